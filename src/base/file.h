@@ -1,0 +1,37 @@
+/* Whole files and folders. Every error names the path. */
+#ifndef NM_BASE_FILE_H
+#define NM_BASE_FILE_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+struct nm_names {
+    const char **items;
+    size_t count, capacity;
+};
+
+/* Appends the file to out. NM_BAD_INPUT when it is missing, unreadable or past the limit. */
+NM_MUST_USE enum nm_status nm_file_read(const char *path, size_t limit, struct nm_buffer *out,
+                                        struct nm_error *err);
+
+/* Writes a hidden file beside the path and renames it, so a reader sees all or nothing. */
+NM_MUST_USE enum nm_status nm_file_write(const char *path, struct nm_span content,
+                                         struct nm_error *err);
+
+/* Goes on after short writes and signals. False leaves errno set. */
+NM_MUST_USE bool nm_write_all(int fd, struct nm_span content);
+
+bool nm_path_exists(const char *path);
+bool nm_path_is_folder(const char *path);
+
+/* The part after the last slash. */
+const char *nm_path_name(const char *path);
+
+/* With its parents. It may exist already. */
+NM_MUST_USE enum nm_status nm_folder_make(const char *path, struct nm_error *err);
+
+/* The names in a folder, sorted, without the hidden ones. The list lives in the arena. */
+NM_MUST_USE enum nm_status nm_folder_list(const char *path, struct nm_arena *arena,
+                                          struct nm_names *out, struct nm_error *err);
+
+#endif
