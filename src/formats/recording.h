@@ -1,0 +1,55 @@
+/* One conversation as it went over the wire, before any description gives it meaning. */
+#ifndef NM_FORMATS_RECORDING_H
+#define NM_FORMATS_RECORDING_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/transport.h"
+
+enum nm_sender { NM_FROM_CLIENT, NM_FROM_SERVER };
+
+/* What one end wrote at once: a datagram, a TCP segment, or a whole raw stream. Over TCP a chunk
+ * may hold several messages, or part of one. */
+struct nm_chunk {
+    enum nm_sender sender;
+    struct nm_span bytes;
+};
+
+/* A further TCP connection between the same two hosts, opened during the conversation. */
+struct nm_side_connection {
+    size_t opened_after; /* how many chunks came before its first packet */
+    size_t used_after;   /* and before its first byte */
+    enum nm_sender opener;
+    uint16_t port; /* that the opener connected to */
+    struct nm_span from_client;
+    size_t bytes_from_server;
+};
+
+/* All zeroes is an empty TCP conversation. Its arrays live in an arena. */
+struct nm_recording {
+    enum nm_transport transport;
+    uint16_t client_port, server_port; /* 0 where unknown */
+    bool client_chunks_are_messages;   /* the source kept the bounds of each message */
+    NM_ARRAY(struct nm_chunk) chunks;  /* in the order sent */
+    NM_ARRAY(struct nm_side_connection) sides;
+};
+
+struct nm_recordings {
+    struct nm_recording *items;
+    size_t count, capacity;
+};
+
+/* Copies the bytes. Over TCP, adds nothing when there are none. */
+void nm_recording_add(struct nm_recording *recording, struct nm_arena *arena, enum nm_sender sender,
+                      struct nm_span bytes);
+
+/* A copy that lives wholly in the arena. */
+struct nm_recording nm_recording_copy(const struct nm_recording *recording, struct nm_arena *arena);
+
+bool nm_recording_has(const struct nm_recording *recording, enum nm_sender sender);
+
+/* Appends all that one end sent. */
+void nm_recording_stream(const struct nm_recording *recording, enum nm_sender sender,
+                         struct nm_buffer *out);
+
+#endif
