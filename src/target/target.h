@@ -36,6 +36,9 @@ struct nm_target_config {
     /* For confirming a finding: a plain server, with no shim and the real clock. It is given
      * seconds before it counts as hung, and a fault comes with its stack. */
     bool plain;
+    /* The command is a debugger that runs the server: it gets our terminal, and all the time that
+     * it wants. We do not trace it, so no crash is reported. */
+    bool interactive;
     struct nm_coverage *coverage; /* may be shared between targets; NULL for none */
 
     const char *address;         /* --connect's HOST:PORT */
@@ -59,6 +62,11 @@ struct nm_outgoing {
      * close our half, and read what comes until the server closes or waits for a message. */
     bool uses_side;
     struct nm_span side_data;
+
+    /* Only for a server that we cannot watch (--connect), where a wait ends by a timeout: says
+     * whether the bytes so far are the whole reply, which ends it early. May be NULL. */
+    bool (*is_complete)(void *context, struct nm_span reply);
+    void *context;
 };
 
 enum nm_side_role { NM_SIDE_CONNECT, NM_SIDE_LISTEN };
@@ -93,6 +101,9 @@ struct nm_fault {
 struct nm_result {
     enum nm_outcome outcome;
     struct nm_fault fault;
+    /* Memcheck and UBSan go on after a report, so one session can draw several. */
+    const struct nm_fault *later_faults;
+    size_t later_fault_count;
     /* Features (see cover/coverage.h) that nothing had reached before this session. */
     const uint32_t *new_features;
     size_t new_feature_count;
