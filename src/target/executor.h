@@ -24,6 +24,8 @@ struct nm_executor {
     void (*open_side)(struct nm_target *target, enum nm_side_role role, uint16_t port);
 
     void (*trace)(struct nm_target *target);
+    void (*watch)(struct nm_target *target, const uint32_t *features, size_t count);
+    pid_t (*server_pid)(const struct nm_target *target);
     size_t (*slots)(const struct nm_target *target);
     enum nm_status (*park)(struct nm_target *target, size_t slot, bool *parked,
                            struct nm_error *err);

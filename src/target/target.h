@@ -10,8 +10,18 @@
 #include "base/file.h"
 #include "base/transport.h"
 
+#include <sys/types.h>
+
 struct nm_coverage;
 struct nm_target;
+
+/* Lets a measuring tool use our ptrace watch, under reuse and restart. Each call comes while the
+ * task is stopped; it may change memory and registers, and must neither resume nor wait. */
+struct nm_probe {
+    void *context;
+    void (*on_exec)(void *context, pid_t pid);
+    bool (*on_trap)(void *context, pid_t tid); /* true: the SIGTRAP was the probe's own */
+};
 
 enum nm_executor_kind {
     NM_EXECUTOR_SNAPSHOT,
@@ -40,6 +50,8 @@ struct nm_target_config {
      * it wants. We do not trace it, so no crash is reported. */
     bool interactive;
     struct nm_coverage *coverage; /* may be shared between targets; NULL for none */
+    const struct nm_probe *probe; /* NULL for none */
+    bool gentle_stop; /* SIGTERM, and two seconds to write its files, before it is killed */
 
     const char *address;         /* --connect's HOST:PORT */
     const char *restart_command; /* run when that server stops answering */
@@ -128,6 +140,12 @@ uint16_t nm_target_port(const struct nm_target *target);
 
 /* Makes the next session report all its features. That session is slower. */
 void nm_target_trace(struct nm_target *target);
+
+/* Makes the next session report which of these known features it reaches, at little cost. */
+void nm_target_watch(struct nm_target *target, const uint32_t *features, size_t count);
+
+/* The process that serves the open session, under reuse and restart; else, or if unknown, 0. */
+pid_t nm_target_server_pid(const struct nm_target *target);
 
 /* Opens a session, on a live server even if the last one died. The answer is its greeting. */
 NM_MUST_USE enum nm_status nm_target_begin(struct nm_target *target, struct nm_answer *answer,
