@@ -1,0 +1,42 @@
+#include "store/finding.h"
+
+#include "store/layout.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum nm_status nm_finding_read(const struct nm_store *store, const char *id, struct nm_arena *arena,
+                               struct nm_finding *out, struct nm_error *err)
+{
+    if (!nm_disk_is_plain_name(id))
+        return nm_fail(err, NM_BAD_INPUT, "'%s' is not the id of a finding", id);
+    NM_TRY(nm_schema_load(&nm_finding_schema, nm_store_disk(store), nm_finding_file_name(id).text,
+                          arena, out, err));
+    /* Paths are made from the id, so it is the folder's name, whatever the file says. */
+    out->id = nm_arena_text(arena, nm_span_of_text(id));
+    return NM_OK;
+}
+
+enum nm_status nm_finding_place(const struct nm_disk *disk, const char *id,
+                                const struct nm_finding_file *files, size_t count, bool replace,
+                                bool *added, struct nm_error *err)
+{
+    struct nm_disk_name name = nm_disk_name(NM_FINDINGS "/%s", id);
+    struct nm_disk_name draft = nm_disk_draft_name(), old = nm_disk_draft_name();
+    NM_TRY(nm_disk_make_folder(disk, draft.text, err));
+    int errnum = 0;
+    for (size_t i = 0; i < count && errnum == 0; i++)
+        errnum = nm_disk_fill(disk, nm_disk_name("%s/%s", draft.text, files[i].name).text,
+                              files[i].content);
+    if (errnum == 0 && replace)
+        renameat(disk->fd, name.text, disk->fd, old.text); /* if it failed, so does the next */
+    /* A folder with files in it is never renamed over, so of two workers the first wins. */
+    *added = errnum == 0 && renameat(disk->fd, draft.text, disk->fd, name.text) == 0;
+    if (errnum == 0 && !*added && errno != ENOTEMPTY && errno != EEXIST)
+        errnum = errno;
+    if (errnum != 0)
+        renameat(disk->fd, old.text, disk->fd, name.text);
+    nm_disk_remove(disk, draft.text);
+    nm_disk_remove(disk, old.text);
+    return nm_disk_written(disk, name.text, errnum, err);
+}
