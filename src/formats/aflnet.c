@@ -2,12 +2,12 @@
 
 #include "base/cursor.h"
 
-enum { SIZE_WIDTH = 4 };
+enum { PREFIX_SIZE = 4 };
 
 static bool next_message(struct nm_cursor *cursor, struct nm_span *out)
 {
     uint64_t size;
-    return nm_cursor_little_endian(cursor, SIZE_WIDTH, &size) && nm_cursor_take(cursor, size, out);
+    return nm_cursor_little_endian(cursor, PREFIX_SIZE, &size) && nm_cursor_take(cursor, size, out);
 }
 
 bool nm_is_aflnet_replay(struct nm_span content)
@@ -46,7 +46,7 @@ void nm_aflnet_write(const struct nm_recording *recording, struct nm_buffer *out
         const struct nm_chunk *chunk = &recording->chunks.items[i];
         if (chunk->sender != NM_FROM_CLIENT)
             continue;
-        nm_buffer_add_little_endian(out, SIZE_WIDTH, chunk->bytes.size);
+        nm_buffer_add_little_endian(out, PREFIX_SIZE, chunk->bytes.size);
         nm_buffer_add(out, chunk->bytes);
     }
 }
