@@ -3,7 +3,7 @@
  * bytes; a case built on purpose to be refused should be neither offered nor observed.
  *
  * Costs are counted, in rough microseconds, and never read from a clock, so a seed repeats a run.
- * Nothing is allocated after nm_filter_new. */
+ * Offering and observing allocate nothing. */
 #ifndef NM_FILTER_FILTER_H
 #define NM_FILTER_FILTER_H
 
