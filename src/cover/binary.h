@@ -19,7 +19,8 @@ struct nm_binary {
     struct nm_span build_id; /* empty when there is none */
     uint64_t identity;       /* of the build id, or else of the segments' bytes */
     uint64_t entry;
-    uint64_t low, high; /* the addresses that it occupies once loaded */
+    uint64_t unwind_index; /* the address of .eh_frame_hdr, or 0 */
+    uint64_t low, high;    /* the addresses that it occupies once loaded */
     NM_ARRAY(struct nm_segment) segments;
 
     bool is_relocatable; /* a library or a PIE */
@@ -44,6 +45,10 @@ const struct nm_segment *nm_binary_segment(const struct nm_binary *binary, uint6
 
 /* The bytes from the address to the end of its segment; empty outside the segments. */
 struct nm_span nm_binary_bytes(const struct nm_binary *binary, uint64_t address);
+
+/* A loaded section's bytes and address; empty when there is no such section. */
+struct nm_span nm_binary_section(const struct nm_binary *binary, const char *name,
+                                 uint64_t *address);
 
 /* The load bias, from an executable mapping's start and file offset as /proc/PID/maps has them.
  * False when no executable segment lies there. */

@@ -1,0 +1,24 @@
+/* The names in a binary's symbol tables. Each lasts as long as the binary. */
+#ifndef NM_COVER_SYMBOLS_H
+#define NM_COVER_SYMBOLS_H
+
+#include "cover/binary.h"
+
+struct nm_symbol {
+    const char *name;
+    uint64_t address, size;
+};
+
+/* free(items) releases it. */
+struct nm_symbols {
+    struct nm_symbol *items;
+    size_t count, capacity;
+};
+
+/* The functions that it defines, unsorted; one may come twice, or under several names. */
+struct nm_symbols nm_symbols_functions(const struct nm_binary *binary);
+
+/* What it takes from other files, each with the address of the slot that the loader fills. */
+struct nm_symbols nm_symbols_imports(const struct nm_binary *binary);
+
+#endif
