@@ -1,5 +1,7 @@
 #include "formats/port_mention.h"
 
+#include "base/error.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
