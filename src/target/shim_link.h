@@ -38,7 +38,11 @@ void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result);
 
 size_t nm_shim_link_comparisons(struct nm_shim_link *link, const struct nm_comparison **out);
 
-/* For the executors that run sessions inside the library: the memory shared with it. */
+/* The rest is for the executors that run sessions inside the library. */
+
 struct nm_shared *nm_shim_link_shared(struct nm_shim_link *link);
+
+/* Counts features as reached by the open session: those of a greeting that is not run again. */
+void nm_shim_link_count(struct nm_shim_link *link, const uint32_t *features, size_t count);
 
 #endif

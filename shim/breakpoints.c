@@ -1,0 +1,110 @@
+/* Code runs from shared memory, where nearmiss plants breakpoints. Each is lifted when it is hit.
+ */
+#include "shim.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+bool nm_catches_breakpoints;
+struct sigaction nm_server_trap_action;
+
+/* The holder may have been killed, so the wait is bounded. */
+static bool lock_texts(void)
+{
+    for (int tries = 0; tries < 2000; tries++) {
+        if (!atomic_exchange(&nm_shared->text_lock, 1))
+            return true;
+        nm_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = 1000000 }));
+    }
+    return false;
+}
+
+/* Not the inode, which differs from one sandbox to the next, nor the time, since a wrapper script
+ * may copy the program afresh for each start. */
+static uint64_t stamp_code(const struct nm_object *object)
+{
+    uint64_t stamp = 0;
+    for (const uint64_t *word = (const uint64_t *)object->code; (uintptr_t)word < object->code_end;
+         word++)
+        stamp = (stamp << 7 | stamp >> 57) + *word;
+    return stamp;
+}
+
+static void write_full_path(char *out, size_t size, const char *path)
+{
+    out[0] = '\0';
+    if (path[0] != '/' && nm_sys(SYS_getcwd, out, size) > 0)
+        nm_append(out, size, "/");
+    nm_append(out, size, path);
+}
+
+/* NM_MAX_TEXTS when there is no room. */
+static uint32_t find_or_add_text(const struct nm_object *object, bool is_program, uint64_t stamp)
+{
+    struct nm_shared_text *texts = nm_shared->texts;
+    size_t size = object->code_end - object->code, at = 0;
+    uint32_t count = nm_shared->text_count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (texts[i].stamp == stamp && texts[i].size == size)
+            return i;
+        at = texts[i].at + 2 * (size_t)texts[i].size;
+    }
+    if (count >= NM_MAX_TEXTS || at + 2 * size > NM_TEXT_POOL_SIZE)
+        return NM_MAX_TEXTS;
+
+    struct nm_shared_text *text = &texts[count];
+    *text = (struct nm_shared_text){ .stamp = stamp,
+                                     .address = object->code - object->bias,
+                                     .size = (uint32_t)size,
+                                     .at = (uint32_t)at,
+                                     .is_program = is_program };
+    write_full_path(text->path, sizeof text->path, object->path);
+    memcpy(nm_shared->text_pool + at, (const void *)object->code, size);
+    nm_shared->text_count = count + 1;
+    return count;
+}
+
+bool nm_share_code(struct nm_object *object, bool is_program)
+{
+    /* The server may have put a file of its own under our number. */
+    struct stat status;
+    if (nm_sys(SYS_fstat, NM_SHARED_FD, &status) < 0 ||
+        (size_t)status.st_size != NM_SHARED_OFFSET + sizeof *nm_shared)
+        return false;
+    uint64_t stamp = stamp_code(object);
+    if (!lock_texts())
+        return false;
+    object->text = find_or_add_text(object, is_program, stamp);
+    nm_shared->text_lock = 0;
+    if (object->text == NM_MAX_TEXTS)
+        return false;
+
+    nm_catch_breakpoints();
+    const struct nm_shared_text *text = &nm_shared->texts[object->text];
+    return !nm_failed(nm_sys(SYS_mmap, object->code, text->size, PROT_READ | PROT_EXEC,
+                             MAP_SHARED | MAP_FIXED, NM_SHARED_FD,
+                             NM_SHARED_OFFSET + offsetof(struct nm_shared, text_pool) + text->at));
+}
+
+bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
+{
+    uintptr_t address = nm_context_pc(context) - NM_BREAKPOINT_SIZE;
+    const struct nm_object *object = nm_object_at(address);
+    if (info->si_code != SI_KERNEL || !object || !object->is_covered || address < object->code ||
+        address >= object->code_end)
+        return false;
+    const struct nm_shared_text *text = &nm_shared->texts[object->text];
+    uint32_t offset = (uint32_t)(address - object->code);
+    uint8_t *live = nm_shared->text_pool + text->at + offset;
+    uint8_t original = live[text->size];
+    if (original == NM_BREAKPOINT)
+        return false;
+
+    uint32_t index = nm_shared->hit_count++;
+    if (index < NM_MAX_HITS)
+        nm_shared->hits[index] = (struct nm_hit){ object->text, offset };
+    *live = original;
+    nm_context_set_pc(context, address);
+    return true;
+}

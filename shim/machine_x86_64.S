@@ -1,0 +1,47 @@
+/* System calls and byte moves that stay out of libc, and leave the vector registers alone. */
+
+.macro FUNCTION name
+    .globl \name
+    .hidden \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+    .text
+
+FUNCTION nm_kernel
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov %rcx, %rdx
+    mov %r8, %r10
+    mov %r9, %r8
+    mov 8(%rsp), %r9
+    syscall
+    ret
+END nm_kernel
+
+FUNCTION memcpy
+    mov %rdi, %rax
+    mov %rdx, %rcx
+    rep movsb
+    ret
+END memcpy
+
+FUNCTION memset
+    mov %rdi, %r8
+    mov %esi, %eax
+    mov %rdx, %rcx
+    rep stosb
+    mov %r8, %rax
+    ret
+END memset
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,138 @@
+/* The binaries that this process has loaded. dlopen is not hooked, since it would then search on
+ * behalf of this library; the list is brought up to date whenever the server listens or accepts. */
+#include "shim.h"
+
+#include <link.h>
+
+enum { MAX_OBJECTS = 512 };
+
+static struct nm_object objects[MAX_OBJECTS];
+static _Atomic size_t object_count;
+static char program_path[NM_MAX_TEXT_PATH];
+static unsigned long long loads_seen;
+static bool has_scanned, runs_under_valgrind;
+
+const struct nm_object *nm_object_at(uintptr_t address)
+{
+    /* Newest first: an unloaded object's place may have been taken. */
+    for (size_t i = object_count; i-- > 0;)
+        if (address >= objects[i].low && address < objects[i].high)
+            return &objects[i];
+    return NULL;
+}
+
+const struct nm_object *nm_object_named(const char *start)
+{
+    for (size_t i = 0; i < object_count; i++)
+        if (objects[i].is_runtime && nm_starts_with(nm_file_name(objects[i].path), start))
+            return &objects[i];
+    return NULL;
+}
+
+static const Elf64_Dyn *find_tag(const Elf64_Dyn *entry, Elf64_Sxword tag)
+{
+    for (; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry;
+    return NULL;
+}
+
+static bool needs(const struct link_map *map, const char *name)
+{
+    const Elf64_Dyn *strings = find_tag(map->l_ld, DT_STRTAB);
+    if (!strings)
+        return false;
+    /* The loader relocates this entry, except where the section is read-only. */
+    uintptr_t table = strings->d_un.d_ptr + (strings->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+    for (const Elf64_Dyn *entry = map->l_ld; (entry = find_tag(entry, DT_NEEDED)); entry++)
+        if (nm_same_text((const char *)(table + entry->d_un.d_val), name))
+            return true;
+    return false;
+}
+
+/* A plug-in was asked for by name, and not dragged in by another. */
+static bool is_plug_in(const char *path)
+{
+    if (!has_scanned)
+        return false;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (needs(map, nm_file_name(path)))
+            return false;
+    return true;
+}
+
+/* False when its code cannot be shared: the loader wrote to it, or the program may. */
+static bool measure(const struct dl_phdr_info *info, struct nm_object *object)
+{
+    bool is_shareable = true;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        if (segment->p_type == PT_DYNAMIC && find_tag((const Elf64_Dyn *)start, DT_TEXTREL))
+            is_shareable = false;
+        if (segment->p_type != PT_LOAD)
+            continue;
+        object->low = NM_MIN(object->low, start);
+        object->high = NM_MAX(object->high, end);
+        if (segment->p_flags == (PF_R | PF_X) && end - start > object->code_end - object->code) {
+            object->code = nm_page_down(start);
+            object->code_end = nm_page_up(end);
+        }
+    }
+    return is_shareable && object->code;
+}
+
+static bool is_known(const struct nm_object *object)
+{
+    const struct nm_object *known = nm_object_at(object->low);
+    return known && known->low == object->low && known->high == object->high &&
+           known->path == object->path;
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    size_t *index = context;
+    bool is_program = (*index)++ == 0;
+    if (is_program && has_scanned && info->dlpi_adds == loads_seen)
+        return 1;
+    loads_seen = info->dlpi_adds;
+
+    struct nm_object object = {
+        .path = is_program ? program_path : info->dlpi_name,
+        .bias = info->dlpi_addr,
+        .low = UINTPTR_MAX,
+    };
+    bool is_shareable = measure(info, &object);
+    if (is_known(&object) || object_count == MAX_OBJECTS)
+        return 0;
+    object.is_runtime = !is_program && nm_is_runtime(object.path);
+    if (is_shareable && nm_shared->covers && !runs_under_valgrind &&
+        (is_program ? nm_should_cover_program(program_path)
+                    : nm_should_cover_library(object.path, program_path, is_plug_in(object.path))))
+        object.is_covered = nm_share_code(&object, is_program);
+    objects[object_count] = object;
+    object_count++;
+    return 0;
+}
+
+void nm_objects_scan(void)
+{
+    if (!has_scanned) {
+        nm_sys(SYS_readlink, "/proc/self/exe", program_path, sizeof program_path - 1);
+        /* Valgrind runs translations, in which a breakpoint could never be lifted. */
+        for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+            runs_under_valgrind |= nm_starts_with(nm_file_name(map->l_name), "vgpreload_");
+    }
+    size_t index = 0;
+    dl_iterate_phdr(visit, &index);
+    has_scanned = true;
+}
+
+void nm_objects_serve(void)
+{
+    nm_objects_scan();
+    for (size_t i = 0; i < object_count; i++)
+        if (objects[i].is_covered)
+            nm_shared->texts[objects[i].text].serves = true;
+}

@@ -1,0 +1,158 @@
+/* The memory that nearmiss shares with the library that it preloads into a server.
+ *
+ * Both live in one file in memory, which the server inherits: the library first, then this. A
+ * faulty server can write anywhere in it, so nearmiss checks every size that it reads. */
+#ifndef NM_SHIM_SHARED_H
+#define NM_SHIM_SHARED_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NM_SHARED_FD 1000
+#define NM_SHIM_PATH "/proc/self/fd/1000"
+#define NM_AFL_SHM_ID 2147483001 /* the library answers shmat for this one itself */
+
+enum {
+    NM_PAGE_SIZE = 4096,
+    NM_SHARED_OFFSET = 4 << 20,
+    NM_MAX_TEXTS = 256,
+    NM_MAX_TEXT_PATH = 512,
+    NM_TEXT_POOL_SIZE = 256 << 20,
+    NM_MAX_HITS = 1 << 20,
+    NM_AFL_MAP_SIZE = 8 << 20,
+    NM_MAX_OPERAND = 63,
+    NM_MAX_COMPARISONS = 8192,
+    NM_COMPARISON_FILTER_SIZE = 1 << 15,
+
+    NM_SLOTS = 32,
+    NM_START_SLOT = NM_SLOTS, /* holds the server as it is after its greeting */
+    NM_STREAM_SIZE = 4 << 20,
+    NM_REPLY_SIZE = 1 << 20,
+    NM_MAX_REPLY_DATAGRAMS = 256,
+    NM_OUTPUT_SIZE = 64 << 10,
+    NM_MAX_FAULT_FRAMES = 8,
+    NM_MAX_SPIN_SITES = 64,
+};
+
+/* The first datagram of a session over UDP. The server never sees it. */
+#define NM_OPENING_DATAGRAM "\xff nearmiss opens a session"
+
+/* Coverage */
+
+/* The code of one binary. Every process maps the same copy, so a breakpoint is lifted once. */
+struct nm_shared_text {
+    char path[NM_MAX_TEXT_PATH];
+    uint64_t stamp;   /* tells builds at one path apart */
+    uint64_t address; /* of its first page, in the file */
+    uint32_t size;    /* whole pages */
+    uint32_t at;      /* in the pool: the copy that runs, then one with no breakpoints */
+    bool is_program;
+    bool serves; /* a process that listens has loaded it */
+};
+
+struct nm_hit {
+    uint32_t text, offset;
+};
+
+struct nm_shared_comparison {
+    uint8_t left_size, left[NM_MAX_OPERAND];
+    uint8_t right_size, right[NM_MAX_OPERAND];
+};
+
+/* Sessions that run inside the library */
+
+/* A futex, with a flag that saves the call when nobody sleeps on it. */
+struct nm_bell {
+    _Atomic uint32_t rings, has_sleeper;
+};
+
+struct nm_slot {
+    struct nm_bell bell;
+    uint32_t taken;              /* the rings that a process has answered */
+    _Atomic uint32_t generation; /* its processes leave when this changes */
+    bool busy;                   /* a session is open in it */
+};
+
+enum nm_order_kind { NM_ORDER_SEND, NM_ORDER_END, NM_ORDER_PARK };
+enum nm_side_offer { NM_OFFER_NONE, NM_OFFER_CONNECT, NM_OFFER_LISTEN };
+
+struct nm_order {
+    enum nm_order_kind kind;
+    uint32_t park_slot;
+    enum nm_side_offer offer; /* made before the order is carried out */
+    uint16_t offer_port;
+    bool uses_side;
+};
+
+/* Bytes on their way to the server. */
+struct nm_stream {
+    uint32_t size, taken;
+};
+
+enum nm_verdict {
+    NM_VERDICT_OPEN, /* the session goes on */
+    NM_VERDICT_PARKED,
+    NM_VERDICT_FINISHED,
+    NM_VERDICT_SIGNAL,
+    NM_VERDICT_SPIN,
+    NM_VERDICT_DEADLOCK,
+    NM_VERDICT_UNFAITHFUL,
+};
+
+struct nm_shared_frame {
+    char module[NM_MAX_TEXT_PATH];
+    uint64_t offset;
+};
+
+/* nearmiss clears this before each session. */
+struct nm_progress {
+    enum nm_verdict verdict;
+    int signal;
+    uint32_t frame_count;
+    struct nm_stream input, side_input;
+    bool datagram_waits;
+    uint32_t reply_size, datagram_count, side_bytes; /* of this step */
+    uint64_t output_size;                            /* may pass the buffer, which wraps */
+    uint32_t kernel_calls, ticks;
+    bool changed_files, needs_fork;
+};
+
+struct nm_shared_session {
+    bool wanted, rewinds;
+    bool can_start; /* a process with the library listens */
+    bool has_asan;
+    uint16_t client_port; /* of the connection that starts it */
+    struct nm_bell answer;
+    struct nm_order order;
+    struct nm_progress progress;
+    uint32_t file_restores;
+    struct nm_slot slots[NM_SLOTS + 1];
+
+    char reason[128]; /* for NM_VERDICT_UNFAITHFUL */
+    uint32_t spin_site_count;
+    uint64_t spin_sites[NM_MAX_SPIN_SITES];
+    struct nm_shared_frame frames[NM_MAX_FAULT_FRAMES]; /* only those in the server's own code */
+    uint32_t datagram_sizes[NM_MAX_REPLY_DATAGRAMS];
+    uint8_t input[NM_STREAM_SIZE], side_input[NM_STREAM_SIZE];
+    uint8_t reply[NM_REPLY_SIZE];
+    uint8_t output[NM_OUTPUT_SIZE];
+};
+
+struct nm_shared {
+    bool covers, logs_comparisons;
+    _Atomic int32_t sleeps_to_skip;
+    _Atomic uint32_t hit_count, comparison_count;
+    _Atomic uint32_t text_lock, text_count;
+    struct nm_shared_session session;
+
+    char named_libraries[NM_PAGE_SIZE]; /* each ends with a zero; an empty one ends the list */
+    struct nm_shared_text texts[NM_MAX_TEXTS];
+    struct nm_hit hits[NM_MAX_HITS];
+    uint16_t comparison_filter[NM_COMPARISON_FILTER_SIZE];
+    struct nm_shared_comparison comparisons[NM_MAX_COMPARISONS];
+    _Alignas(NM_PAGE_SIZE) uint8_t afl_map[NM_AFL_MAP_SIZE];
+    _Alignas(NM_PAGE_SIZE) uint8_t text_pool[NM_TEXT_POOL_SIZE];
+};
+
+#endif

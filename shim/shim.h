@@ -1,0 +1,113 @@
+/* The library that nearmiss preloads into a server. The files in this folder hook libc, in every
+ * process. Those in session/ take over the process that accepts nearmiss's connection. */
+#ifndef NM_SHIM_SHIM_H
+#define NM_SHIM_SHIM_H
+
+#include "machine_x86_64.h"
+#include "shared.h"
+
+#include <signal.h>
+#include <stddef.h>
+
+#define NM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define NM_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define NM_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NM_TEXT_OF(macro) NM_QUOTE(macro)
+#define NM_QUOTE(token) #token
+
+/* /proc, opened before the server can change its root. Only there when sessions are wanted. */
+enum { NM_PROC_FD = NM_SHARED_FD + 1 };
+
+/* NULL until the constructor has run; a sanitizer's start-up calls the hooks before that. */
+extern struct nm_shared *nm_shared;
+
+static inline uintptr_t nm_page_down(uintptr_t address)
+{
+    return address & ~(uintptr_t)(NM_PAGE_SIZE - 1);
+}
+
+static inline uintptr_t nm_page_up(uintptr_t address)
+{
+    return nm_page_down(address + NM_PAGE_SIZE - 1);
+}
+
+static inline uint64_t nm_signal_bit(long signal)
+{
+    return (uint64_t)1 << (signal - 1);
+}
+
+/* Hooks */
+
+#define NM_HOOK __attribute__((visibility("default")))
+
+struct nm_next {
+    const char *name;
+    void *function;
+};
+
+void *nm_find_next(struct nm_next *next);
+
+/* The function that a hook stands in front of. The constructor looks all of them up, since dlsym
+ * is not safe in a signal handler and clears dlerror. */
+#define NM_NEXT(hooked)                                                                            \
+    (__extension__({                                                                               \
+        static struct nm_next next __attribute__((section("nm_next"), used)) = { #hooked };        \
+        (__typeof__(&(hooked)))(next.function ? next.function : nm_find_next(&next));              \
+    }))
+
+/* Text, without libc: its versions are hooked, here or by a sanitizer. */
+
+bool nm_starts_with(const char *text, const char *start);
+bool nm_same_text(const char *a, const char *b);
+const char *nm_find_text(const char *text, const char *wanted);
+const char *nm_file_name(const char *path);
+/* Appends as much as fits in a buffer of that size. */
+void nm_append(char *buffer, size_t size, const char *text);
+void nm_append_number(char *buffer, size_t size, unsigned long number);
+/* Skips blanks, reads digits of base 10 or 16, and moves *text past them. */
+uint64_t nm_take_number(const char **text, unsigned base);
+
+/* Loaded objects */
+
+struct nm_object {
+    const char *path;
+    uintptr_t bias, low, high;
+    uintptr_t code, code_end; /* whole pages */
+    bool is_runtime;          /* libc, a sanitizer, this library and the like */
+    bool is_covered;
+    uint32_t text; /* in nm_shared->texts, where it is covered */
+};
+
+/* Takes note of newly loaded objects, and shares the code of those to be covered. */
+void nm_objects_scan(void);
+/* The same, in a process that has turned out to be the server. */
+void nm_objects_serve(void);
+/* These take no lock. NULL when there is none. */
+const struct nm_object *nm_object_at(uintptr_t address);
+const struct nm_object *nm_object_named(const char *start);
+
+bool nm_is_runtime(const char *path);
+bool nm_should_cover_program(const char *path);
+bool nm_should_cover_library(const char *path, const char *program, bool is_plug_in);
+
+/* Breakpoints */
+
+/* Maps the shared copy over the object's code, and sets object->text. */
+bool nm_share_code(struct nm_object *object, bool is_program);
+/* Records and lifts the breakpoint behind a SIGTRAP. False when it was not ours. */
+bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context);
+void nm_catch_breakpoints(void);
+/* Whether the server's own action for SIGTRAP is held here, in place of the kernel. */
+extern bool nm_catches_breakpoints;
+extern struct sigaction nm_server_trap_action;
+
+/* The set itself, or a copy without the signals that must not be blocked. */
+const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy);
+
+/* The rest */
+
+void nm_remember_environment(void);
+/* Lets this thread's sleeps be skipped. */
+void nm_note_serving_thread(void);
+
+#endif
