@@ -1,0 +1,44 @@
+/* The `accepted` oracle, which the judge runs. The rules judge the client by what it sent; this
+ * follows what the server took. It falls silent for the rest of a session as soon as it cannot be
+ * sure what the server understood, or which message a reply answers. */
+#ifndef NM_RULES_ORACLE_H
+#define NM_RULES_ORACLE_H
+
+#include "rules/history.h"
+
+struct nm_rule_list;
+
+struct nm_acceptance {
+    const struct nm_rule *rule;
+    const struct nm_event *request, *reply;
+};
+
+/* How the judge found a message. */
+enum nm_conduct {
+    NM_CONDUCT_VALID,
+    NM_CONDUCT_REFUSABLE, /* it broke only rules that say `must reject` */
+    NM_CONDUCT_OTHER,
+};
+
+struct nm_oracle {
+    struct nm_acceptance found;
+    struct nm_history taken; /* the messages that were not rejected */
+
+    const struct nm_event *request; /* the latest message, or NULL */
+    enum nm_conduct conduct;
+    bool answered;
+    bool diverged; /* something was rejected, so `taken` is not what was sent */
+    bool unsure;
+};
+
+void nm_oracle_reset(struct nm_oracle *oracle);
+void nm_oracle_copy(struct nm_oracle *oracle, const struct nm_oracle *from);
+
+/* Call before each message. Is the server in the state that the model is in? */
+bool nm_oracle_expect(struct nm_oracle *oracle, const struct nm_event *message);
+
+/* `rules` are those that apply to the message answered; `history` is all that came before. */
+void nm_oracle_hear(struct nm_oracle *oracle, const struct nm_event *reply,
+                    const struct nm_rule_list *rules, struct nm_arena *scratch);
+
+#endif

@@ -1,0 +1,68 @@
+/* Valid sessions, made from the description alone. A composer builds one case at a time, and has
+ * the judge confirm each step as it goes. It sends no message that --only or --skip rules out.
+ *
+ *     nm_composer_begin(composer, arena, rng);
+ *     if (nm_compose_message(composer, message)) {
+ *         nm_compose_way_on(composer);
+ *         play(&composer->test);
+ *     } */
+#ifndef NM_RULES_VALID_H
+#define NM_RULES_VALID_H
+
+#include "rules/judge.h"
+
+/* Read the first group of members freely. */
+struct nm_composer {
+    const struct nm_protocol *protocol;
+    struct nm_case test;       /* lives in the arena given to nm_composer_begin */
+    struct nm_session session; /* the case so far, with no replies; session.state is its state */
+    struct nm_judge judge;
+    struct nm_session trial; /* the case so far and the step last tried */
+    struct nm_judge trial_judge;
+
+    struct nm_arena *arena;
+    struct nm_rng *rng;
+    struct nm_routes *routes;
+    struct nm_rng spare_rng;
+    unsigned depth;
+};
+
+void nm_composer_init(struct nm_composer *composer, const struct nm_protocol *protocol);
+void nm_composer_free(struct nm_composer *composer);
+
+/* Starts an empty case. With no rng, routes are the shortest, by the messages declared first, and
+ * values are the defaults: that is what a server most likely accepts. With one, both vary. */
+void nm_composer_begin(struct nm_composer *composer, struct nm_arena *arena, struct nm_rng *rng);
+
+/* Appends a step as it is, valid or not: to go on from another case, append its steps. */
+void nm_compose_step(struct nm_composer *composer, struct nm_step step);
+
+/* Judges a step into `trial` and `trial_judge` without keeping it. */
+void nm_compose_trial(struct nm_composer *composer, const struct nm_step *step);
+
+/* Each of these appends steps that add no violation. On false, the steps added stay, and are valid.
+ */
+
+/* One message, in the present state. */
+NM_MUST_USE bool nm_compose_here(struct nm_composer *composer, const struct nm_message *message);
+
+/* The way to a state. */
+NM_MUST_USE bool nm_compose_reach(struct nm_composer *composer, size_t state);
+
+/* What the message needs first, and the way to a state that allows it. */
+NM_MUST_USE bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *message);
+
+/* The way in, and then the message. */
+NM_MUST_USE bool nm_compose_message(struct nm_composer *composer, const struct nm_message *message);
+
+/* Up to so many messages, drawn by weight, each with what it needs. None ends the session. */
+void nm_compose_wander(struct nm_composer *composer, size_t messages);
+
+/* On through the states that lie ahead, so that the server acts on what it was given, and then to
+ * a final state if there is one. */
+void nm_compose_way_on(struct nm_composer *composer);
+
+/* Messages in the shortest way between two states, or NM_NOT_FOUND. */
+size_t nm_composer_distance(const struct nm_composer *composer, size_t from, size_t to);
+
+#endif
