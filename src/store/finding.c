@@ -17,11 +17,10 @@ enum nm_status nm_finding_read(const struct nm_store *store, const char *id, str
     return NM_OK;
 }
 
-enum nm_status nm_finding_place(const struct nm_disk *disk, const char *id,
-                                const struct nm_finding_file *files, size_t count, bool replace,
-                                bool *added, struct nm_error *err)
+enum nm_status nm_place_files(const struct nm_disk *disk, const char *folder,
+                              const struct nm_finding_file *files, size_t count, bool replace,
+                              bool *added, struct nm_error *err)
 {
-    struct nm_disk_name name = nm_disk_name(NM_FINDINGS "/%s", id);
     struct nm_disk_name draft = nm_disk_draft_name(), old = nm_disk_draft_name();
     NM_TRY(nm_disk_make_folder(disk, draft.text, err));
     int errnum = 0;
@@ -29,14 +28,14 @@ enum nm_status nm_finding_place(const struct nm_disk *disk, const char *id,
         errnum = nm_disk_fill(disk, nm_disk_name("%s/%s", draft.text, files[i].name).text,
                               files[i].content);
     if (errnum == 0 && replace)
-        renameat(disk->fd, name.text, disk->fd, old.text); /* if it failed, so does the next */
+        renameat(disk->fd, folder, disk->fd, old.text); /* if it failed, so does the next */
     /* A folder with files in it is never renamed over, so of two workers the first wins. */
-    *added = errnum == 0 && renameat(disk->fd, draft.text, disk->fd, name.text) == 0;
+    *added = errnum == 0 && renameat(disk->fd, draft.text, disk->fd, folder) == 0;
     if (errnum == 0 && !*added && errno != ENOTEMPTY && errno != EEXIST)
         errnum = errno;
     if (errnum != 0)
-        renameat(disk->fd, old.text, disk->fd, name.text);
+        renameat(disk->fd, old.text, disk->fd, folder);
     nm_disk_remove(disk, draft.text);
     nm_disk_remove(disk, old.text);
-    return nm_disk_written(disk, name.text, errnum, err);
+    return nm_disk_written(disk, folder, errnum, err);
 }

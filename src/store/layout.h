@@ -47,10 +47,10 @@ bool nm_worker_file_is_alive(const struct nm_worker_file *file);
 /* This machine's name, as a worker's file gives it. */
 struct nm_disk_name nm_worker_host(void);
 
-/* Puts the files in place as findings/ID, in one step. *added is false when there is one already,
+/* Puts the files in place as a folder, in one step. *added is false when there is one already,
  * unless `replace` is set. */
-NM_MUST_USE enum nm_status nm_finding_place(const struct nm_disk *disk, const char *id,
-                                            const struct nm_finding_file *files, size_t count,
-                                            bool replace, bool *added, struct nm_error *err);
+NM_MUST_USE enum nm_status nm_place_files(const struct nm_disk *disk, const char *folder,
+                                          const struct nm_finding_file *files, size_t count,
+                                          bool replace, bool *added, struct nm_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 #include "store/worker.h"
 
-#include "store/corpus.h"
+#include "store/case_file.h"
 #include "store/journal.h"
 #include "store/layout.h"
 
@@ -77,12 +77,12 @@ static enum nm_status announce(struct nm_worker *worker, struct nm_journal_note 
 enum nm_status nm_worker_keep(struct nm_worker *worker, const struct nm_kept *kept,
                               struct nm_error *err)
 {
-    struct nm_disk_name name = nm_corpus_name(kept->text);
+    struct nm_disk_name name = nm_case_file_name(kept->text);
     uint64_t key = key_of(name.text, kept->identity);
     if (nm_map_find(&worker->met, key) != NULL)
         return NM_OK;
     /* The case goes first, so that a note never names a file that is not there. */
-    NM_TRY(nm_corpus_add(worker->disk, kept->text, err));
+    NM_TRY(nm_case_file_add(worker->disk, kept->text, err));
     struct nm_journal_note note = { .kept = *kept };
     note.kept.name = name.text;
     NM_TRY(announce(worker, &note, err));
@@ -114,7 +114,7 @@ static enum nm_status read_journal(struct nm_worker *worker, const struct nm_syn
         if (note.is_finding) {
             hand_over_finding(worker, handler, kept->name);
         } else if (nm_map_add(&worker->met, key_of(kept->name, kept->identity)) &&
-                   nm_corpus_read(worker->disk, kept->name, &worker->text)) {
+                   nm_case_file_read(worker->disk, kept->name, &worker->text)) {
             kept->text = nm_buffer_span(&worker->text);
             NM_TRY(handler->on_case(handler->context, kept, err));
         }
@@ -136,12 +136,12 @@ static enum nm_status read_everything(struct nm_worker *worker,
             hand_over_finding(worker, handler, findings.items[i]);
     for (size_t i = 0; i < cases.count; i++) {
         if (nm_map_find(noted, key_of(cases.items[i], false)) != NULL ||
-            !nm_corpus_read(worker->disk, cases.items[i], &worker->text))
+            !nm_case_file_read(worker->disk, cases.items[i], &worker->text))
             continue;
         struct nm_kept kept = {
             .text = nm_buffer_span(&worker->text), .name = cases.items[i], .worker = "", .rule = ""
         };
-        if (nm_map_add(noted, key_of(nm_corpus_name(kept.text).text, false)))
+        if (nm_map_add(noted, key_of(nm_case_file_name(kept.text).text, false)))
             NM_TRY(handler->on_case(handler->context, &kept, err));
     }
     return NM_OK;
@@ -168,14 +168,15 @@ static enum nm_status place_finding(struct nm_worker *worker, const struct nm_fi
     struct nm_arena arena = { 0 };
     struct nm_finding old;
     struct nm_error damage;
-    bool exists = nm_disk_has(worker->disk, nm_disk_name(NM_FINDINGS "/%s", finding->id).text);
+    struct nm_disk_name folder = nm_disk_name(NM_FINDINGS "/%s", finding->id);
+    bool exists = nm_disk_has(worker->disk, folder.text);
     bool stays = exists &&
                  nm_finding_read(worker->store, finding->id, &arena, &old, &damage) == NM_OK &&
                  (old.confirmed || !finding->confirmed);
     nm_arena_free(&arena);
     *added = false;
     return stays ? NM_OK
-                 : nm_finding_place(worker->disk, finding->id, files, count, exists, added, err);
+                 : nm_place_files(worker->disk, folder.text, files, count, exists, added, err);
 }
 
 enum nm_status nm_worker_add_finding(struct nm_worker *worker, const struct nm_finding *finding,

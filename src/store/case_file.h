@@ -1,17 +1,17 @@
 /* OUT/corpus: one file for each case, named by its content. */
-#ifndef NM_STORE_CORPUS_H
-#define NM_STORE_CORPUS_H
+#ifndef NM_STORE_CASE_FILE_H
+#define NM_STORE_CASE_FILE_H
 
 #include "store/disk.h"
 
-struct nm_disk_name nm_corpus_name(struct nm_span text);
+struct nm_disk_name nm_case_file_name(struct nm_span text);
 
-NM_MUST_USE enum nm_status nm_corpus_add(const struct nm_disk *disk, struct nm_span text,
+NM_MUST_USE enum nm_status nm_case_file_add(const struct nm_disk *disk, struct nm_span text,
                                          struct nm_error *err);
 
 /* Replaces what out held. False, with a warning, when the file is missing or is not what its name
  * says. A file that a user put there may have any other name. */
-NM_MUST_USE bool nm_corpus_read(const struct nm_disk *disk, const char *name,
+NM_MUST_USE bool nm_case_file_read(const struct nm_disk *disk, const char *name,
                                 struct nm_buffer *out);
 
 #endif

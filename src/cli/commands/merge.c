@@ -1,0 +1,33 @@
+#include "store/merge.h"
+#include "cli/command.h"
+#include "cli/results.h"
+
+static const struct nm_option options[] = {
+    { "output", 'o', "OUT", "the folder for the result; a campaign already there is added to" },
+    { "distil", 0, NULL,
+      "keep only a small set of cases with the same coverage, states and rules" },
+    { 0 },
+};
+
+static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+{
+    (void)found;
+    const char *path;
+    struct nm_store *store;
+    NM_TRY(nm_args_required(args, "output", &path, err));
+    NM_TRY(nm_merge(&args->operands, path, nm_args_has(args, "distil"), &store, err));
+    enum nm_status status = nm_results_publish(args, store, err);
+    nm_store_close(store);
+    return status;
+}
+
+const struct nm_command nm_command_merge = {
+    .name = "merge",
+    .operands = "OUT... -o OUT",
+    .summary = "Join campaigns: their cases, findings and figures.",
+    .examples = "nearmiss merge monday tuesday -o week\n"
+                "nearmiss merge week --distil -o small\n",
+    .least_operands = 1,
+    .options = { options, nm_results_options },
+    .run = run,
+};

@@ -1,0 +1,133 @@
+#include "report/advice.h"
+
+#include "report/wording.h"
+
+enum { MOST_NAMED_STATES = 4, ENOUGH_TESTS = 1000 };
+
+/* Each adviser appends its advice, or nothing when the campaign gives no cause for it. */
+typedef void adviser(const struct nm_overview *overview, struct nm_buffer *out);
+
+static void replay_a_finding(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    for (size_t i = 0; i < overview->findings.count && out->size == 0; i++) {
+        const struct nm_overview_finding *item = &overview->findings.items[i];
+        if (item->finding.confirmed && !item->ignored) {
+            nm_buffer_add_text(out, "See a finding again: ");
+            nm_finding_replay_command(overview, &item->finding, out);
+        }
+    }
+}
+
+static void reach_every_state(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    const char *refusal = "";
+    size_t unreached = 0;
+    for (size_t i = 0; i < overview->total.states.count; i++) {
+        const struct nm_state_stats *state = &overview->total.states.items[i];
+        if (state->reached)
+            continue;
+        if (unreached++ < MOST_NAMED_STATES)
+            nm_buffer_printf(out, "%s%s", unreached == 1 ? "No valid session reached " : ", ",
+                             state->name);
+        refusal = *refusal == '\0' ? state->refusal : refusal;
+    }
+    if (unreached > MOST_NAMED_STATES)
+        nm_buffer_printf(out, " and %zu more", unreached - MOST_NAMED_STATES);
+    if (*refusal != '\0')
+        nm_buffer_printf(out, " (the server said: %.120s)", refusal);
+    if (unreached > 0)
+        nm_buffer_add_text(out, ". Give what the server expects with --set, or turn the feature "
+                                "on in its configuration.");
+}
+
+static void steady_the_server(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->stability < 0.95)
+        nm_buffer_printf(out,
+                         "Only %s of the audited cases drew the same replies on a fresh server. "
+                         "Turn off its rate limits and lock-outs, or try --executor restart.",
+                         nm_figure_share(overview->stability).text);
+}
+
+static void get_past_the_parser(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests >= ENOUGH_TESTS && overview->invalid_rate > 0.95)
+        nm_buffer_printf(out,
+                         "The server rejected %s of the tests. Check the protocol and the --set "
+                         "values, or give sessions that it accepts with -i.",
+                         nm_figure_share(overview->invalid_rate).text);
+}
+
+static void get_feedback(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests > 0 && nm_coverage_unit(overview) == NULL)
+        nm_buffer_add_text(out, "Only replies guided this campaign. Coverage needs a native server "
+                                "that nearmiss starts itself: -- SERVER [ARG...]");
+}
+
+static void cover_every_rule(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    uint64_t gaps = overview->total.rules.count - overview->now.rules_covered;
+    if (gaps > 0)
+        nm_buffer_printf(out,
+                         "%s %s not been broken alone. The rule table in report.html gives the "
+                         "cause of each gap.",
+                         nm_figure_counted(gaps, "rule").text, gaps == 1 ? "has" : "have");
+}
+
+static void go_on_or_change(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    const struct nm_sample *now = &overview->now;
+    if (now->tests == 0 || overview->total.suite_total > 0)
+        return;
+    double last_gain = now->seconds;
+    for (size_t i = overview->series.count; i-- > 0;) {
+        const struct nm_sample *then = &overview->series.items[i];
+        if (then->coverage >= now->coverage && then->states >= now->states)
+            last_gain = then->seconds;
+    }
+    if (now->seconds < 60 || last_gain > now->seconds / 2)
+        nm_buffer_printf(out, "%s Go on with --resume, and add cores with -j.",
+                         now->seconds < 60 ? "This was a short campaign."
+                                           : "The campaign was still reaching new ground.");
+    else
+        nm_buffer_printf(out,
+                         "Nothing new was reached after %s. Add real sessions with -i or a "
+                         "dictionary with -x, or turn on more of the server's features.",
+                         nm_figure_duration(last_gain).text);
+}
+
+static void look_for_silent_faults(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests >= ENOUGH_TESTS && overview->findings.count == 0)
+        nm_buffer_add_text(out, "Many memory errors do not crash a plain build. If this was one, "
+                                "run the campaign on a build with -fsanitize=address.");
+}
+
+static void mind_other_builds(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->other_builds > 0)
+        nm_buffer_printf(out,
+                         "Coverage is that of the server's latest build, and leaves out %s. "
+                         "--resume runs every case on the present one.",
+                         nm_figure_counted(overview->other_builds, "other").text);
+}
+
+static adviser *const advisers[] = {
+    replay_a_finding, reach_every_state, steady_the_server,      get_past_the_parser, get_feedback,
+    cover_every_rule, go_on_or_change,   look_for_silent_faults, mind_other_builds,
+};
+
+struct nm_names nm_advice(const struct nm_overview *overview, struct nm_arena *arena)
+{
+    struct nm_names advice = { 0 };
+    struct nm_buffer text = { 0 };
+    for (size_t i = 0; i < NM_COUNT(advisers); i++) {
+        nm_buffer_clear(&text);
+        advisers[i](overview, &text);
+        if (text.size > 0)
+            NM_ARENA_PUSH(arena, advice, nm_arena_text(arena, nm_buffer_span(&text)));
+    }
+    nm_buffer_free(&text);
+    return advice;
+}

@@ -1,0 +1,38 @@
+#include "report/markup.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+
+static void add_escaped(struct nm_buffer *out, const char *text)
+{
+    struct nm_buffer printable = { 0 };
+    nm_text_printable(&printable, nm_span_of_text(text));
+    for (size_t i = 0; i < printable.size; i++) {
+        if (strchr("<>&\"'", printable.bytes[i]) != NULL)
+            nm_buffer_printf(out, "&#%d;", printable.bytes[i]);
+        else
+            nm_buffer_add_byte(out, printable.bytes[i]);
+    }
+    nm_buffer_free(&printable);
+}
+
+void nm_markup(struct nm_buffer *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    for (const char *at = format; *at != '\0'; at++) {
+        if (*at != '%') {
+            nm_buffer_add_byte(out, (uint8_t)*at);
+        } else if (*++at == 's') {
+            add_escaped(out, va_arg(args, const char *));
+        } else if (*at == 'f') {
+            nm_buffer_printf(out, "%.1f", va_arg(args, double));
+        } else if (*at == 'z' && *++at == 'u') {
+            nm_buffer_printf(out, "%zu", va_arg(args, size_t));
+        } else {
+            abort();
+        }
+    }
+    va_end(args);
+}
