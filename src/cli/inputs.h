@@ -15,7 +15,7 @@ struct nm_case;
 struct nm_protocol;
 struct nm_session;
 
-/* --conversation, --capture-port, --input-format, --keylog. */
+/* --conversation, --capture-port, --transport, --input-format, --keylog. */
 extern const struct nm_option nm_input_options[];
 
 /* --port, as another name for --capture-port, for commands that have no target options. */
@@ -25,7 +25,15 @@ struct nm_inputs {
     const struct nm_args *args;
     struct nm_names paths;
     const struct nm_protocol *protocol; /* NULL where there is none: then only recordings come */
-    bool skip_bad_files;                /* name them in a warning and go on, as seeds need */
+    bool skip_bad_files;                /* in folders: name them in a warning and go on */
+
+    /* With "auto", inputs may hold sessions over the transport that the protocol does not use.
+     * They are left out, unless this is set before nm_inputs_protocol: then they come with a
+     * protocol of their own. */
+    bool both_transports;
+    const struct nm_protocol *other_protocol;
+    bool learned; /* the protocol is "auto" */
+    bool quiet;   /* they have been read once, and their warnings given */
 };
 
 /* One session. All of it lasts only as long as the visit. */
@@ -38,6 +46,7 @@ struct nm_input {
     const struct nm_recording *recording; /* NULL when the file is a case */
     struct nm_span keylog;                /* the content of --keylog */
     struct nm_arena *arena;               /* for the visitor too; reset after each file */
+    struct nm_session *reader;            /* what nm_input_session fills */
 };
 
 typedef enum nm_status nm_input_visitor(void *context, const struct nm_input *input,
@@ -46,8 +55,8 @@ typedef enum nm_status nm_input_visitor(void *context, const struct nm_input *in
 /* The operands from `first` on. For an option such as -i, fill in the struct yourself. */
 struct nm_inputs nm_inputs_from(const struct nm_args *args, size_t first);
 
-/* Loads a PROTOCOL operand into args->arena, applies --set, and keeps it in inputs->protocol.
- * "auto" is learned from the inputs. */
+/* Loads a PROTOCOL operand, applies --set, and keeps it in inputs->protocol until the program
+ * ends. "auto" is learned from the inputs. */
 NM_MUST_USE enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
                                               const struct nm_protocol **out, struct nm_error *err);
 

@@ -137,7 +137,8 @@ enum nm_status nm_capture_read(struct nm_span content, struct nm_arena *arena,
             NM_ARENA_PUSH(arena, out->conversations, *conversation);
     }
     if (status == NM_BAD_INPUT && out->conversations.count > 0) {
-        out->damage = nm_arena_text(arena, nm_span_of_text(err->text));
+        NM_ARENA_PUSH(arena, out->warnings,
+                      nm_arena_format(arena, "%s; the packets before it are used", err->text));
         status = NM_OK;
     } else if (status == NM_OK && out->conversations.count == 0) {
         status = explain_emptiness(&collector, reader.count, err);

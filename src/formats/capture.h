@@ -2,6 +2,7 @@
 #ifndef NM_FORMATS_CAPTURE_H
 #define NM_FORMATS_CAPTURE_H
 
+#include "base/file.h"
 #include "formats/reassembly.h"
 
 struct nm_conversation {
@@ -18,7 +19,7 @@ struct nm_conversation {
 struct nm_capture {
     NM_ARRAY(struct nm_conversation) conversations; /* those with data, by first packet */
     struct nm_span secrets;                         /* the TLS key logs that the file holds */
-    const char *damage;                             /* why the rest could not be read, or NULL */
+    struct nm_names warnings;                       /* of what is lost, for the user */
 };
 
 /* The result lives in the arena. NM_BAD_INPUT says why there is no conversation at all. */

@@ -2,7 +2,6 @@
  * step below narrows the services that are still wanted. */
 #include "formats/selection.h"
 
-#include "base/log.h"
 #include "formats/roles.h"
 
 enum { MOST_LISTED = 20, SESSIONS_TRIED = 8 };
@@ -12,15 +11,16 @@ static const double good_fit = 0.9;
 
 struct service {
     uint16_t port;
-    bool wanted;
+    bool chosen;
     bool has_single_host; /* some of it is neither multicast nor broadcast */
     size_t tried;
     double fit_sum;
 };
 
 struct picker {
-    const struct nm_selection *selection;
+    const struct nm_wanted *wanted;
     struct nm_arena *arena;
+    struct nm_names *warnings;
     struct nm_cast *casts;
     size_t count;
     struct nm_map places; /* from a port to its service, plus 1 */
@@ -29,9 +29,9 @@ struct picker {
 
 static bool is_session(const struct picker *picker, const struct nm_cast *cast)
 {
-    const struct nm_selection *selection = picker->selection;
+    const struct nm_wanted *wanted = picker->wanted;
     return !cast->is_side && nm_recording_has(&cast->recording, NM_FROM_CLIENT) &&
-           (selection->fit == NULL || cast->recording.transport == selection->transport);
+           (!wanted->knows_transport || cast->recording.transport == wanted->transport);
 }
 
 static void list_conversation(struct nm_buffer *out, const struct nm_cast *cast, size_t number)
@@ -66,7 +66,7 @@ static enum nm_status fail_with_list(const struct picker *picker, const char *ca
     }
     if (listed < picker->count)
         nm_buffer_printf(&list, "\n  and %zu more", picker->count - listed);
-    const char *option = picker->selection->port_option;
+    const char *option = picker->wanted->port_option;
     nm_error_write(err, 0,
                    "%s. Its conversations:%s\n"
                    "Name the server's port with %s N, or pick one with --conversation N",
@@ -79,14 +79,14 @@ static enum nm_status fail_with_list(const struct picker *picker, const char *ca
 /* Where the ports gave no clue, the client is the end whose bytes the protocol recognises. */
 static void settle_guess(const struct picker *picker, struct nm_cast *cast)
 {
-    const struct nm_selection *selection = picker->selection;
+    const struct nm_wanted *wanted = picker->wanted;
     if (!nm_recording_has(&cast->recording, NM_FROM_SERVER)) {
         cast->is_guess = false;
-    } else if (selection->fit != NULL && selection->transport == NM_TCP) {
+    } else if (wanted->fit != NULL && wanted->transport == NM_TCP) {
         struct nm_cast reversed = *cast;
         nm_cast_reverse(&reversed, picker->arena);
-        double lead = selection->fit(selection->context, &cast->recording) -
-                      selection->fit(selection->context, &reversed.recording);
+        double lead = wanted->fit(wanted->context, &cast->recording) -
+                      wanted->fit(wanted->context, &reversed.recording);
         if (lead < 0)
             *cast = reversed;
         cast->is_guess = lead == 0;
@@ -101,7 +101,7 @@ static struct service *service_at(const struct picker *picker, uint16_t port)
 
 static void gather_services(struct picker *picker)
 {
-    const struct nm_selection *selection = picker->selection;
+    const struct nm_wanted *wanted = picker->wanted;
     for (size_t i = 0; i < picker->count; i++) {
         struct nm_cast *cast = &picker->casts[i];
         if (cast->is_guess)
@@ -116,8 +116,8 @@ static void gather_services(struct picker *picker)
         }
         struct service *service = &picker->services.items[*place - 1];
         service->has_single_host |= !nm_endpoint_is_group(&cast->conversation->ends[!cast->client]);
-        if (selection->fit != NULL && service->tried < SESSIONS_TRIED) {
-            service->fit_sum += selection->fit(selection->context, &cast->recording);
+        if (wanted->fit != NULL && service->tried < SESSIONS_TRIED) {
+            service->fit_sum += wanted->fit(wanted->context, &cast->recording);
             service->tried++;
         }
     }
@@ -134,7 +134,7 @@ static size_t want_fitting(struct picker *picker, double least)
     size_t marked = 0;
     for (size_t i = 0; i < picker->services.count; i++) {
         if (fit_of(&picker->services.items[i]) >= least) {
-            picker->services.items[i].wanted = true;
+            picker->services.items[i].chosen = true;
             marked++;
         }
     }
@@ -154,36 +154,35 @@ static bool want_the_only_one(struct picker *picker)
         only = service;
     }
     if (only != NULL)
-        only->wanted = true;
+        only->chosen = true;
     return only != NULL;
 }
 
 static enum nm_status want_services(struct picker *picker, struct nm_error *err)
 {
-    const struct nm_selection *selection = picker->selection;
-    const char *over = selection->fit == NULL           ? ""
-                       : selection->transport == NM_TCP ? " over TCP"
-                                                        : " over UDP";
-    struct service *named =
-        service_at(picker, selection->port ? selection->port : selection->likely_port);
+    const struct nm_wanted *wanted = picker->wanted;
+    const char *over = !wanted->knows_transport      ? ""
+                       : wanted->transport == NM_TCP ? " over TCP"
+                                                     : " over UDP";
+    struct service *named = service_at(picker, wanted->port ? wanted->port : wanted->likely_port);
     if (named != NULL)
-        named->wanted = true;
-    if (selection->port != 0 && named == NULL)
+        named->chosen = true;
+    if (wanted->port != 0 && named == NULL)
         return fail_with_list(
             picker,
-            nm_arena_format(picker->arena, "no client sends to port %u%s", selection->port, over),
+            nm_arena_format(picker->arena, "no client sends to port %u%s", wanted->port, over),
             err);
     if (picker->services.count == 0)
         return fail_with_list(
             picker, nm_arena_format(picker->arena, "no client sends anything%s", over), err);
-    if (selection->port != 0 || want_fitting(picker, good_fit) > 0 || named != NULL ||
+    if (wanted->port != 0 || want_fitting(picker, good_fit) > 0 || named != NULL ||
         want_the_only_one(picker) || want_fitting(picker, some_fit) == 1)
         return NM_OK;
     return fail_with_list(picker, "the capture holds several services", err);
 }
 
-static enum nm_status take(const struct picker *picker, size_t index, const char *path,
-                           struct nm_recordings *out, struct nm_error *err)
+static enum nm_status take(const struct picker *picker, size_t index, struct nm_recordings *out,
+                           struct nm_error *err)
 {
     const struct nm_cast *cast = &picker->casts[index];
     const struct nm_conversation *conversation = cast->conversation;
@@ -198,17 +197,20 @@ static enum nm_status take(const struct picker *picker, size_t index, const char
                               err);
     for (unsigned end = 0; end < 2; end++)
         if (conversation->gaps[end] != 0)
-            nm_warn("%s: the capture lacks some of the %s's bytes before packet %zu; what it sent "
-                    "after them is left out",
-                    path, end == cast->client ? "client" : "server", conversation->gaps[end]);
+            NM_ARENA_PUSH(picker->arena, *picker->warnings,
+                          nm_arena_format(
+                              picker->arena,
+                              "the capture lacks some of the %s's bytes before packet %zu; "
+                              "what it sent after them is left out",
+                              end == cast->client ? "client" : "server", conversation->gaps[end]));
     NM_ARENA_PUSH(picker->arena, *out, cast->recording);
     return NM_OK;
 }
 
-static enum nm_status take_numbered(const struct picker *picker, const char *path,
-                                    struct nm_recordings *out, struct nm_error *err)
+static enum nm_status take_numbered(const struct picker *picker, struct nm_recordings *out,
+                                    struct nm_error *err)
 {
-    size_t number = picker->selection->conversation;
+    size_t number = picker->wanted->conversation;
     if (number > picker->count)
         return fail_with_list(
             picker, nm_arena_format(picker->arena, "there is no conversation %zu", number), err);
@@ -217,37 +219,37 @@ static enum nm_status take_numbered(const struct picker *picker, const char *pat
             picker,
             nm_arena_format(picker->arena, "the client sends nothing in conversation %zu", number),
             err);
-    return take(picker, number - 1, path, out, err);
+    return take(picker, number - 1, out, err);
 }
 
-static enum nm_status take_wanted(struct picker *picker, const char *path,
-                                  struct nm_recordings *out, struct nm_error *err)
+static enum nm_status take_wanted(struct picker *picker, struct nm_recordings *out,
+                                  struct nm_error *err)
 {
     NM_TRY(want_services(picker, err));
     for (size_t i = 0; i < picker->count; i++) {
         const struct nm_cast *cast = &picker->casts[i];
         const struct service *service = service_at(picker, cast->recording.server_port);
-        if (service != NULL && service->wanted && is_session(picker, cast))
-            NM_TRY(take(picker, i, path, out, err));
+        if (service != NULL && service->chosen && is_session(picker, cast))
+            NM_TRY(take(picker, i, out, err));
     }
     return NM_OK;
 }
 
-enum nm_status nm_select_sessions(const struct nm_capture *capture,
-                                  const struct nm_selection *selection, const char *path,
+enum nm_status nm_select_sessions(struct nm_capture *capture, const struct nm_wanted *wanted,
                                   struct nm_arena *arena, struct nm_recordings *out,
                                   struct nm_error *err)
 {
-    uint16_t expected_port = selection->port ? selection->port : selection->likely_port;
+    uint16_t expected_port = wanted->port ? wanted->port : wanted->likely_port;
     struct picker picker = {
-        .selection = selection,
+        .wanted = wanted,
         .arena = arena,
+        .warnings = &capture->warnings,
         .casts = nm_cast_roles(capture, expected_port, arena),
         .count = capture->conversations.count,
     };
     gather_services(&picker);
-    enum nm_status status = selection->conversation != 0 ? take_numbered(&picker, path, out, err)
-                                                         : take_wanted(&picker, path, out, err);
+    enum nm_status status = wanted->conversation != 0 ? take_numbered(&picker, out, err)
+                                                      : take_wanted(&picker, out, err);
     nm_map_free(&picker.places);
     return status;
 }

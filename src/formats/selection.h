@@ -6,7 +6,7 @@
 #include "formats/recording.h"
 
 /* All zeroes: nothing is known, so the capture must hold one service. */
-struct nm_selection {
+struct nm_wanted {
     size_t conversation;     /* this one alone, counted from 1; or 0 */
     uint16_t port;           /* the server's; or 0 */
     uint16_t likely_port;    /* preferred where the capture has it */
@@ -16,14 +16,16 @@ struct nm_selection {
      * recognises, from 0 to 1. */
     double (*fit)(void *context, const struct nm_recording *recording);
     void *context;
+
+    bool knows_transport;
     enum nm_transport transport;
 };
 
-/* Appends recordings that live in the arena, and warns, naming the path, of holes in them. Where
+/* Appends recordings that live in the arena, and warns in the capture of holes in them. Where
  * it is not clear which are meant, NM_BAD_INPUT lists the conversations. */
-NM_MUST_USE enum nm_status nm_select_sessions(const struct nm_capture *capture,
-                                              const struct nm_selection *selection,
-                                              const char *path, struct nm_arena *arena,
-                                              struct nm_recordings *out, struct nm_error *err);
+NM_MUST_USE enum nm_status nm_select_sessions(struct nm_capture *capture,
+                                              const struct nm_wanted *wanted,
+                                              struct nm_arena *arena, struct nm_recordings *out,
+                                              struct nm_error *err);
 
 #endif

@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "base/rng.h"
 #include "formats/aflnet.h"
 #include "formats/pcap_writer.h"
@@ -13,7 +12,7 @@ static struct nm_recordings sessions;
 static struct nm_capture parsed;
 
 /* Frees the capture's file. */
-static enum nm_status pick(struct test_capture *capture, struct nm_selection selection,
+static enum nm_status pick(struct test_capture *capture, struct nm_wanted selection,
                            struct nm_error *err)
 {
     nm_arena_reset(&arena);
@@ -21,10 +20,10 @@ static enum nm_status pick(struct test_capture *capture, struct nm_selection sel
     enum nm_status status = nm_capture_read(nm_buffer_span(&capture->file), &arena, &parsed, err);
     nm_buffer_free(&capture->file);
     NM_TRY(status);
-    return nm_select_sessions(&parsed, &selection, "test.pcap", &arena, &sessions, err);
+    return nm_select_sessions(&parsed, &selection, &arena, &sessions, err);
 }
 
-#define ANY ((struct nm_selection){ 0 })
+#define ANY ((struct nm_wanted){ 0 })
 
 /* The session as ">client<server>client". */
 static struct nm_span script(size_t session)
@@ -123,7 +122,7 @@ TEST(a_cut_packet_of_unrelated_traffic_does_no_harm)
     struct test_capture capture = { .link_type = 101, .snap = 44 };
     capture_packet(&capture, tcp(40001, 80, 5, "a long request"));
     capture_packet(&capture, tcp(40000, 21, 5, "NOOP"));
-    CHECK_OK(pick(&capture, (struct nm_selection){ .likely_port = 21 }, &err));
+    CHECK_OK(pick(&capture, (struct nm_wanted){ .likely_port = 21 }, &err));
     CHECK_BYTES(script(0), ">NOOP");
 }
 
@@ -135,12 +134,7 @@ TEST(a_file_that_ends_inside_a_packet_gives_what_came_before)
     capture.file.size -= 2;
     CHECK_OK(pick(&capture, ANY, &err));
     CHECK_BYTES(script(0), ">one");
-    CHECK(parsed.damage != NULL && strstr(parsed.damage, "packet 2") != NULL);
-}
-
-static void keep_warning(void *context, const char *line)
-{
-    nm_buffer_add_text(context, line);
+    CHECK(parsed.warnings.count == 1 && strstr(parsed.warnings.items[0], "packet 2") != NULL);
 }
 
 TEST(a_stream_stops_at_a_hole_and_says_so)
@@ -148,13 +142,10 @@ TEST(a_stream_stops_at_a_hole_and_says_so)
     struct test_capture capture = RAW_CAPTURE;
     capture_packet(&capture, tcp(40000, 21, 5, "one"));
     capture_packet(&capture, tcp(40000, 21, 11, "three"));
-    struct nm_buffer warnings = { 0 };
-    nm_log_redirect(keep_warning, &warnings);
     CHECK_OK(pick(&capture, ANY, &err));
-    nm_log_redirect(NULL, NULL);
     CHECK_BYTES(script(0), ">one");
-    CHECK(strstr(nm_buffer_text(&warnings), "client's bytes before packet 2") != NULL);
-    nm_buffer_free(&warnings);
+    CHECK(parsed.warnings.count == 1);
+    CHECK(strstr(parsed.warnings.items[0], "client's bytes before packet 2") != NULL);
 }
 
 TEST(ports_used_again_start_another_session_but_a_repeated_syn_does_not)
@@ -201,10 +192,10 @@ TEST(where_the_ports_tell_nothing_the_protocol_or_the_user_must)
     struct test_capture capture = between_high_ports();
     CHECK_FAILS(pick(&capture, ANY, &err), "10.0.0.0:50000 <-> 10.0.0.0:40000");
     capture = between_high_ports();
-    CHECK_OK(pick(&capture, (struct nm_selection){ .port = 50000 }, &err));
+    CHECK_OK(pick(&capture, (struct nm_wanted){ .port = 50000 }, &err));
     CHECK_BYTES(script(0), "<220>QUIT");
     capture = between_high_ports();
-    CHECK_OK(pick(&capture, (struct nm_selection){ .fit = fits_quit }, &err));
+    CHECK_OK(pick(&capture, (struct nm_wanted){ .fit = fits_quit }, &err));
     CHECK_BYTES(script(0), "<220>QUIT");
 }
 
@@ -216,7 +207,7 @@ TEST(between_equal_udp_ports_the_first_to_speak_is_the_client)
     request.from_host = reply.to_host = 9;
     capture_packet(&capture, request);
     capture_packet(&capture, reply);
-    CHECK_OK(pick(&capture, (struct nm_selection){ .likely_port = 500 }, &err));
+    CHECK_OK(pick(&capture, (struct nm_wanted){ .likely_port = 500 }, &err));
     CHECK_BYTES(script(0), ">request<reply");
 }
 
@@ -234,12 +225,11 @@ TEST(several_services_are_listed_unless_something_picks_one)
     struct test_capture capture = three_services();
     CHECK_FAILS(pick(&capture, ANY, &err), " 2  tcp  10.0.0.0:40001 -> 10.0.0.0:8080");
     capture = three_services();
-    CHECK_FAILS(pick(&capture, (struct nm_selection){ .port = 25 }, &err), "sends to port 25");
+    CHECK_FAILS(pick(&capture, (struct nm_wanted){ .port = 25 }, &err), "sends to port 25");
     capture = three_services();
-    CHECK_FAILS(pick(&capture, (struct nm_selection){ .conversation = 4 }, &err),
-                "no conversation 4");
+    CHECK_FAILS(pick(&capture, (struct nm_wanted){ .conversation = 4 }, &err), "no conversation 4");
 
-    const struct nm_selection ways[] = {
+    const struct nm_wanted ways[] = {
         { .port = 2121 }, { .likely_port = 2121 }, { .conversation = 3 }, { .fit = fits_quit }
     };
     for (size_t i = 0; i < NM_COUNT(ways); i++) {
