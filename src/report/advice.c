@@ -77,12 +77,12 @@ static void cover_every_rule(const struct nm_overview *overview, struct nm_buffe
 
 static void go_on_or_change(const struct nm_overview *overview, struct nm_buffer *out)
 {
-    const struct nm_sample *now = &overview->now;
+    const struct nm_stats_point *now = &overview->now;
     if (now->tests == 0 || overview->total.suite_total > 0)
         return;
     double last_gain = now->seconds;
     for (size_t i = overview->series.count; i-- > 0;) {
-        const struct nm_sample *then = &overview->series.items[i];
+        const struct nm_stats_point *then = &overview->series.items[i];
         if (then->coverage >= now->coverage && then->states >= now->states)
             last_gain = then->seconds;
     }

@@ -6,7 +6,7 @@
 enum { TICKS = 4 };
 static const double width = 420, height = 200, left = 58, right = 396, top = 10, bottom = 174;
 
-static uint64_t value_of(const struct nm_sample *sample, size_t member)
+static uint64_t value_of(const struct nm_stats_point *sample, size_t member)
 {
     return *(const uint64_t *)((const char *)sample + member);
 }
@@ -42,7 +42,7 @@ static void draw_axes(uint64_t step, double seconds, struct nm_buffer *out)
 void nm_chart_draw(const struct nm_chart *chart, const struct nm_overview *overview,
                    struct nm_buffer *out)
 {
-    const struct nm_sample *samples = overview->series.items;
+    const struct nm_stats_point *samples = overview->series.items;
     size_t line_count = 0;
     uint64_t most = chart->level;
     for (; line_count < NM_CHART_LINES && chart->lines[line_count].name != NULL; line_count++)

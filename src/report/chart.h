@@ -9,7 +9,7 @@ struct nm_chart {
     const char *title;
     struct {
         const char *name; /* NULL for a line that is not used */
-        size_t member;    /* the offset of a count in struct nm_sample */
+        size_t member;    /* the offset of a count in struct nm_stats_point */
     } lines[NM_CHART_LINES];
     const char *level_name; /* of a level to compare with, or NULL */
     uint64_t level;

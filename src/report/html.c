@@ -160,7 +160,7 @@ static void add_advice(struct page *page)
     nm_markup(page->out, "</ul>\n");
 }
 
-#define SAMPLED(member) offsetof(struct nm_sample, member)
+#define SAMPLED(member) offsetof(struct nm_stats_point, member)
 
 static void add_charts(struct page *page)
 {

@@ -19,8 +19,8 @@ enum { COLUMNS = 80, SPEED_SECONDS = 4, LEAST_LINE_SECONDS = 5, MOST_LINE_SECOND
 
 struct nm_screen {
     struct nm_screen_limits limits;
-    struct nm_sample start;
-    struct nm_sample older, newer; /* the speed is measured since `older` */
+    struct nm_stats_point start;
+    struct nm_stats_point older, newer; /* the speed is measured since `older` */
     bool live;
     double next_line; /* in this run's seconds */
     struct nm_map announced;
@@ -87,7 +87,7 @@ static double progress_of(const struct nm_screen *screen, const struct nm_stats 
     return NM_MIN(progress, 1);
 }
 
-static double recent_speed(struct nm_screen *screen, struct nm_sample now)
+static double recent_speed(struct nm_screen *screen, struct nm_stats_point now)
 {
     if (now.seconds >= screen->newer.seconds + SPEED_SECONDS) {
         screen->older = screen->newer;

@@ -143,14 +143,14 @@ static const struct nm_schema_field stats_fields[] = {
 const struct nm_schema nm_stats_schema = NM_SCHEMA(nm_stats, stats_fields);
 
 static const struct nm_schema_field sample_fields[] = {
-    FIELD(nm_sample, seconds, TIME, NONE, NULL),
-    FIELD(nm_sample, tests, COUNT, NONE, NULL),
-    FIELD(nm_sample, coverage, COUNT, NONE, NULL),
-    FIELD(nm_sample, rules_covered, COUNT, NONE, NULL),
-    FIELD(nm_sample, rules_violated, COUNT, NONE, NULL),
-    FIELD(nm_sample, states, COUNT, NONE, NULL),
+    FIELD(nm_stats_point, seconds, TIME, NONE, NULL),
+    FIELD(nm_stats_point, tests, COUNT, NONE, NULL),
+    FIELD(nm_stats_point, coverage, COUNT, NONE, NULL),
+    FIELD(nm_stats_point, rules_covered, COUNT, NONE, NULL),
+    FIELD(nm_stats_point, rules_violated, COUNT, NONE, NULL),
+    FIELD(nm_stats_point, states, COUNT, NONE, NULL),
 };
-static const struct nm_schema sample = NM_SCHEMA(nm_sample, sample_fields);
+static const struct nm_schema sample = NM_SCHEMA(nm_stats_point, sample_fields);
 
 static const struct nm_schema_field worker_fields[] = {
     FIELD(nm_worker_file, host, TEXT, NONE, NULL),

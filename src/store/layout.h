@@ -31,7 +31,7 @@ struct nm_worker_file {
     uint64_t saves;
     bool finished;
     struct nm_stats stats;
-    NM_ARRAY(struct nm_sample) series;
+    NM_ARRAY(struct nm_stats_point) series;
 };
 
 extern const struct nm_schema nm_format_schema; /* a campaign file's format, and no more */

@@ -3,10 +3,10 @@
 #include "store/merge.h"
 
 #include "base/log.h"
-#include "store/case_file.h"
 #include "store/distil.h"
 #include "store/journal.h"
 #include "store/layout.h"
+#include "store/stored_case.h"
 
 /* A note about a case, as it is stored. */
 struct note {
@@ -134,7 +134,7 @@ static bool read_case(struct merge *merge, const char *name)
     for (size_t i = 0; i < merge->inputs.count; i++) {
         const struct nm_disk *disk = nm_store_disk(merge->inputs.items[i]);
         if (nm_disk_has(disk, nm_disk_name(NM_CORPUS "/%s", name).text) &&
-            nm_case_file_read(disk, name, &merge->text))
+            nm_stored_case_read(disk, name, &merge->text))
             return true;
     }
     return false;
@@ -168,11 +168,11 @@ static enum nm_status copy_cases(struct merge *merge, const struct nm_disk *from
     for (size_t i = 0; i < names.count; i++) {
         if (nm_map_find(settled, key_of(names.items[i], 0)) != NULL ||
             nm_disk_has(merge->disk, nm_disk_name(NM_CORPUS "/%s", names.items[i]).text) ||
-            !nm_case_file_read(from, names.items[i], &merge->text))
+            !nm_stored_case_read(from, names.items[i], &merge->text))
             continue;
         struct nm_span text = nm_buffer_span(&merge->text);
-        if (nm_map_add(settled, key_of(nm_case_file_name(text).text, 0)))
-            NM_TRY(nm_case_file_add(merge->disk, text, err));
+        if (nm_map_add(settled, key_of(nm_stored_case_name(text).text, 0)))
+            NM_TRY(nm_stored_case_add(merge->disk, text, err));
     }
     return NM_OK;
 }

@@ -130,7 +130,7 @@ static void read_workers(struct nm_overview *overview)
     nm_map_free(&joiner.places);
     join_coverage(overview, lives, count);
     join_warnings(overview, lives, count);
-    overview->now = nm_stats_sample(&overview->total);
+    overview->now = nm_stats_point_of(&overview->total);
     nm_timeline_series(lives, count, &cache->arena, overview);
 }
 

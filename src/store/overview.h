@@ -26,7 +26,7 @@ struct nm_overview {
     /* Counts are summed and lists joined. `seconds` is the time during which any worker was
      * testing. Coverage is that of the binaries last run; the warnings, of the last run. */
     struct nm_stats total;
-    struct nm_sample now;
+    struct nm_stats_point now;
     double tests_per_second, invalid_rate;
     double stability; /* 1 until a case has been audited */
     uint64_t corpus;
@@ -34,7 +34,7 @@ struct nm_overview {
     size_t other_builds;                           /* whose coverage is left out */
     NM_ARRAY(struct nm_overview_finding) findings; /* oldest first */
     NM_ARRAY(struct nm_overview_worker) workers;
-    NM_ARRAY(struct nm_sample) series;
+    NM_ARRAY(struct nm_stats_point) series;
 
     struct nm_overview_cache *cache; /* so that only files that changed are read again */
 };

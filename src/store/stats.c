@@ -1,8 +1,8 @@
 #include "store/stats.h"
 
-struct nm_sample nm_stats_sample(const struct nm_stats *stats)
+struct nm_stats_point nm_stats_point_of(const struct nm_stats *stats)
 {
-    struct nm_sample sample = {
+    struct nm_stats_point sample = {
         .seconds = stats->seconds,
         .tests = stats->tests,
         .states = stats->classes.count,

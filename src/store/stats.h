@@ -72,12 +72,12 @@ struct nm_stats {
 };
 
 /* A point of the time series, which the store takes from the statistics as they are saved. */
-struct nm_sample {
+struct nm_stats_point {
     double seconds;
     uint64_t tests, coverage, rules_covered, rules_violated, states;
 };
 
 /* The figures as they stand. */
-struct nm_sample nm_stats_sample(const struct nm_stats *stats);
+struct nm_stats_point nm_stats_point_of(const struct nm_stats *stats);
 
 #endif

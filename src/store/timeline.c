@@ -76,18 +76,19 @@ void nm_timeline_lay_out(struct nm_life *lives, size_t count, struct nm_overview
 
 static int by_seconds(const void *a, const void *b)
 {
-    return order(((const struct nm_sample *)a)->seconds, ((const struct nm_sample *)b)->seconds);
+    return order(((const struct nm_stats_point *)a)->seconds,
+                 ((const struct nm_stats_point *)b)->seconds);
 }
 
 /* Writes the life's samples, timed on the campaign's line, each with the tests since the last. */
-static struct nm_sample *add_steps(const struct nm_life *life, uint64_t identity,
-                                   struct nm_sample *out)
+static struct nm_stats_point *add_steps(const struct nm_life *life, uint64_t identity,
+                                        struct nm_stats_point *out)
 {
     const struct nm_worker_file *file = life->file;
     uint64_t tests = 0;
     for (size_t i = 0; i <= file->series.count; i++) {
-        struct nm_sample step =
-            i < file->series.count ? file->series.items[i] : nm_stats_sample(&file->stats);
+        struct nm_stats_point step =
+            i < file->series.count ? file->series.items[i] : nm_stats_point_of(&file->stats);
         step.seconds += life->offset;
         step.tests = NM_MAX(step.tests, tests) - tests;
         tests += step.tests;
@@ -105,14 +106,14 @@ void nm_timeline_series(const struct nm_life *lives, size_t count, struct nm_are
     size_t step_count = 0;
     for (size_t i = 0; i < count; i++)
         step_count += lives[i].file->series.count + 1;
-    struct nm_sample *steps = NM_NEW(arena, struct nm_sample, step_count), *end = steps;
+    struct nm_stats_point *steps = NM_NEW(arena, struct nm_stats_point, step_count), *end = steps;
     for (size_t i = 0; i < count; i++)
         end = add_steps(&lives[i], overview->total.coverage.identity, end);
     qsort(steps, step_count, sizeof *steps, by_seconds);
 
-    struct nm_sample point = { 0 };
+    struct nm_stats_point point = { 0 };
     double due = 0;
-    for (const struct nm_sample *step = steps; step < end; step++) {
+    for (const struct nm_stats_point *step = steps; step < end; step++) {
         point.seconds = step->seconds;
         point.tests += step->tests;
         point.coverage = NM_MAX(point.coverage, step->coverage);

@@ -1,8 +1,8 @@
 #include "store/worker.h"
 
-#include "store/case_file.h"
 #include "store/journal.h"
 #include "store/layout.h"
+#include "store/stored_case.h"
 
 #include <inttypes.h>
 
@@ -77,12 +77,12 @@ static enum nm_status announce(struct nm_worker *worker, struct nm_journal_note 
 enum nm_status nm_worker_keep(struct nm_worker *worker, const struct nm_kept *kept,
                               struct nm_error *err)
 {
-    struct nm_disk_name name = nm_case_file_name(kept->text);
+    struct nm_disk_name name = nm_stored_case_name(kept->text);
     uint64_t key = key_of(name.text, kept->identity);
     if (nm_map_find(&worker->met, key) != NULL)
         return NM_OK;
     /* The case goes first, so that a note never names a file that is not there. */
-    NM_TRY(nm_case_file_add(worker->disk, kept->text, err));
+    NM_TRY(nm_stored_case_add(worker->disk, kept->text, err));
     struct nm_journal_note note = { .kept = *kept };
     note.kept.name = name.text;
     NM_TRY(announce(worker, &note, err));
@@ -114,7 +114,7 @@ static enum nm_status read_journal(struct nm_worker *worker, const struct nm_syn
         if (note.is_finding) {
             hand_over_finding(worker, handler, kept->name);
         } else if (nm_map_add(&worker->met, key_of(kept->name, kept->identity)) &&
-                   nm_case_file_read(worker->disk, kept->name, &worker->text)) {
+                   nm_stored_case_read(worker->disk, kept->name, &worker->text)) {
             kept->text = nm_buffer_span(&worker->text);
             NM_TRY(handler->on_case(handler->context, kept, err));
         }
@@ -136,12 +136,12 @@ static enum nm_status read_everything(struct nm_worker *worker,
             hand_over_finding(worker, handler, findings.items[i]);
     for (size_t i = 0; i < cases.count; i++) {
         if (nm_map_find(noted, key_of(cases.items[i], false)) != NULL ||
-            !nm_case_file_read(worker->disk, cases.items[i], &worker->text))
+            !nm_stored_case_read(worker->disk, cases.items[i], &worker->text))
             continue;
         struct nm_kept kept = {
             .text = nm_buffer_span(&worker->text), .name = cases.items[i], .worker = "", .rule = ""
         };
-        if (nm_map_add(noted, key_of(nm_case_file_name(kept.text).text, false)))
+        if (nm_map_add(noted, key_of(nm_stored_case_name(kept.text).text, false)))
             NM_TRY(handler->on_case(handler->context, &kept, err));
     }
     return NM_OK;
@@ -201,7 +201,7 @@ enum nm_status nm_worker_add_finding(struct nm_worker *worker, const struct nm_f
 }
 
 /* A full series loses every other sample, so it covers a run of any length evenly. */
-static void add_sample(struct nm_worker *worker, struct nm_sample sample)
+static void add_sample(struct nm_worker *worker, struct nm_stats_point sample)
 {
     struct nm_worker_file *file = &worker->file;
     size_t count = file->series.count;
@@ -225,7 +225,7 @@ enum nm_status nm_worker_save(struct nm_worker *worker, const struct nm_stats *s
     if (stats->seconds > 0) {
         if (file->began == 0)
             file->began = NM_MAX(file->updated - stats->seconds, 1);
-        add_sample(worker, nm_stats_sample(stats));
+        add_sample(worker, nm_stats_point_of(stats));
     }
     file->saves++;
     file->finished = finished;

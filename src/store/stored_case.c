@@ -1,4 +1,4 @@
-#include "store/case_file.h"
+#include "store/stored_case.h"
 
 #include "base/log.h"
 #include "store/layout.h"
@@ -7,18 +7,19 @@
 
 enum { NAME_DIGITS = 16 };
 
-struct nm_disk_name nm_case_file_name(struct nm_span text)
+struct nm_disk_name nm_stored_case_name(struct nm_span text)
 {
     return nm_disk_name("%0*" PRIx64, NAME_DIGITS, nm_span_hash(text, 0));
 }
 
-enum nm_status nm_case_file_add(const struct nm_disk *disk, struct nm_span text, struct nm_error *err)
+enum nm_status nm_stored_case_add(const struct nm_disk *disk, struct nm_span text,
+                                  struct nm_error *err)
 {
-    struct nm_disk_name name = nm_disk_name(NM_CORPUS "/%s", nm_case_file_name(text).text);
+    struct nm_disk_name name = nm_disk_name(NM_CORPUS "/%s", nm_stored_case_name(text).text);
     return nm_disk_add(disk, name.text, text, NULL, err);
 }
 
-bool nm_case_file_read(const struct nm_disk *disk, const char *name, struct nm_buffer *out)
+bool nm_stored_case_read(const struct nm_disk *disk, const char *name, struct nm_buffer *out)
 {
     nm_buffer_clear(out);
     int errnum = nm_disk_read(disk, nm_disk_name(NM_CORPUS "/%s", name).text, out);
