@@ -89,7 +89,7 @@ static size_t choose_state(const struct nm_state_selector *selector,
                            const struct nm_machine *machine, struct nm_rng *rng)
 {
     size_t count = machine->states.count;
-    double weights[NM_MAX_REPLY_STATES];
+    double weights[NM_MAX_REPLY_STATES] = { 0 };
     for (uint32_t i = 0; i < count; i++) {
         enum nm_selector_group group =
             nm_machine_is_low_priority(machine, i) ? NM_GROUP_LOW_PRIORITY : NM_GROUP_HIGH_PRIORITY;

@@ -1,0 +1,371 @@
+#include "play/player.h"
+
+#include "message/eval.h"
+#include "play/parking.h"
+
+struct nm_player {
+    struct nm_player_config config;
+    struct nm_target *target;
+    struct nm_rng rng;
+    struct nm_parking parking;
+    struct nm_progress own;
+    struct nm_progress *progress; /* of the open session: `own`, or a slot's while parking */
+    struct nm_session probe;
+    const struct nm_play_options *options;
+    uint64_t unparkable; /* the key of a way in that the target would not park */
+    size_t held;         /* messages that wait for the step that they are joined with */
+    NM_ARRAY(uint32_t) carried_features; /* new ones, from a parking that failed */
+};
+
+static const struct nm_play_options no_options;
+
+/* For a server that cannot be watched, the description says when a reply is whole. */
+static bool is_complete(void *context, struct nm_span reply)
+{
+    struct nm_player *player = context;
+    struct nm_session *probe = &player->probe;
+    if (probe->protocol->replies.framing == NM_FRAMING_CHUNKS || probe->protocol->layer != NULL)
+        return false;
+    nm_session_branch(probe, &player->progress->session);
+    nm_session_feed(probe, NM_SERVER, reply);
+    if (probe->events.count == 0 || probe->inflows[NM_SERVER].plain.size > 0)
+        return false;
+    const struct nm_event *last = probe->events.items[probe->events.count - 1];
+    const struct nm_event *request = last;
+    while (request != NULL && request->from != NM_CLIENT)
+        request = request->previous;
+    return last->from == NM_SERVER && !last->interim && last->request == request;
+}
+
+enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_player **out,
+                              struct nm_error *err)
+{
+    struct nm_player *player = nm_alloc(1, sizeof *player);
+    player->config = *config;
+    player->rng.state = config->seed;
+    player->progress = &player->own;
+    nm_session_init(&player->own.session, config->protocol, 0);
+    nm_session_init(&player->probe, config->protocol, 0);
+
+    struct nm_target_config *target = &player->config.target;
+    target->transport = config->protocol->transport;
+    target->usual_port = config->protocol->port;
+    target->is_complete = is_complete;
+    target->context = player;
+    enum nm_status status = nm_target_open(target, &player->target, err);
+    if (status != NM_OK) {
+        player->target = NULL;
+        nm_player_close(player);
+        return status;
+    }
+    nm_parking_init(&player->parking, config->protocol, nm_target_slots(player->target));
+    *out = player;
+    return NM_OK;
+}
+
+void nm_player_close(struct nm_player *player)
+{
+    if (player == NULL)
+        return;
+    if (player->target != NULL)
+        nm_target_close(player->target);
+    nm_parking_free(&player->parking);
+    nm_progress_free(&player->own);
+    nm_session_free(&player->probe);
+    free(player->carried_features.items);
+    free(player);
+}
+
+struct nm_target *nm_player_target(const struct nm_player *player)
+{
+    return player->target;
+}
+
+static void record(const struct nm_player *player, enum nm_sender sender, struct nm_span bytes)
+{
+    if (player->options->recording != NULL)
+        nm_recording_add(player->options->recording, player->options->arena, sender, bytes);
+}
+
+static void receive(struct nm_player *player, const struct nm_answer *answer)
+{
+    struct nm_session *session = &player->progress->session;
+    bool datagrams = session->protocol->transport == NM_UDP;
+    struct nm_span rest = answer->bytes;
+    for (size_t i = 0; i < (datagrams ? answer->datagram_count : rest.size > 0); i++) {
+        struct nm_span piece =
+            nm_span_slice(rest, 0, datagrams ? answer->datagram_sizes[i] : SIZE_MAX);
+        record(player, NM_FROM_SERVER, piece);
+        nm_session_feed(session, NM_SERVER, piece);
+        rest = nm_span_slice(rest, piece.size, SIZE_MAX);
+    }
+    player->progress->ended = answer->ended;
+}
+
+static const struct nm_event *last_reply(const struct nm_session *session, size_t since)
+{
+    for (size_t i = session->events.count; i-- > since;)
+        if (session->events.items[i]->from == NM_SERVER)
+            return session->events.items[i];
+    return NULL;
+}
+
+static enum nm_status begin(struct nm_player *player, struct nm_error *err)
+{
+    struct nm_progress *progress = player->progress;
+    nm_session_reset(&progress->session, nm_rng_next(&player->rng));
+    progress->turns.count = 0;
+    progress->withheld = false;
+    struct nm_answer answer;
+    NM_TRY(nm_target_begin(player->target, &answer, err));
+    receive(player, &answer);
+    progress->greeting = last_reply(&progress->session, 0);
+    return NM_OK;
+}
+
+static bool holds_foreign_address(const struct nm_event *event)
+{
+    const struct nm_node *root = event->root;
+    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {
+        if (!nm_node_is_address(node))
+            continue;
+        if (root->flawed || node->agreement == NM_DISAGREES)
+            return true;
+        struct nm_value value = { NM_KNOWN, node->numeric, node->number, node->bytes, node };
+        if (nm_node_is_leaf(node) && node->type->derived == NULL &&
+            !nm_value_in(&value, &node->type->values))
+            return true;
+    }
+    return false;
+}
+
+/* A mutation can turn one message into another, so this goes by the bytes. */
+static bool may_send(const struct nm_player *player, const struct nm_event *event)
+{
+    if (!event->message->enabled && event->message != player->config.protocol->unknown)
+        return false;
+    return !player->config.keep_addresses || !holds_foreign_address(event);
+}
+
+static void open_side(struct nm_player *player, enum nm_side_role role)
+{
+    uint16_t port;
+    if (nm_session_port(&player->progress->session, &port))
+        nm_target_open_side(player->target, role, port);
+}
+
+static enum nm_status transmit(struct nm_player *player, const struct nm_outgoing *outgoing,
+                               bool *delivered, struct nm_error *err)
+{
+    struct nm_answer answer;
+    NM_TRY(nm_target_send(player->target, outgoing, &answer, err));
+    *delivered = answer.delivered;
+    if (answer.delivered)
+        record(player, NM_FROM_CLIENT, outgoing->bytes);
+    receive(player, &answer);
+    return NM_OK;
+}
+
+static enum nm_status exchange(struct nm_player *player, const struct nm_wire *wire,
+                               enum nm_side_channel channel, bool *delivered, struct nm_error *err)
+{
+    if (channel == NM_CHANNEL_ACCEPTS)
+        open_side(player, NM_SIDE_LISTEN);
+    if (wire->split_at > 0) {
+        struct nm_outgoing start = { .bytes = nm_span_slice(wire->bytes, 0, wire->split_at) };
+        NM_TRY(transmit(player, &start, delivered, err));
+        if (player->progress->ended)
+            return NM_OK;
+    }
+    struct nm_outgoing rest = { nm_span_slice(wire->bytes, wire->split_at, SIZE_MAX),
+                                channel == NM_CHANNEL_USES, wire->upload };
+    NM_TRY(transmit(player, &rest, delivered, err));
+    if (channel == NM_CHANNEL_OPENS && !player->progress->ended)
+        open_side(player, NM_SIDE_CONNECT);
+    return NM_OK;
+}
+
+static enum nm_status take_turn(struct nm_player *player, const struct nm_step *step, bool last,
+                                struct nm_error *err)
+{
+    struct nm_progress *progress = player->progress;
+    struct nm_session *session = &progress->session;
+    struct nm_wire wire = nm_session_send(session, step, last);
+    struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
+    enum nm_side_channel channel = NM_CHANNEL_NONE;
+    for (size_t i = wire.first_event; i < session->events.count; i++) {
+        const struct nm_event *event = session->events.items[i];
+        if (!may_send(player, event)) {
+            progress->ended = progress->withheld = true;
+            return NM_OK;
+        }
+        if (i == wire.first_event)
+            turn.message = event->message;
+        channel = event->message->channel;
+        player->held += !event->incomplete || session->protocol->transport == NM_UDP;
+    }
+    if (!wire.held && (wire.bytes.size > 0 || session->protocol->transport == NM_UDP)) {
+        bool delivered;
+        NM_TRY(exchange(player, &wire, channel, &delivered, err));
+        if (delivered && player->config.messages != NULL)
+            *player->config.messages += player->held;
+        player->held = 0;
+        if (!delivered)
+            return NM_OK;
+    }
+    turn.end_event = session->events.count;
+    turn.reply = last_reply(session, turn.first_event);
+    turn.ended = progress->ended;
+    NM_PUSH(progress->turns, turn);
+    return NM_OK;
+}
+
+/* Sends the steps from where the session stands, up to `end`. */
+static enum nm_status advance(struct nm_player *player, const struct nm_case *test, size_t end,
+                              struct nm_error *err)
+{
+    struct nm_progress *progress = player->progress;
+    player->held = 0;
+    for (size_t at = progress->turns.count; at < end && !progress->ended; at++) {
+        NM_TRY(take_turn(player, &test->steps.items[at], at + 1 == end, err));
+        if (progress->turns.count <= at)
+            break;
+        const struct nm_event *reply = progress->turns.items[at].reply;
+        if (at + 1 == player->options->give_up_after && reply &&
+            reply->verdict == NM_VERDICT_REJECT)
+            break;
+    }
+    return NM_OK;
+}
+
+/* Opens a session from the slot, or from the start when there is none or the target lost it. */
+static enum nm_status start_from(struct nm_player *player, struct nm_slot **slot,
+                                 struct nm_error *err)
+{
+    bool resumed = false;
+    if (*slot != NULL)
+        NM_TRY(nm_target_resume(player->target, (size_t)(*slot - player->parking.slots), &resumed,
+                                err));
+    if (resumed) {
+        nm_progress_branch(player->progress, &(*slot)->progress);
+        return NM_OK;
+    }
+    if (*slot != NULL)
+        nm_parking_forget(&player->parking, *slot);
+    *slot = NULL;
+    return begin(player, err);
+}
+
+/* A fault here comes again when the whole case is played, but new code is reported only once. */
+static enum nm_status abandon_parking(struct nm_player *player, uint64_t key, struct nm_error *err)
+{
+    player->unparkable = key;
+    struct nm_result result;
+    NM_TRY(nm_target_end(player->target, &result, err));
+    for (size_t i = 0; i < result.new_feature_count; i++)
+        NM_PUSH(player->carried_features, result.new_features[i]);
+    return NM_OK;
+}
+
+static enum nm_status park(struct nm_player *player, const struct nm_case *test, size_t way_in,
+                           struct nm_slot **slot, struct nm_error *err)
+{
+    uint64_t key = nm_parking_key(test, way_in);
+    struct nm_slot *vacant =
+        key == player->unparkable ? NULL : nm_parking_vacate(&player->parking, *slot);
+    if (vacant == NULL)
+        return NM_OK;
+    player->progress = &vacant->progress;
+    NM_TRY(start_from(player, slot, err));
+    NM_TRY(advance(player, test, way_in, err));
+    bool parked = false;
+    if (!vacant->progress.ended && vacant->progress.turns.count == way_in)
+        NM_TRY(
+            nm_target_park(player->target, (size_t)(vacant - player->parking.slots), &parked, err));
+    if (!parked)
+        return abandon_parking(player, key, err);
+    vacant->key = key;
+    vacant->parent = *slot;
+    vacant->last_used = ++player->parking.uses;
+    *slot = vacant;
+    return NM_OK;
+}
+
+/* Gives the best slot to start from, or NULL. */
+static enum nm_status find_or_park(struct nm_player *player, const struct nm_case *test,
+                                   size_t way_in, struct nm_slot **slot, struct nm_error *err)
+{
+    *slot = NULL;
+    if (player->parking.count == 0)
+        return NM_OK;
+    way_in = NM_MIN(way_in, test->steps.count);
+    while (way_in > 0 && test->steps.items[way_in - 1].delivery == NM_DELIVER_JOINED)
+        way_in--;
+    *slot = nm_parking_find(&player->parking, test, way_in);
+    if (way_in == 0 || (*slot != NULL && (*slot)->progress.turns.count == way_in))
+        return NM_OK;
+    player->options = &no_options;
+    return park(player, test, way_in, slot, err);
+}
+
+enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case *test,
+                                 size_t way_in, struct nm_error *err)
+{
+    struct nm_slot *slot;
+    return find_or_park(player, test, way_in, &slot, err);
+}
+
+static void add_carried_features(struct nm_player *player, struct nm_result *result)
+{
+    if (player->carried_features.count == 0)
+        return;
+    for (size_t i = 0; i < result->new_feature_count; i++)
+        NM_PUSH(player->carried_features, result->new_features[i]);
+    result->new_features = player->carried_features.items;
+    result->new_feature_count = player->carried_features.count;
+    player->carried_features.count = 0;
+}
+
+enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
+                              const struct nm_play_options *options, struct nm_run *run,
+                              struct nm_error *err)
+{
+    if (options == NULL)
+        options = &no_options;
+    struct nm_slot *slot;
+    NM_TRY(find_or_park(player, test, options->recording ? 0 : options->way_in, &slot, err));
+    if (options->recording != NULL) {
+        const struct nm_protocol *protocol = player->config.protocol;
+        *options->recording = (struct nm_recording){
+            .transport = protocol->transport,
+            .server_port = protocol->port ? protocol->port : nm_target_port(player->target),
+        };
+    }
+    struct nm_progress *progress = player->progress = &player->own;
+    player->options = options;
+    NM_TRY(start_from(player, &slot, err));
+    *run = (struct nm_run){ .session = &progress->session, .resumed_at = progress->turns.count };
+    NM_TRY(advance(player, test, test->steps.count, err));
+    nm_session_flush(&progress->session);
+    NM_TRY(nm_target_end(player->target, &run->result, err));
+    add_carried_features(player, &run->result);
+    run->greeting = progress->greeting;
+    run->turns = progress->turns.items;
+    run->turn_count = progress->turns.count;
+    run->withheld = progress->withheld;
+    return NM_OK;
+}
+
+const char *nm_turn_class(const struct nm_turn *turn)
+{
+    return turn->reply != NULL ? turn->reply->class_name : turn->ended ? "closed" : "silence";
+}
+
+uint64_t nm_run_replies_hash(const struct nm_run *run)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < run->session->events.count; i++)
+        if (run->session->events.items[i]->from == NM_SERVER)
+            hash = nm_mix(hash, run->session->events.items[i]->class_id);
+    return hash;
+}

@@ -1,0 +1,70 @@
+/* Plays cases on a target: makes each message's bytes from the replies so far, sends them, and
+ * reads what comes back. Where the executor can, it parks sessions so as not to repeat a way in. */
+#ifndef NM_PLAY_PLAYER_H
+#define NM_PLAY_PLAYER_H
+
+#include "formats/recording.h"
+#include "message/session.h"
+#include "target/target.h"
+
+struct nm_player_config {
+    const struct nm_protocol *protocol;
+    struct nm_target_config target; /* the transport and the usual port come from the protocol */
+    uint64_t seed;                  /* for the random values in messages */
+    bool keep_addresses;            /* send no address that the description does not offer */
+    uint64_t *messages;             /* if not NULL, counts those that the server receives */
+};
+
+/* One step of a case, as it went. */
+struct nm_turn {
+    const struct nm_message *message; /* as the server would read its bytes */
+    const struct nm_event *reply;     /* the last that it drew, or NULL */
+    size_t first_event, end_event;    /* in the session */
+    bool ended;
+};
+
+/* Lasts until the player's next call. */
+struct nm_run {
+    const struct nm_session *session;
+    const struct nm_event *greeting; /* or NULL */
+    const struct nm_turn *turns;     /* the steps that reached the server, from the first */
+    size_t turn_count;
+    size_t resumed_at; /* so many of them were not sent again */
+    bool withheld;     /* it stopped at a message that may not be sent */
+    struct nm_result result;
+};
+
+struct nm_play_options {
+    size_t way_in; /* so many steps are worth parking after, since other cases will share them */
+    size_t give_up_after; /* not 0: end there if the last of so many steps is rejected */
+
+    /* If not NULL, gets the conversation as it went over the wire, in the arena. */
+    struct nm_recording *recording;
+    struct nm_arena *arena;
+};
+
+struct nm_player;
+
+NM_MUST_USE enum nm_status nm_player_open(const struct nm_player_config *config,
+                                          struct nm_player **out, struct nm_error *err);
+void nm_player_close(struct nm_player *player); /* NULL is allowed */
+
+struct nm_target *nm_player_target(const struct nm_player *player);
+
+/* Parks the way in ahead of time, so that a trace or watch sees only what comes after it. Parking
+ * can itself end in a fault, or reach new code: the next run reports that. */
+NM_MUST_USE enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case *test,
+                                             size_t way_in, struct nm_error *err);
+
+/* `options` may be NULL. */
+NM_MUST_USE enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
+                                          const struct nm_play_options *options, struct nm_run *run,
+                                          struct nm_error *err);
+
+/* The class of the turn's reply, or "closed" or "silence". */
+const char *nm_turn_class(const struct nm_turn *turn);
+
+/* Equal for runs that drew the same reply classes in the same order. */
+uint64_t nm_run_replies_hash(const struct nm_run *run);
+
+#endif
