@@ -1,8 +1,15 @@
 #include "play/parking.h"
 
+void nm_progress_init(struct nm_progress *progress, const struct nm_protocol *protocol)
+{
+    nm_session_init(&progress->session, protocol, 0);
+    nm_judge_init(&progress->judge, protocol);
+}
+
 void nm_progress_branch(struct nm_progress *progress, const struct nm_progress *from)
 {
     nm_session_branch(&progress->session, &from->session);
+    nm_judge_branch(&progress->judge, &from->judge);
     progress->greeting = from->greeting;
     progress->turns.count = 0;
     for (size_t i = 0; i < from->turns.count; i++)
@@ -13,6 +20,7 @@ void nm_progress_branch(struct nm_progress *progress, const struct nm_progress *
 void nm_progress_free(struct nm_progress *progress)
 {
     nm_session_free(&progress->session);
+    nm_judge_free(&progress->judge);
     free(progress->turns.items);
 }
 
@@ -20,7 +28,7 @@ void nm_parking_init(struct nm_parking *parking, const struct nm_protocol *proto
 {
     *parking = (struct nm_parking){ nm_alloc(count, sizeof(struct nm_slot)), count };
     for (size_t i = 0; i < count; i++)
-        nm_session_init(&parking->slots[i].progress.session, protocol, 0);
+        nm_progress_init(&parking->slots[i].progress, protocol);
 }
 
 void nm_parking_free(struct nm_parking *parking)

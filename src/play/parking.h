@@ -12,6 +12,7 @@ struct nm_turns {
 /* A conversation so far. */
 struct nm_progress {
     struct nm_session session;
+    struct nm_judge judge;
     const struct nm_event *greeting;
     struct nm_turns turns;
     bool ended, withheld;
@@ -46,6 +47,7 @@ struct nm_slot *nm_parking_vacate(struct nm_parking *parking, const struct nm_sl
 /* Empties the slot and all that branched from it. */
 void nm_parking_forget(struct nm_parking *parking, const struct nm_slot *slot);
 
+void nm_progress_init(struct nm_progress *progress, const struct nm_protocol *protocol);
 void nm_progress_branch(struct nm_progress *progress, const struct nm_progress *from);
 void nm_progress_free(struct nm_progress *progress);
 

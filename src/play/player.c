@@ -44,14 +44,12 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
     player->config = *config;
     player->rng.state = config->seed;
     player->progress = &player->own;
-    nm_session_init(&player->own.session, config->protocol, 0);
+    nm_progress_init(&player->own, config->protocol);
     nm_session_init(&player->probe, config->protocol, 0);
 
     struct nm_target_config *target = &player->config.target;
     target->transport = config->protocol->transport;
     target->usual_port = config->protocol->port;
-    target->is_complete = is_complete;
-    target->context = player;
     enum nm_status status = nm_target_open(target, &player->target, err);
     if (status != NM_OK) {
         player->target = NULL;
@@ -114,6 +112,7 @@ static enum nm_status begin(struct nm_player *player, struct nm_error *err)
 {
     struct nm_progress *progress = player->progress;
     nm_session_reset(&progress->session, nm_rng_next(&player->rng));
+    nm_judge_reset(&progress->judge);
     progress->turns.count = 0;
     progress->withheld = false;
     struct nm_answer answer;
@@ -177,8 +176,13 @@ static enum nm_status exchange(struct nm_player *player, const struct nm_wire *w
         if (player->progress->ended)
             return NM_OK;
     }
-    struct nm_outgoing rest = { nm_span_slice(wire->bytes, wire->split_at, SIZE_MAX),
-                                channel == NM_CHANNEL_USES, wire->upload };
+    struct nm_outgoing rest = {
+        .bytes = nm_span_slice(wire->bytes, wire->split_at, SIZE_MAX),
+        .uses_side = channel == NM_CHANNEL_USES,
+        .side_data = wire->upload,
+        .is_complete = is_complete,
+        .context = player,
+    };
     NM_TRY(transmit(player, &rest, delivered, err));
     if (channel == NM_CHANNEL_OPENS && !player->progress->ended)
         open_side(player, NM_SIDE_CONNECT);
@@ -284,6 +288,7 @@ static enum nm_status park(struct nm_player *player, const struct nm_case *test,
             nm_target_park(player->target, (size_t)(vacant - player->parking.slots), &parked, err));
     if (!parked)
         return abandon_parking(player, key, err);
+    nm_judge_until(&vacant->progress.judge, &vacant->progress.session, SIZE_MAX);
     vacant->key = key;
     vacant->parent = *slot;
     vacant->last_used = ++player->parking.uses;
@@ -293,16 +298,17 @@ static enum nm_status park(struct nm_player *player, const struct nm_case *test,
 
 /* Gives the best slot to start from, or NULL. */
 static enum nm_status find_or_park(struct nm_player *player, const struct nm_case *test,
-                                   size_t way_in, struct nm_slot **slot, struct nm_error *err)
+                                   const struct nm_play_options *options, struct nm_slot **slot,
+                                   struct nm_error *err)
 {
     *slot = NULL;
-    if (player->parking.count == 0)
+    if (player->parking.count == 0 || options->recording != NULL)
         return NM_OK;
-    way_in = NM_MIN(way_in, test->steps.count);
+    size_t way_in = NM_MIN(options->way_in, test->steps.count);
     while (way_in > 0 && test->steps.items[way_in - 1].delivery == NM_DELIVER_JOINED)
         way_in--;
     *slot = nm_parking_find(&player->parking, test, way_in);
-    if (way_in == 0 || (*slot != NULL && (*slot)->progress.turns.count == way_in))
+    if (way_in == 0 || options->once || (*slot != NULL && (*slot)->progress.turns.count == way_in))
         return NM_OK;
     player->options = &no_options;
     return park(player, test, way_in, slot, err);
@@ -312,7 +318,7 @@ enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case 
                                  size_t way_in, struct nm_error *err)
 {
     struct nm_slot *slot;
-    return find_or_park(player, test, way_in, &slot, err);
+    return find_or_park(player, test, &(struct nm_play_options){ .way_in = way_in }, &slot, err);
 }
 
 static void add_carried_features(struct nm_player *player, struct nm_result *result)
@@ -326,6 +332,16 @@ static void add_carried_features(struct nm_player *player, struct nm_result *res
     player->carried_features.count = 0;
 }
 
+static void judge_what_arrived(struct nm_progress *progress)
+{
+    size_t end =
+        progress->turns.count ? progress->turns.items[progress->turns.count - 1].end_event : 0;
+    const struct nm_session *session = &progress->session;
+    while (end < session->events.count && session->events.items[end]->from == NM_SERVER)
+        end++;
+    nm_judge_until(&progress->judge, session, end);
+}
+
 enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
                               const struct nm_play_options *options, struct nm_run *run,
                               struct nm_error *err)
@@ -333,7 +349,7 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     if (options == NULL)
         options = &no_options;
     struct nm_slot *slot;
-    NM_TRY(find_or_park(player, test, options->recording ? 0 : options->way_in, &slot, err));
+    NM_TRY(find_or_park(player, test, options, &slot, err));
     if (options->recording != NULL) {
         const struct nm_protocol *protocol = player->config.protocol;
         *options->recording = (struct nm_recording){
@@ -349,6 +365,8 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     nm_session_flush(&progress->session);
     NM_TRY(nm_target_end(player->target, &run->result, err));
     add_carried_features(player, &run->result);
+    judge_what_arrived(progress);
+    run->judge = &progress->judge;
     run->greeting = progress->greeting;
     run->turns = progress->turns.items;
     run->turn_count = progress->turns.count;

@@ -4,7 +4,7 @@
 #define NM_PLAY_PLAYER_H
 
 #include "formats/recording.h"
-#include "message/session.h"
+#include "rules/judge.h"
 #include "target/target.h"
 
 struct nm_player_config {
@@ -26,6 +26,7 @@ struct nm_turn {
 /* Lasts until the player's next call. */
 struct nm_run {
     const struct nm_session *session;
+    const struct nm_judge *judge;    /* of what reached the server */
     const struct nm_event *greeting; /* or NULL */
     const struct nm_turn *turns;     /* the steps that reached the server, from the first */
     size_t turn_count;
@@ -36,6 +37,7 @@ struct nm_run {
 
 struct nm_play_options {
     size_t way_in; /* so many steps are worth parking after, since other cases will share them */
+    bool once;     /* they are not: only use what is parked already */
     size_t give_up_after; /* not 0: end there if the last of so many steps is rejected */
 
     /* If not NULL, gets the conversation as it went over the wire, in the arena. */

@@ -1,0 +1,33 @@
+/* Sessions played in order on one freshly started server. Most faults need only one. */
+#ifndef NM_TRIAGE_SCENARIO_H
+#define NM_TRIAGE_SCENARIO_H
+
+#include "triage/symptom.h"
+
+struct nm_scenario {
+    struct nm_case *items;
+    size_t count, capacity;
+};
+
+/* What a scenario came to. All zeroes is an empty one, and one can be played into many times. */
+struct nm_showing {
+    struct nm_player *player;
+    size_t played; /* sessions; the last of them is the one described here */
+    struct nm_run run;
+    struct nm_recording recording;
+    struct nm_symptoms symptoms;
+    struct nm_arena arena;
+};
+
+/* Stops at the first session that harms the server. */
+NM_MUST_USE enum nm_status nm_scenario_play(const struct nm_scenario *scenario,
+                                            const struct nm_player_config *config,
+                                            struct nm_showing *showing, struct nm_error *err);
+
+/* Also stops the server. */
+void nm_showing_free(struct nm_showing *showing);
+
+/* The same server, as a finding is confirmed on it: no shim, no coverage, the real clock. */
+struct nm_player_config nm_plain_config(struct nm_player_config config);
+
+#endif

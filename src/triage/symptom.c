@@ -1,0 +1,72 @@
+#include "triage/symptom.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const char *nm_finding_kind_name(enum nm_finding_kind kind)
+{
+    static const char *const names[] = { "crash", "hang", "memory", "accepted" };
+    return names[kind];
+}
+
+static void add_fault(struct nm_symptoms *out, enum nm_finding_kind kind,
+                      const struct nm_fault *fault)
+{
+    if (out->count < NM_MAX_SYMPTOMS)
+        out->items[out->count++] = (struct nm_symptom){ kind, nm_mix(fault->site, kind), fault };
+}
+
+void nm_symptoms_of(const struct nm_run *run, struct nm_symptoms *out)
+{
+    const struct nm_result *result = &run->result;
+    out->count = 0;
+    if (result->outcome == NM_OUTCOME_UNFAITHFUL)
+        return;
+    if (result->outcome != NM_OUTCOME_FINISHED)
+        add_fault(out,
+                  result->outcome == NM_OUTCOME_CRASHED ? NM_CRASH
+                  : result->outcome == NM_OUTCOME_HUNG  ? NM_HANG
+                                                        : NM_MEMORY,
+                  &result->fault);
+    for (size_t i = 0; i < result->later_fault_count; i++)
+        add_fault(out, NM_MEMORY, &result->later_faults[i]);
+
+    const struct nm_acceptance *accepted = nm_judge_accepted(run->judge);
+    if (accepted != NULL && out->count < NM_MAX_SYMPTOMS) {
+        uint64_t rule = nm_span_hash(nm_span_of_text(accepted->rule->id), 0);
+        uint64_t signature = nm_span_hash(nm_span_of_text(accepted->request->message->name), rule);
+        out->items[out->count++] = (struct nm_symptom){ NM_ACCEPTED, signature, NULL, accepted };
+    }
+}
+
+const struct nm_symptom *nm_symptoms_find(const struct nm_symptoms *symptoms, uint64_t signature)
+{
+    for (size_t i = 0; i < symptoms->count; i++)
+        if (symptoms->items[i].signature == signature)
+            return &symptoms->items[i];
+    return NULL;
+}
+
+void nm_symptom_id(const struct nm_symptom *symptom, char id[NM_ID_SIZE])
+{
+    snprintf(id, NM_ID_SIZE, "%08" PRIx32, (uint32_t)(symptom->signature >> 32));
+}
+
+const char *nm_symptom_title(const struct nm_symptom *symptom, struct nm_arena *arena)
+{
+    if (symptom->kind == NM_ACCEPTED)
+        return nm_arena_format(arena, "%s accepted against rule %s",
+                               symptom->accepted->request->message->name,
+                               symptom->accepted->rule->id);
+    const struct nm_fault *fault = symptom->fault;
+    const char *cause = fault->cause != NULL ? fault->cause : nm_finding_kind_name(symptom->kind);
+    for (size_t i = 0; i < fault->frame_count; i++) {
+        const struct nm_frame *frame = &fault->frames[i];
+        if (frame->own && frame->function != NULL)
+            return nm_arena_format(arena, "%s in %s", cause, frame->function);
+        if (frame->own && frame->module != NULL)
+            return nm_arena_format(arena, "%s in %s+0x%" PRIx64, cause, nm_path_name(frame->module),
+                                   frame->offset);
+    }
+    return nm_arena_format(arena, "%s", cause);
+}

@@ -1,0 +1,59 @@
+/* Turns symptoms into findings: each is minimised, confirmed on a plain server, and stored once. */
+#ifndef NM_TRIAGE_TRIAGE_H
+#define NM_TRIAGE_TRIAGE_H
+
+#include "base/map.h"
+#include "triage/dossier.h"
+
+struct nm_known_finding {
+    char id[NM_ID_SIZE];
+    uint64_t hits;
+    bool confirmed;
+};
+
+/* The caller fills in the first group, and leaves the rest zeroes. */
+struct nm_triage {
+    struct nm_player_config server;
+    struct nm_worker *worker;
+
+    NM_ARRAY(struct nm_known_finding) findings;
+    uint64_t unconfirmed;     /* symptoms that a plain server did not show */
+    struct nm_names baseline; /* titles of the reports that valid sessions cause too */
+    struct nm_map verdicts;   /* by signature: an index into findings plus 1, or `harmless` */
+    struct nm_map misses;     /* by signature: how often it was seen, and not confirmed */
+    struct nm_arena arena;
+};
+
+/* A case that showed a symptom. */
+struct nm_suspect {
+    const struct nm_case *test;
+    enum nm_finding_kind kind;
+    uint64_t signature;
+    struct nm_scenario history; /* the sessions that the same server had before it, if any */
+
+    /* Runs a case as the suspect was run. NULL where that cannot be done cheaply and alone. */
+    enum nm_status (*rerun)(void *context, const struct nm_case *test, struct nm_run *run,
+                            struct nm_error *err);
+    void *context;
+
+    /* What was seen, stored if it can be neither confirmed nor blamed on the executor. Or NULL. */
+    const struct nm_finding *as_seen;
+    const struct nm_recording *recording;
+};
+
+void nm_triage_free(struct nm_triage *triage);
+
+/* Counts a hit where the symptom is known. True when it needs nm_triage_examine instead. */
+bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom);
+
+NM_MUST_USE enum nm_status nm_triage_examine(struct nm_triage *triage,
+                                             const struct nm_suspect *suspect, bool *is_new,
+                                             struct nm_error *err);
+
+/* A finding that is in the folder already. */
+void nm_triage_adopt(struct nm_triage *triage, const struct nm_finding *finding);
+
+/* A report that a valid session causes is listed once, and is no finding. */
+void nm_triage_excuse(struct nm_triage *triage, const struct nm_symptom *symptom);
+
+#endif
