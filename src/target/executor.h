@@ -35,6 +35,7 @@ struct nm_executor {
 };
 
 extern const struct nm_executor nm_snapshot_executor, nm_fork_executor;
-extern const struct nm_executor nm_reuse_executor, nm_restart_executor, nm_connect_executor;
+extern const struct nm_executor nm_live_executor; /* reuse and restart */
+extern const struct nm_executor nm_connect_executor;
 
 #endif

@@ -24,6 +24,8 @@ struct nm_wire {
     bool side_in_use, side_shut;
     bool sent_some; /* of this step's message */
     bool closed;    /* by the server, or cut off by us */
+    bool refused;   /* nothing listens there */
+    bool reset;     /* the server closed with input unread */
 
     struct nm_buffer received;
     NM_ARRAY(uint32_t) datagram_sizes;

@@ -1,0 +1,217 @@
+#include "target/verdict.h"
+
+#include "base/rng.h"
+#include "target/fd.h"
+#include "target/report.h"
+
+#include <signal.h>
+
+enum { MAX_FAULTS = 16, SHOWN_OUTPUT = 4096, QUICK_FRAMES = 16, FRAMES_OF_A_STATIC_ABORT = 8 };
+
+/* How much processor time a function may take and still count as returning. */
+static const uint64_t plain_return_ns = 300000000, quick_return_ns = 30000000;
+
+struct inquiry {
+    struct nm_server *server;
+    struct nm_arena *arena;
+    struct nm_layout *layout;
+    struct nm_span output;
+};
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return nm_span_hash(nm_span_of_text(text), seed);
+}
+
+static uint64_t hash_place(const char *module, uint64_t offset)
+{
+    return hash_text(nm_path_name(module), offset);
+}
+
+/* The frame count when there is none. */
+static size_t first_own(const struct nm_fault *fault)
+{
+    size_t i = 0;
+    while (i < fault->frame_count && !fault->frames[i].own)
+        i++;
+    return i;
+}
+
+/* Endless recursion runs out of stack anywhere in its cycle, so it goes by the cycle's lowest call.
+ */
+static const struct nm_frame *lowest_of_cycle(const struct nm_fault *fault)
+{
+    enum { LEAST_TURNS = 4 };
+    const struct nm_frame *lowest = NULL;
+    for (size_t i = 0; i < fault->frame_count; i++) {
+        const struct nm_frame *frame = &fault->frames[i];
+        size_t turns = 0;
+        for (size_t j = i; j < fault->frame_count; j++)
+            turns += fault->frames[j].offset == frame->offset;
+        if (frame->own && turns >= LEAST_TURNS &&
+            (lowest == NULL || frame->offset < lowest->offset))
+            lowest = frame;
+    }
+    return lowest;
+}
+
+static struct nm_fault describe(struct inquiry *inquiry, const char *cause,
+                                const struct nm_backtrace *backtrace, bool is_overflow)
+{
+    bool plain = inquiry->server->config.plain;
+    size_t count = plain || is_overflow ? backtrace->count : NM_MIN(backtrace->count, QUICK_FRAMES);
+    struct nm_frame *frames = NM_NEW(inquiry->arena, struct nm_frame, count);
+    for (size_t i = 0; i < count; i++)
+        frames[i] =
+            nm_layout_frame(inquiry->layout, backtrace->addresses[i], plain, inquiry->arena);
+
+    struct nm_span output = inquiry->output;
+    struct nm_fault fault = {
+        .cause = nm_arena_format(inquiry->arena, "%s", cause),
+        .frames = frames,
+        .frame_count = count,
+        .report = nm_span_slice(output, output.size - NM_MIN(output.size, SHOWN_OUTPUT), SIZE_MAX),
+    };
+    const struct nm_frame *place = is_overflow ? lowest_of_cycle(&fault) : NULL;
+    if (place == NULL && count > 0)
+        place = &frames[first_own(&fault) < count ? first_own(&fault) : 0];
+    if (place != NULL)
+        fault.site = hash_text(cause, hash_place(place->module, place->offset));
+    return fault;
+}
+
+/* A forked process lies where its parent does, so any relative's map will do for one that is gone.
+ */
+static void open_layout(struct inquiry *inquiry, const struct nm_conversation *conversation)
+{
+    struct nm_server *server = inquiry->server;
+    const struct nm_crash *crash = &server->tracer.crash;
+    const struct nm_buffer *maps = &server->first_maps;
+    if (crash->pid != 0 && crash->has_stack)
+        maps = &crash->stack.maps;
+    else if (nm_proc_read(&server->text, "%d/maps",
+                          conversation->hang != NM_NO_HANG ? conversation->hung_task
+                                                           : conversation->reader_pid) &&
+             server->text.size > 0)
+        maps = &server->text;
+    inquiry->layout = nm_layout_open(nm_buffer_span(maps), server->keeper.root);
+}
+
+static struct nm_fault describe_crash(struct inquiry *inquiry)
+{
+    const struct nm_crash *crash = &inquiry->server->tracer.crash;
+    struct nm_backtrace backtrace = { .count = 0 };
+    if (crash->has_stack)
+        nm_layout_unwind(inquiry->layout, &crash->stack, &backtrace);
+    const char *cause = nm_arena_format(inquiry->arena, "SIG%s", sigabbrev_np(crash->signal));
+    struct nm_fault fault = describe(inquiry, cause, &backtrace,
+                                     crash->signal == SIGSEGV && backtrace.count == NM_MAX_FRAMES);
+    /* In a stripped static program, libc's abort looks like the server's own code. */
+    if (crash->raised && first_own(&fault) == 0)
+        for (size_t i = 1; i < NM_MIN(fault.frame_count, FRAMES_OF_A_STATIC_ABORT); i++)
+            fault.site = nm_mix(fault.site, fault.frames[i].offset);
+    return fault;
+}
+
+static bool take_backtrace(struct inquiry *inquiry, pid_t tid, struct nm_backtrace *out)
+{
+    struct nm_stack stack = { 0 };
+    bool copied = nm_stack_copy(&stack, tid);
+    if (copied)
+        nm_layout_unwind(inquiry->layout, &stack, out);
+    nm_stack_free(&stack);
+    return copied;
+}
+
+/* Wherever a spinning task was stopped, lets each function return that will: the one that does not
+ * holds the loop. */
+static void step_out_to_loop(struct inquiry *inquiry, pid_t tid, struct nm_backtrace *backtrace)
+{
+    enum { MAX_NUDGES = 200 };
+    struct nm_tracer *tracer = &inquiry->server->tracer;
+    uint64_t limit = inquiry->server->config.plain ? plain_return_ns : quick_return_ns;
+    /* The vDSO has no file, so a stack that starts there cannot be trusted. */
+    for (int nudges = 0; nudges < MAX_NUDGES && backtrace->count > 0 &&
+                         nm_layout_function(inquiry->layout, backtrace->addresses[0]) == 0;
+         nudges++) {
+        nm_tracer_resume(tid);
+        usleep(100);
+        if (!nm_tracer_halt(tracer, tid) || !take_backtrace(inquiry, tid, backtrace))
+            return;
+    }
+    for (int steps = 0; steps < NM_MAX_FRAMES && backtrace->count > 1; steps++)
+        if (!nm_tracer_run_to(tracer, tid, backtrace->addresses[1] + 1, limit) ||
+            !take_backtrace(inquiry, tid, backtrace))
+            return;
+}
+
+static struct nm_fault describe_hang(struct inquiry *inquiry, enum nm_hang hang, pid_t tid)
+{
+    struct nm_backtrace backtrace = { .count = 0 };
+    const char *cause = hang == NM_HANG_SPIN ? "spin" : "deadlock";
+    if (nm_tracer_halt(&inquiry->server->tracer, tid) && take_backtrace(inquiry, tid, &backtrace) &&
+        hang == NM_HANG_SPIN)
+        step_out_to_loop(inquiry, tid, &backtrace);
+    struct nm_fault fault = describe(inquiry, cause, &backtrace, false);
+    size_t own = first_own(&fault);
+    if (hang == NM_HANG_SPIN && own < fault.frame_count)
+        fault.site = hash_text(
+            cause, hash_place(fault.frames[own].module,
+                              nm_layout_function(inquiry->layout, backtrace.addresses[own])));
+    return fault;
+}
+
+static struct nm_fault describe_report(struct inquiry *inquiry,
+                                       const struct nm_checker_report *report)
+{
+    struct nm_fault fault = describe(inquiry, report->cause, &report->backtrace,
+                                     strcmp(report->cause, "stack-overflow") == 0);
+    fault.report = nm_arena_copy(inquiry->arena, report->text);
+    return fault;
+}
+
+/* Valgrind's last words add nothing to an earlier report, and are no fault for SIGTERM or SIGPIPE.
+ */
+static bool next_report(const struct inquiry *inquiry, struct nm_cursor *cursor, bool is_first,
+                        struct nm_checker_report *out)
+{
+    while (nm_checker_next_report(cursor, out))
+        if (!out->is_signal || (is_first && inquiry->server->tracer.crash.pid != 0))
+            return true;
+    return false;
+}
+
+void nm_verdict_reach(struct nm_conversation *conversation, struct nm_arena *arena,
+                      struct nm_result *result)
+{
+    struct nm_server *server = conversation->server;
+    struct inquiry inquiry = { server, arena, .output = nm_server_output(server) };
+    struct nm_cursor cursor = nm_cursor_over(inquiry.output);
+    struct nm_checker_report report;
+    bool reported = next_report(&inquiry, &cursor, true, &report);
+    bool crashed = server->tracer.crash.pid != 0;
+    result->outcome = NM_OUTCOME_FINISHED;
+    if (!reported && !crashed && conversation->hang == NM_NO_HANG)
+        return;
+
+    struct nm_fault *faults = NM_NEW(arena, struct nm_fault, MAX_FAULTS);
+    size_t count = 0;
+    open_layout(&inquiry, conversation);
+    if (reported) {
+        result->outcome = report.is_signal ? NM_OUTCOME_CRASHED : NM_OUTCOME_MEMORY;
+        do
+            faults[count++] = describe_report(&inquiry, &report);
+        while (count < MAX_FAULTS && next_report(&inquiry, &cursor, false, &report));
+    } else {
+        result->outcome = crashed ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
+        faults[count] = crashed
+                            ? describe_crash(&inquiry)
+                            : describe_hang(&inquiry, conversation->hang, conversation->hung_task);
+        faults[count].report = nm_arena_copy(arena, faults[count].report);
+        count++;
+    }
+    nm_layout_close(inquiry.layout);
+    result->fault = faults[0];
+    result->later_faults = faults + 1;
+    result->later_fault_count = count - 1;
+}
