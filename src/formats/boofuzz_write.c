@@ -1,3 +1,4 @@
+#include "base/rng.h"
 #include "base/text.h"
 #include "formats/spfuzz.h"
 
