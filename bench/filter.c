@@ -15,7 +15,7 @@
 enum { FILE_LIMIT = 1 << 30, LEAST_SAMPLES = 1000, DEFAULT_STEPS = 10000 };
 
 struct data {
-    NM_ARRAY(struct nm_sample) all;
+    NM_ARRAY(struct nm_test_sample) all;
     size_t first_scored;
     struct nm_samples training;
 };
@@ -33,7 +33,7 @@ static enum nm_status parse_samples(const char *path, struct nm_span text, struc
     struct nm_cursor cursor = nm_cursor_over(nm_span_skip_bom(text));
     struct nm_span line;
     for (size_t number = 1; nm_cursor_line(&cursor, &line); number++) {
-        struct nm_sample sample;
+        struct nm_test_sample sample;
         if (nm_sample_parse(line, &sample))
             NM_PUSH(data->all, sample);
         else if (nm_span_trim(line).size > 0)
@@ -42,9 +42,9 @@ static enum nm_status parse_samples(const char *path, struct nm_span text, struc
     }
     data->first_scored = data->all.count / 5 * 4;
     for (size_t i = 0; i < data->first_scored; i++)
-        nm_samples_add(&data->training, &data->all.items[i]);
-    if (data->all.count < LEAST_SAMPLES || nm_samples_seen(&data->training, false) == 0 ||
-        nm_samples_seen(&data->training, true) == 0)
+        nm_samples_add(&data->training, &data->all.items[i], true);
+    if (data->all.count < LEAST_SAMPLES || data->training.fair[false] == 0 ||
+        data->training.fair[true] == 0)
         return nm_fail(err, NM_BAD_INPUT, "%s: needs %d samples, with both verdicts", path,
                        LEAST_SAMPLES);
     return NM_OK;
@@ -62,7 +62,7 @@ static struct nm_confusion try_head_rule(const struct data *data, size_t from, s
 {
     struct nm_confusion confusion = { 0 };
     for (size_t i = from; i < to; i++) {
-        const struct nm_sample *sample = &data->all.items[i];
+        const struct nm_test_sample *sample = &data->all.items[i];
         bool predicted = head == 0 || sample->mask.bits[0] << (64 - head) != 0;
         confusion.counts[sample->invalid][predicted]++;
     }
@@ -103,7 +103,7 @@ static struct timing train(const struct data *data, struct nm_qrnn *network, uin
     double counted = 0, start = processor_microseconds();
     for (uint64_t step = 0; step < steps; step++) {
         for (int invalid = 0; invalid < 2; invalid++) {
-            const struct nm_sample *sample = nm_samples_draw(&data->training, invalid, rng);
+            const struct nm_test_sample *sample = nm_samples_draw(&data->training, invalid, rng);
             nm_qrnn_learn(network, &sample->mask, invalid, rng, &optimizer.gradient, work);
             counted += nm_qrnn_learn_cost(network->hidden, sample->mask.length);
         }
@@ -123,7 +123,7 @@ static struct timing predict(const struct data *data, const struct nm_qrnn *netw
     double counted = 0, start = processor_microseconds();
     *confusion = (struct nm_confusion){ 0 };
     for (size_t i = data->first_scored; i < data->all.count; i++) {
-        const struct nm_sample *sample = &data->all.items[i];
+        const struct nm_test_sample *sample = &data->all.items[i];
         confusion->counts[sample->invalid][nm_qrnn_predict(network, &sample->mask, work) > 0]++;
         counted += nm_qrnn_predict_cost(network->hidden, sample->mask.length);
     }
@@ -155,7 +155,7 @@ static void print_mode(const struct data *data, const char *name, enum nm_filter
     struct nm_confusion dropped = { 0 };
     double start = processor_microseconds();
     for (size_t i = 0; i < data->all.count; i++) {
-        const struct nm_sample *sample = &data->all.items[i];
+        const struct nm_test_sample *sample = &data->all.items[i];
         uint8_t bytes[NM_MASK_LIMIT];
         for (size_t position = 0; position < sample->mask.length; position++)
             bytes[position] = nm_mask_changed(&sample->mask, position);

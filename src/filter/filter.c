@@ -125,11 +125,13 @@ void nm_filter_observe(struct nm_filter *filter, struct nm_span original, struct
 
     bool looks = nm_rng_one_in(&filter->rng, 1U << filter->wasted_rounds);
     if (looks || filter->options.samples != NULL) {
-        struct nm_sample sample = { nm_mask_of(original, mutated), invalid, (float)cost };
+        struct nm_test_sample sample = { nm_mask_of(original, mutated), invalid, (float)cost };
         if (filter->options.samples != NULL)
             nm_sample_print(&sample, filter->options.samples);
-        if (looks && is_fair_sample(filter, &sample.mask))
-            nm_samples_add(&filter->trainer.samples, &sample);
+        bool is_fair = looks && is_fair_sample(filter, &sample.mask);
+        /* Valid samples are the scarce ones, so none is thrown away. */
+        if (is_fair || (looks && !invalid))
+            nm_samples_add(&filter->trainer.samples, &sample, is_fair);
     }
     if (nm_trainer_ready(&filter->trainer))
         train(filter, cost);

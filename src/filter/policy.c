@@ -5,7 +5,7 @@
 #define MAKING_COST 5.0       /* of choosing and mutating a case, which dropping it wastes */
 #define LEAST_GAIN 1.1        /* less may be the sample's noise */
 #define LEAST_ADVANTAGE 0.1   /* of recall over false alarms, which chance makes equal */
-#define MOST_FALSE_ALARMS 0.6 /* past this, too few kinds of valid test are left */
+#define MOST_FALSE_ALARMS 0.7 /* past this, too few kinds of valid test are left */
 #define LOW_INVALID_RATE 0.25 /* a rate that is not worth losing more valid tests to lower */
 
 /* The bypass aims at this share of the tests that run, within the two bounds. */
@@ -13,11 +13,11 @@
 #define BYPASS_LEAST_ONE_IN 10.0
 #define BYPASS_MOST_ONE_IN 200.0
 
-/* Scales a class's held-out sums to all the samples seen of that class. */
+/* Scales a class's held-out sums to all the fair samples of that class. */
 static double class_weight(const struct nm_trainer *trainer, bool invalid)
 {
     const double *counts = trainer->chosen_trial.tests[0].counts[invalid];
-    return (double)nm_samples_seen(&trainer->samples, invalid) / fmax(counts[0] + counts[1], 1);
+    return (double)trainer->samples.fair[invalid] / fmax(counts[0] + counts[1], 1);
 }
 
 static double predicted_sum(const struct nm_trainer *trainer, const struct nm_confusion *cells,

@@ -11,25 +11,25 @@ static size_t band_of(size_t length)
     return band;
 }
 
-uint64_t nm_samples_seen(const struct nm_samples *samples, bool invalid)
+bool nm_samples_can_draw(const struct nm_samples *samples, bool invalid)
 {
-    uint64_t seen = samples->held_out[invalid].seen;
     for (size_t band = 0; band < NM_LENGTH_BANDS; band++)
-        seen += samples->training[invalid][band].seen;
-    return seen;
+        if (samples->training[invalid][band].seen > 0)
+            return true;
+    return false;
 }
 
-void nm_samples_add(struct nm_samples *samples, const struct nm_sample *sample)
+void nm_samples_add(struct nm_samples *samples, const struct nm_test_sample *sample, bool is_fair)
 {
-    bool hold_out = (nm_samples_seen(samples, sample->invalid) + 1) % NM_HELD_OUT_ONE_IN == 0;
+    bool hold_out = is_fair && ++samples->fair[sample->invalid] % NM_HELD_OUT_ONE_IN == 0;
     struct nm_sample_ring *ring =
         hold_out ? &samples->held_out[sample->invalid]
                  : &samples->training[sample->invalid][band_of(sample->mask.length)];
     ring->items[ring->seen++ % NM_RING_SIZE] = *sample;
 }
 
-const struct nm_sample *nm_samples_draw(const struct nm_samples *samples, bool invalid,
-                                        struct nm_rng *rng)
+const struct nm_test_sample *nm_samples_draw(const struct nm_samples *samples, bool invalid,
+                                             struct nm_rng *rng)
 {
     double shares[NM_LENGTH_BANDS];
     for (size_t band = 0; band < NM_LENGTH_BANDS; band++)
@@ -39,7 +39,7 @@ const struct nm_sample *nm_samples_draw(const struct nm_samples *samples, bool i
     return &ring->items[nm_rng_below(rng, nm_ring_count(ring))];
 }
 
-void nm_sample_print(const struct nm_sample *sample, FILE *file)
+void nm_sample_print(const struct nm_test_sample *sample, FILE *file)
 {
     char digits[NM_MASK_LIMIT + 1] = { 0 };
     for (size_t position = 0; position < sample->mask.length; position++)
@@ -47,7 +47,7 @@ void nm_sample_print(const struct nm_sample *sample, FILE *file)
     fprintf(file, "%s %.0f %s\n", sample->invalid ? "invalid" : "valid", sample->cost, digits);
 }
 
-bool nm_sample_parse(struct nm_span line, struct nm_sample *out)
+bool nm_sample_parse(struct nm_span line, struct nm_test_sample *out)
 {
     struct nm_cursor cursor = nm_cursor_over(line);
     struct nm_span verdict, cost, digits, extra;
@@ -57,9 +57,9 @@ bool nm_sample_parse(struct nm_span line, struct nm_sample *out)
         !nm_span_to_number(cost, 10, &microseconds) || digits.size > NM_MASK_LIMIT)
         return false;
 
-    *out = (struct nm_sample){ .mask.length = (uint32_t)digits.size,
-                               .invalid = nm_span_equal(verdict, NM_SPAN("invalid")),
-                               .cost = (float)microseconds };
+    *out = (struct nm_test_sample){ .mask.length = (uint32_t)digits.size,
+                                    .invalid = nm_span_equal(verdict, NM_SPAN("invalid")),
+                                    .cost = (float)microseconds };
     for (size_t position = 0; position < digits.size; position++) {
         if (digits.bytes[position] == '1')
             nm_mask_set(&out->mask, position);

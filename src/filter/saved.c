@@ -69,7 +69,7 @@ static void transfer_ring(struct stream *stream, struct nm_sample_ring *ring, bo
 {
     transfer_count(stream, &ring->seen);
     for (size_t i = 0; i < nm_ring_count(ring); i++) {
-        struct nm_sample *sample = &ring->items[i];
+        struct nm_test_sample *sample = &ring->items[i];
         struct nm_mask *mask = &sample->mask;
         sample->invalid = invalid;
         sample->cost = (float)transfer_real(stream, sample->cost, 1, NM_FILTER_MOST_COST);
@@ -109,6 +109,7 @@ static void transfer(struct stream *stream, struct nm_filter *filter)
     transfer_sum(stream, &stats->saved);
 
     for (int invalid = 0; invalid < 2; invalid++) {
+        transfer_count(stream, &trainer->samples.fair[invalid]);
         transfer_ring(stream, &trainer->samples.held_out[invalid], invalid);
         for (size_t band = 0; band < NM_LENGTH_BANDS; band++)
             transfer_ring(stream, &trainer->samples.training[invalid][band], invalid);
@@ -132,12 +133,6 @@ void nm_filter_save(const struct nm_filter *filter, struct nm_buffer *out)
     free(copy);
 }
 
-/* Training draws from each class, so a class cannot be all held out. */
-static bool is_mostly_for_training(const struct nm_samples *samples, bool invalid)
-{
-    return samples->held_out[invalid].seen <= nm_samples_seen(samples, invalid) / 2;
-}
-
 enum nm_status nm_filter_load(struct nm_filter *filter, struct nm_span saved, struct nm_error *err)
 {
     if (!nm_span_starts_with(saved, NM_SPAN(TAG)))
@@ -148,9 +143,6 @@ enum nm_status nm_filter_load(struct nm_filter *filter, struct nm_span saved, st
     transfer(&stream, loaded);
     if (nm_cursor_left(&stream.in) > 0)
         refuse(&stream, "bytes follow its end");
-    if (!is_mostly_for_training(&loaded->trainer.samples, false) ||
-        !is_mostly_for_training(&loaded->trainer.samples, true))
-        refuse(&stream, "too many samples are held out");
     if (stream.fault != NULL) {
         nm_filter_free(loaded);
         return nm_fail(err, NM_BAD_INPUT, "the saved filter is damaged near byte %zu: %s",

@@ -16,8 +16,11 @@ void nm_trainer_init(struct nm_trainer *trainer, struct nm_rng *rng)
 
 bool nm_trainer_ready(const struct nm_trainer *trainer)
 {
-    return nm_samples_seen(&trainer->samples, false) >= LEAST_OF_EACH_CLASS &&
-           nm_samples_seen(&trainer->samples, true) >= LEAST_OF_EACH_CLASS;
+    for (int invalid = 0; invalid < 2; invalid++)
+        if (trainer->samples.fair[invalid] < LEAST_OF_EACH_CLASS ||
+            !nm_samples_can_draw(&trainer->samples, invalid))
+            return false;
+    return true;
 }
 
 static bool enters(const struct nm_trainer *trainer, size_t entrant)
@@ -33,7 +36,7 @@ static double train(struct nm_trainer *trainer, struct nm_rng *rng, struct nm_qr
     struct nm_qrnn_optimizer *optimizer = &trainer->optimizers[trainer->entrant];
     double cost = nm_qrnn_step_cost(network->hidden);
     for (int invalid = 0; invalid < 2; invalid++) {
-        const struct nm_sample *sample = nm_samples_draw(&trainer->samples, invalid, rng);
+        const struct nm_test_sample *sample = nm_samples_draw(&trainer->samples, invalid, rng);
         nm_qrnn_learn(network, &sample->mask, invalid, rng, &optimizer->gradient, work);
         cost += nm_qrnn_learn_cost(network->hidden, sample->mask.length);
     }
@@ -51,7 +54,7 @@ static double score(struct nm_trainer *trainer, struct nm_qrnn_work *work)
         const struct nm_sample_ring *ring = &trainer->samples.held_out[invalid];
         size_t end = NM_MIN(trainer->scored + SCORED_AT_ONCE, nm_ring_count(ring));
         for (size_t i = trainer->scored; i < end; i++) {
-            const struct nm_sample *sample = &ring->items[i];
+            const struct nm_test_sample *sample = &ring->items[i];
             float odds = nm_qrnn_predict(network, &sample->mask, work);
             double cost = nm_qrnn_predict_cost(network->hidden, sample->mask.length);
             for (size_t cut = 0; cut < NM_CUTS; cut++) {

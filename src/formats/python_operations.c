@@ -96,22 +96,38 @@ static bool add_as_text(struct nm_py_machine *machine, struct nm_buffer *out,
     return true;
 }
 
-/* Fills each %s and %d, or each {}, in order. Any other placeholder makes the result unknown. */
+/* The length of the %s, %d, {} or {0} that the text starts with, or 0. The last sets *index. */
+static size_t read_placeholder(struct nm_span text, size_t *index)
+{
+    uint64_t number;
+    if (nm_span_starts_with(text, NM_SPAN("%s")) || nm_span_starts_with(text, NM_SPAN("%d")) ||
+        nm_span_starts_with(text, NM_SPAN("{}")))
+        return 2;
+    if (text.size < 3 || text.bytes[0] != '{' || text.bytes[2] != '}' ||
+        !nm_span_to_number(nm_span_slice(text, 1, 1), 10, &number))
+        return 0;
+    *index = (size_t)number;
+    return 3;
+}
+
+/* Any placeholder but those above makes the result unknown. */
 static struct nm_py_value fill(struct nm_py_machine *machine, struct nm_py_value form,
                                uint8_t opener, const struct nm_py_value *values, size_t count)
 {
     struct nm_buffer out = { 0 };
-    size_t used = 0;
     bool good = nm_py_spend(machine, form.text.size);
-    for (size_t i = 0; good && i < form.text.size; i++) {
-        uint8_t c = form.text.bytes[i], next = i + 1 < form.text.size ? form.text.bytes[i + 1] : 0;
+    for (size_t at = 0, index = 0, size; good && at < form.text.size; at += size) {
+        struct nm_span rest = nm_span_slice(form.text, at, SIZE_MAX);
+        uint8_t c = rest.bytes[0];
         bool is_special = c == opener || (opener == '{' && c == '}');
-        if (!is_special || next == c)
+        if (!is_special || (rest.size > 1 && rest.bytes[1] == c)) {
             nm_buffer_add_byte(&out, c);
-        else
-            good = (c == '%' ? next == 's' || next == 'd' : next == '}') && used < count &&
-                   add_as_text(machine, &out, &values[used++], form.kind);
-        i += is_special;
+            size = 1 + is_special;
+        } else {
+            size = read_placeholder(rest, &index);
+            good = size > 0 && index < count &&
+                   add_as_text(machine, &out, &values[index++], form.kind);
+        }
     }
     return finish_string(machine, form.kind, &out, good);
 }

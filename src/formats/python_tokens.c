@@ -37,6 +37,12 @@ static bool is_word_byte(int c)
     return c == '_' || c >= 0x80 || (c > 0 && isalnum(c));
 }
 
+/* A script pasted from a web page has these where it had spaces. */
+static bool at_no_break_space(const struct lexer *lexer)
+{
+    return peek(lexer, 0) == 0xc2 && peek(lexer, 1) == 0xa0;
+}
+
 static enum nm_status refuse(const struct lexer *lexer, unsigned line, const char *cause)
 {
     return nm_fail(lexer->err, NM_BAD_INPUT, "%s:%u: %s", lexer->script.path, line, cause);
@@ -163,7 +169,8 @@ static enum nm_status take_token(struct lexer *lexer)
 
     if (is_word_byte(peek(lexer, 0)))
         token.kind = isdigit(peek(lexer, 0)) ? NM_PY_DIGITS : NM_PY_WORD;
-    while (is_word_byte(peek(lexer, 0)) || (token.kind == NM_PY_DIGITS && peek(lexer, 0) == '.'))
+    while ((is_word_byte(peek(lexer, 0)) && !at_no_break_space(lexer)) ||
+           (token.kind == NM_PY_DIGITS && peek(lexer, 0) == '.'))
         lexer->at++;
     struct nm_span word = nm_span_slice(lexer->script.text, start, lexer->at - start);
     if (is_among(peek(lexer, 0), "'\"") && word.size <= 2 &&
@@ -192,6 +199,9 @@ static enum nm_status take_all(struct lexer *lexer)
             take_line_end(lexer);
         } else if (is_among(c, " \t\f")) {
             lexer->at++;
+        } else if (at_no_break_space(lexer)) {
+            lexer->at += 2;
+            lexer->line_start++;
         } else if (c == 0) {
             return refuse(lexer, lexer->line, "a zero byte; save the script as UTF-8");
         } else {

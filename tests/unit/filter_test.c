@@ -133,7 +133,7 @@ TEST(observed_samples_are_written_as_lines_that_read_back)
     size_t size;
     FILE *file = open_memstream(&text, &size);
     struct nm_filter *filter = nm_filter_new((struct nm_filter_options){ .samples = file });
-    struct nm_sample sample;
+    struct nm_test_sample sample;
     nm_filter_observe(filter, NM_SPAN("abc"), NM_SPAN("aXc"), true, 70);
     fclose(file);
     assert_string_equal(text, "invalid 70 010\n");

@@ -117,8 +117,9 @@ TEST(drawing_keeps_each_length_s_share_of_its_class)
     size_t long_ones = 0;
     for (int i = 0; i < 20000; i++)
         nm_samples_add(&samples,
-                       &(struct nm_sample){ .mask.length = nm_rng_one_in(&rng, 10) ? 100 : 6,
-                                            .invalid = true });
+                       &(struct nm_test_sample){ .mask.length = nm_rng_one_in(&rng, 10) ? 100 : 6,
+                                                 .invalid = true },
+                       true);
     for (int i = 0; i < 2000; i++)
         long_ones += nm_samples_draw(&samples, true, &rng)->mask.length == 100;
     assert_in_range(long_ones, 150, 250);
