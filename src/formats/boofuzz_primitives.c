@@ -162,6 +162,24 @@ static void make_from_file(struct making *making)
     LOSE(making, "the file's values are left out; pass them to `fuzz -x` as a dictionary");
 }
 
+/* Takes a format such as ".1f" or "07.2f" apart. */
+static void print_real(struct making *making, struct nm_span format, double real,
+                       struct nm_buffer *out)
+{
+    size_t dot = nm_span_find(format, NM_SPAN("."));
+    uint64_t width = 0, places = 0;
+    if (dot == NM_NOT_FOUND || !nm_span_ends_with(format, NM_SPAN("f")) ||
+        (dot > 0 && !nm_span_to_number(nm_span_slice(format, 0, dot), 10, &width)) ||
+        !nm_span_to_number(nm_span_slice(format, dot + 1, format.size - dot - 2), 10, &places) ||
+        width > MOST_WIDTH || places > MOST_WIDTH) {
+        LOSE(making, "`s_format` is replaced by .1f");
+        width = 0;
+        places = 1;
+    }
+    nm_buffer_printf(out, nm_span_starts_with(format, NM_SPAN("0")) ? "%0*.*f" : "%*.*f",
+                     (int)width, (int)places, real);
+}
+
 static void make_float(struct making *making)
 {
     const struct nm_py_value *value = argument(making, value_name(making));
@@ -170,10 +188,6 @@ static void make_float(struct making *making)
                       : (double)integer(making, value_name(making), 0);
     struct nm_span format = string(making, "s_format", NM_SPAN(".1f"));
     struct nm_buffer bytes = { 0 };
-    uint64_t places = 1;
-    if (format.size != 3 || format.bytes[0] != '.' || format.bytes[2] != 'f' ||
-        !nm_span_to_number(nm_span_slice(format, 1, 1), 10, &places))
-        LOSE(making, "`s_format` is replaced by .1f");
     if (integer(making, "encode_as_ieee_754", false)) {
         float single = (float)real;
         uint32_t bits;
@@ -182,7 +196,7 @@ static void make_float(struct making *making)
                                      : nm_buffer_add_little_endian)(&bytes, sizeof bits, bits);
         making->element->is_sized = true;
     } else {
-        nm_buffer_printf(&bytes, "%.*f", (int)places, real);
+        print_real(making, format, real, &bytes);
     }
     keep_bytes(making, &bytes);
 }

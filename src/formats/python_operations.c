@@ -110,7 +110,7 @@ static size_t read_placeholder(struct nm_span text, size_t *index)
     return 3;
 }
 
-/* Any placeholder but those above makes the result unknown. */
+/* Any placeholder but those above and %x makes the result unknown. */
 static struct nm_py_value fill(struct nm_py_machine *machine, struct nm_py_value form,
                                uint8_t opener, const struct nm_py_value *values, size_t count)
 {
@@ -123,6 +123,12 @@ static struct nm_py_value fill(struct nm_py_machine *machine, struct nm_py_value
         if (!is_special || (rest.size > 1 && rest.bytes[1] == c)) {
             nm_buffer_add_byte(&out, c);
             size = 1 + is_special;
+        } else if (nm_span_starts_with(rest, NM_SPAN("%x"))) {
+            size = 2;
+            good =
+                index < count && values[index].kind == NM_PY_INTEGER && values[index].integer >= 0;
+            if (good)
+                nm_buffer_printf(&out, "%" PRIx64, (uint64_t)values[index++].integer);
         } else {
             size = read_placeholder(rest, &index);
             good = size > 0 && index < count &&
@@ -267,8 +273,8 @@ static struct nm_py_value call_pack(struct nm_py_machine *machine, const struct 
     struct nm_span form =
         call->count > 0 && nm_py_is_string(&call->values[0]) ? call->values[0].text : NM_SPAN("");
     struct nm_buffer out = { 0 };
-    bool good =
-        form.size > 0 && form.size == call->count && memchr("<>!", form.bytes[0], 3) != NULL;
+    bool good = form.size > 0 && form.size == call->count && form.bytes[0] != 0 &&
+                strchr("<>!", form.bytes[0]) != NULL;
     for (size_t i = 1; good && i < form.size; i++) {
         const char *code = memchr(codes, form.bytes[i], sizeof widths);
         good = code != NULL && call->values[i].kind == NM_PY_INTEGER;

@@ -129,7 +129,7 @@ static bool is_update(const struct nm_py_token *token)
 {
     return token->kind == NM_PY_SIGN && token->text.size > 1 &&
            nm_span_ends_with(token->text, NM_SPAN("=")) &&
-           memchr("+-*/%&|^", token->text.bytes[0], 8) != NULL;
+           strchr("+-*/%&|^", token->text.bytes[0]) != NULL;
 }
 
 /* Whether the tokens from here are `name.append` or the like, and the name is a list's. */

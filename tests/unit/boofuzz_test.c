@@ -54,6 +54,7 @@ TEST(constant_expressions_have_python_s_values)
         { "struct.pack('<HB', 0b1, 0o10) + bytes([65])", "\\x01\\x00\\x08A" },
         { "bytes.fromhex('41 42')", "AB" },
         { "['x', 'y'][1]", "y" },
+        { "'%x' % 31", "1f" },
         { "'{1}{{{0}'.format(1, 2)", "2{1" },
         { "'a'\xc2\xa0+\xc2\xa0'b'", "ab" },
     };

@@ -74,7 +74,7 @@ TEST(auto_drops_only_where_tests_cost_more_than_predicting)
     nm_filter_free(campaign.filter);
 
     static struct nm_trainer trainer = { .rounds = NM_OPENING_ROUNDS };
-    trainer.samples.held_out[false].seen = trainer.samples.held_out[true].seen = 100;
+    trainer.samples.fair[false] = trainer.samples.fair[true] = 100;
     trainer.chosen_trial.tests[0] = (struct nm_confusion){ { { 90, 10 }, { 10, 90 } } };
     trainer.chosen_trial.predicting[false] = trainer.chosen_trial.predicting[true] = 1000;
     trainer.chosen_trial.costs[0] = (struct nm_confusion){ { { 9000, 1000 }, { 1000, 9000 } } };
