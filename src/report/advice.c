@@ -12,7 +12,7 @@ static void replay_a_finding(const struct nm_overview *overview, struct nm_buffe
     for (size_t i = 0; i < overview->findings.count && out->size == 0; i++) {
         const struct nm_overview_finding *item = &overview->findings.items[i];
         if (item->finding.confirmed && !item->ignored) {
-            nm_buffer_add_text(out, "See a finding again: ");
+            nm_buffer_add_text(out, "See a finding again:\n");
             nm_finding_replay_command(overview, &item->finding, out);
         }
     }

@@ -148,12 +148,13 @@ void nm_screen_close(struct nm_screen *screen)
     free(screen);
 }
 
-/* A word too long for a line, such as a path, is left whole so that it can be copied. */
+/* What follows a newline is a command, and is left whole so that it can be copied. */
 static void add_wrapped(struct nm_buffer *out, const char *lead, const char *text, size_t columns)
 {
     size_t indent = strlen(lead), column = indent;
+    const char *command = strchrnul(text, '\n');
     nm_buffer_add_text(out, lead);
-    struct nm_cursor cursor = nm_cursor_over(nm_span_of_text(text));
+    struct nm_cursor cursor = nm_cursor_over(nm_span_of(text, (size_t)(command - text)));
     for (struct nm_span word; nm_cursor_word(&cursor, &word); column += word.size) {
         if (column > indent && column + 1 + word.size > columns) {
             nm_buffer_printf(out, "\n%*s", (int)indent, "");
@@ -163,6 +164,10 @@ static void add_wrapped(struct nm_buffer *out, const char *lead, const char *tex
             column++;
         }
         nm_text_printable(out, word);
+    }
+    if (*command != '\0') {
+        nm_buffer_printf(out, "\n%*s", (int)indent, "");
+        nm_text_printable(out, nm_span_of_text(command + 1));
     }
     nm_buffer_add_byte(out, '\n');
 }
