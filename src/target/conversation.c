@@ -16,9 +16,15 @@ static const struct limits fuzzing_limits = { .spin = 0.5, .timers = 1, .step = 
 static const struct limits plain_limits = { 3, 10, 2, 0.12, 120 };
 static const struct limits debugging_limits = { 1e9, 10, 1e9, 0.12, 1e9 };
 
-static const double valgrind_slowdown = 8, restless_patience = 0.02, short_timer = 0.25;
+static const double valgrind_slowdown = 8, restless_patience = 0.02, check_interval = 0.05;
 
-enum { MAX_SKIPPED_SLEEPS = 16, NAPS_OF_A_POLLER = 4 };
+/* A longer timer, beside a task that waits for us, is an idle limit and not part of the reply. */
+static const double short_timer = 0.5, reply_timer = 3;
+
+enum { MAX_SKIPPED_SLEEPS = 16, NAPS_OF_A_POLLER = 8 };
+
+/* A step that goes past one of these is running away. */
+enum { MAX_TASKS = 1024, MAX_GROWTH_MEGABYTES = 2048, MAX_SPINS_OF_ALL_TASKS = 4 };
 
 enum verdict {
     DONE,
@@ -29,9 +35,12 @@ enum verdict {
 struct step {
     struct limits limits;
     uint64_t cpu_time_before;
-    double began, stalled_since; /* 0 until the slow path needs them */
+    double began, checked, stalled_since; /* 0 until the slow path needs them */
     unsigned skipped_sleeps;
-    pid_t sleeper; /* whose sleep holds the step up, or 0 */
+    size_t bytes_when_checked;
+    pid_t sleeper;         /* whose sleep holds the step up, or 0 */
+    uint64_t reader_place; /* where the server waited for this message */
+    uint64_t lingering_at; /* the reader's processor time when it began a short wait elsewhere */
 };
 
 static const struct limits *limits_of(const struct nm_server *server)
@@ -76,6 +85,7 @@ static bool find_reader(struct nm_conversation *conversation)
         (task = nm_server_reader(server, (struct nm_inodes){ &conversation->far_inode, 1 })) ==
             NULL)
         return false;
+    server->polls = false;
     conversation->reader = task->tid;
     conversation->reader_pid = task->pid;
     conversation->reader_call = task->call;
@@ -88,13 +98,35 @@ static bool has_unread_input(const struct nm_conversation *conversation)
     return end.exists && (end.inode == 0 || end.unread > 0);
 }
 
-static const struct nm_task *find_sleeper(const struct nm_tasks *tasks, bool involved,
-                                          unsigned most_naps)
+static const struct nm_task *find_sleeper(const struct nm_tasks *tasks, bool only_involved)
 {
     for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++)
-        if ((task->involved || !involved) && task->naps > 0 && task->naps <= most_naps)
+        if ((task->involved || !only_involved) && task->naps > 0)
             return task;
     return NULL;
+}
+
+/* A helper's first sleep may come before the reply, or before a fault. */
+static const struct nm_task *find_dozing_helper(const struct nm_tasks *tasks, double longest)
+{
+    for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++)
+        if (task->involved && task->naps == 1 && nm_wait_seconds(task) <= longest)
+            return task;
+    return NULL;
+}
+
+/* A reader may wait briefly, and in a new place, for us to close first, and only then reply. */
+static const struct nm_task *find_lingering_reader(const struct nm_conversation *conversation,
+                                                   struct step *step)
+{
+    const struct nm_task *reader =
+        nm_tasks_find(&conversation->server->tasks, conversation->reader);
+    if (reader == NULL || step->reader_place == 0 || reader->call.place == step->reader_place ||
+        (step->lingering_at != 0 && step->lingering_at != reader->cpu_time) ||
+        nm_wait_seconds(reader) > short_timer)
+        return NULL;
+    step->lingering_at = reader->cpu_time;
+    return reader;
 }
 
 static enum verdict wait_for(struct step *step, const struct nm_task *sleeper)
@@ -125,7 +157,7 @@ static enum verdict judge_unwatched(struct nm_conversation *conversation, struct
     struct nm_server *server = conversation->server;
     const struct nm_tasks *tasks = &server->tasks;
     bool unread = has_unread_input(conversation), has_timer = false, is_opaque = false;
-    const struct nm_task *sleeper = find_sleeper(tasks, true, UINT32_MAX);
+    const struct nm_task *sleeper = find_sleeper(tasks, true);
     if (!unread && conversation->reader == 0 &&
         (server->polls || (sleeper != NULL && sleeper->naps >= NAPS_OF_A_POLLER))) {
         server->polls = true;
@@ -146,7 +178,7 @@ static enum verdict judge_unwatched(struct nm_conversation *conversation, struct
         is_opaque |= task->involved && nm_wait_of(task).kind == NM_WAIT_UNKNOWN;
     }
     if (unread && conversation->far_inode == 0)
-        wait_for(step, find_sleeper(tasks, false, UINT32_MAX));
+        wait_for(step, find_sleeper(tasks, false));
     if (has_timer || (unread && server->polls))
         return ON_TIMER;
     const struct nm_task *blocked = is_opaque ? NULL : find_blocked(conversation);
@@ -187,26 +219,28 @@ static enum verdict judge(struct nm_conversation *conversation, struct step *ste
         return ON_TIMER;
     if (!wire->closed && !conversation->wants_input)
         return judge_unwatched(conversation, step);
-    /* A helper's first sleep may come before the reply, or before a fault. */
-    if (wire->fd < 0 || wire->received.size == 0) {
-        const struct nm_task *sleeper = find_sleeper(&server->tasks, true, 1);
-        if (sleeper != NULL)
-            return wait_for(step, sleeper);
-    }
+    bool owes_reply = !wire->closed && wire->received.size == 0;
+    const struct nm_task *sleeper =
+        find_dozing_helper(&server->tasks, owes_reply ? reply_timer : short_timer);
+    if (sleeper == NULL && owes_reply)
+        sleeper = find_lingering_reader(conversation, step);
+    if (sleeper != NULL)
+        return wait_for(step, sleeper);
     return wire->fd < 0 ? judge_closed(conversation) : DONE;
 }
 
-/* While fuzzing, a plain sleep is cut short. */
+/* While fuzzing, the wait that holds us up is cut short. */
 static bool skip_sleep(struct nm_conversation *conversation, struct step *step)
 {
     struct nm_server *server = conversation->server;
-    if (step->sleeper == 0 || server->config.plain ||
-        step->skipped_sleeps++ >= MAX_SKIPPED_SLEEPS ||
-        !nm_tracer_halt(&server->tracer, step->sleeper))
-        return false;
     const struct nm_task *task = nm_tasks_find(&server->tasks, step->sleeper);
-    if (task != NULL)
-        nm_machine_finish_call(step->sleeper, task->call.number);
+    if (task == NULL || server->config.plain || !nm_wait_can_expire(task) ||
+        step->skipped_sleeps++ >= MAX_SKIPPED_SLEEPS)
+        return false;
+    long number = task->call.number;
+    if (!nm_tracer_halt(&server->tracer, step->sleeper))
+        return false;
+    nm_machine_finish_call(step->sleeper, number);
     nm_tracer_resume(step->sleeper);
     return true;
 }
@@ -239,36 +273,57 @@ static bool runs_under_valgrind(struct nm_server *server, pid_t pid)
            nm_span_find(nm_buffer_span(&server->text), NM_SPAN("/vgpreload_")) != NM_NOT_FOUND;
 }
 
-/* A spin is judged by the processor time that it took, so a loaded machine does not look like one.
- */
-static bool has_run_too_long(struct nm_conversation *conversation, struct step *step)
+static bool is_running_away(const struct nm_task *task, const struct nm_tasks *tasks)
 {
-    struct nm_tasks *tasks = &conversation->server->tasks;
-    double now = nm_clock_seconds();
-    if (step->began == 0)
-        step->began = now;
-    if (now - step->began > step->limits.step) {
-        conversation->wire.closed = true;
-        return true;
-    }
-    if ((double)(tasks->cpu_time - step->cpu_time_before) < step->limits.spin * 1e9)
-        return false;
+    return tasks->all.count > MAX_TASKS ||
+           (task->resident_bytes_before > 0 &&
+            task->resident_bytes >> 20 >
+                (task->resident_bytes_before >> 20) + MAX_GROWTH_MEGABYTES);
+}
 
+/* A spin is judged by processor time, so a loaded machine does not look like one. */
+static const struct nm_task *find_spinner(struct nm_server *server, const struct step *step)
+{
+    const struct nm_tasks *tasks = &server->tasks;
     const struct nm_task *busiest = NULL;
-    uint64_t most = 0;
-    nm_tasks_survey(tasks);
-    for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++)
-        if (!task->restless && task->cpu_time - task->cpu_time_before > most) {
-            most = task->cpu_time - task->cpu_time_before;
+    double most = 0, all = (double)(tasks->cpu_time - step->cpu_time_before) / 1e9;
+    for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++) {
+        double used = (double)(task->cpu_time - task->cpu_time_before) / 1e9;
+        if (task->restless) {
+            all -= used;
+        } else if (used > most) {
+            most = used;
             busiest = task;
         }
-    if (busiest == NULL || (double)most < step->limits.spin * 1e9 ||
-        ((double)most < step->limits.spin * valgrind_slowdown * 1e9 &&
-         runs_under_valgrind(conversation->server, busiest->pid)))
+    }
+    if (busiest == NULL || is_running_away(busiest, tasks))
+        return busiest;
+    double spins = NM_MAX(most, all / MAX_SPINS_OF_ALL_TASKS) / step->limits.spin;
+    return spins > valgrind_slowdown || (spins > 1 && !runs_under_valgrind(server, busiest->pid))
+               ? busiest
+               : NULL;
+}
+
+static bool has_run_too_long(struct nm_conversation *conversation, struct step *step)
+{
+    struct nm_wire *wire = &conversation->wire;
+    double now = nm_clock_seconds();
+    if (step->began == 0)
+        step->began = step->checked = now;
+    if (now - step->checked < check_interval)
         return false;
-    conversation->hang = NM_HANG_SPIN;
-    conversation->hung_task = busiest->tid;
-    return true;
+    step->checked = now;
+    nm_tasks_survey(&conversation->server->tasks);
+    const struct nm_task *spinner = find_spinner(conversation->server, step);
+    bool streams = wire->received.size + wire->side_bytes > step->bytes_when_checked;
+    step->bytes_when_checked = wire->received.size + wire->side_bytes;
+    if (spinner != NULL && !streams) {
+        conversation->hang = NM_HANG_SPIN;
+        conversation->hung_task = spinner->tid;
+    } else if (spinner != NULL || now - step->began > step->limits.step) {
+        wire->closed = wire->cut_off = true;
+    }
+    return wire->cut_off || conversation->hang != NM_NO_HANG;
 }
 
 static struct step start_step(struct nm_conversation *conversation)
@@ -276,29 +331,41 @@ static struct step start_step(struct nm_conversation *conversation)
     struct nm_tasks *tasks = &conversation->server->tasks;
     for (struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++) {
         task->cpu_time_before = task->cpu_time;
+        task->resident_bytes_before = task->resident_bytes;
         task->involved &= !conversation->wants_input;
     }
-    return (struct step){ *limits_of(conversation->server), tasks->cpu_time };
+    conversation->wire.cut_off = false;
+    return (struct step){ *limits_of(conversation->server), tasks->cpu_time,
+                          .reader_place =
+                              conversation->wants_input ? conversation->reader_call.place : 0 };
+}
+
+/* True when anything moved, which may have woken the server: even output, if the pipe was full. */
+static bool exchange(struct nm_conversation *conversation, unsigned *round)
+{
+    struct nm_server *server = conversation->server;
+    uint64_t output_before = server->output_total;
+    nm_server_output(server);
+    if (!nm_wire_pump(&conversation->wire))
+        return server->output_total != output_before;
+    *round = 0;
+    return true;
 }
 
 static void settle(struct nm_conversation *conversation)
 {
     struct nm_server *server = conversation->server;
     struct step step = start_step(conversation);
-    for (unsigned round = 0; !is_over(conversation); round++) {
-        nm_server_pause(server, &conversation->wire, round);
+    for (unsigned round = 0; !is_over(conversation) && !conversation->wire.cut_off;) {
+        nm_server_pause(server, &conversation->wire, round++);
+        /* The reply is usually there by now, and taking it first saves a look. */
+        if (round == 1)
+            exchange(conversation, &round);
         bool idle = nm_server_idle(server);
-        /* What we move may wake it, even output: it may be blocked on a full pipe. */
-        uint64_t output_before = server->output_total;
-        nm_server_output(server);
-        if (nm_wire_pump(&conversation->wire)) {
-            round = UINT32_MAX; /* so the next is 0 */
-        } else if (idle && server->output_total == output_before) {
-            if (!is_over(conversation) && conclude(conversation, &step))
-                break;
-        } else if (has_run_too_long(conversation, &step)) {
+        if (!exchange(conversation, &round) && idle && !is_over(conversation)
+                ? conclude(conversation, &step)
+                : has_run_too_long(conversation, &step))
             break;
-        }
     }
     if (step.stalled_since != 0)
         conversation->patience -= nm_clock_seconds() - step.stalled_since;
@@ -325,6 +392,15 @@ void nm_conversation_free(struct nm_conversation *conversation)
     nm_wire_free(&conversation->wire);
 }
 
+/* The live processes that were there before the session. */
+static size_t count_residents(const struct nm_tasks *tasks)
+{
+    size_t count = 0;
+    for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++)
+        count += task->is_resident && task->tid == task->pid && task->state != NM_TASK_DEAD;
+    return count;
+}
+
 enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struct nm_server *server,
                                      struct nm_answer *answer, bool *taken, struct nm_error *err)
 {
@@ -335,23 +411,46 @@ enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struc
     for (struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
          task++) {
         task->involved = task->served = false;
+        task->is_resident = true;
         task->home = task->naps == 0 ? task->call.place : task->home;
     }
+    conversation->residents = count_residents(&server->tasks);
     int fd;
     NM_TRY(nm_server_socket(server, wire->transport, &fd, err));
     *taken = nm_wire_connect(wire, fd, &server->address);
     if (*taken && wire->transport == NM_UDP) {
+        nm_wire_take_any_port(wire);
         conversation->wants_input = find_reader(conversation);
         *taken = conversation->far_inode != 0;
     } else if (*taken) {
         settle(conversation);
         /* A server that accepts and closes at once has taken it. */
-        *taken = !wire->refused && (wire->closed || conversation->wants_input ||
-                                    is_over(conversation) || !has_unread_input(conversation));
+        *taken = is_over(conversation) || conversation->wants_input ||
+                 (wire->closed ? !wire->refused && nm_tasks_first_alive(&server->tasks) != NULL
+                               : !has_unread_input(conversation)) ||
+                 wire->received.size > 0;
     }
     give_answer(conversation, answer);
     answer->delivered = *taken;
     return NM_OK;
+}
+
+/* A server may answer from a new port, and wait there for the rest of the session. */
+static void follow_sender(struct nm_conversation *conversation)
+{
+    struct nm_wire *wire = &conversation->wire;
+    union nm_address before = wire->theirs;
+    if (!wire->takes_any_port || wire->last_sender.v4.sin_port == before.v4.sin_port)
+        return;
+    wire->theirs = wire->last_sender;
+    uint64_t inode = nm_sockets_far_end(conversation->server->diag, wire).inode;
+    if (nm_server_reader(conversation->server, (struct nm_inodes){ &inode, 1 }) == NULL) {
+        wire->theirs = wire->last_sender = before;
+        return;
+    }
+    conversation->far_inode = inode;
+    conversation->reader = 0;
+    conversation->wants_input = find_reader(conversation);
 }
 
 void nm_conversation_send(struct nm_conversation *conversation, const struct nm_outgoing *message,
@@ -363,6 +462,7 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
     nm_wire_post(wire, message);
     if (!wire->closed)
         settle(conversation);
+    follow_sender(conversation);
     give_answer(conversation, answer);
     /* It reached a task that waited for it, or has been read since. */
     if (answer->delivered && !was_wanted && !conversation->wants_input)
@@ -393,7 +493,29 @@ void nm_conversation_end(struct nm_conversation *conversation)
     /* Both before and after, since the close may cancel a timer or start one. */
     if (conversation->wire.transport == NM_TCP && !conversation->wire.closed)
         linger(conversation);
+    conversation->was_busy = !conversation->wire.closed && !conversation->wants_input;
     nm_wire_close(&conversation->wire);
     settle(conversation);
     linger(conversation);
+}
+
+bool nm_conversation_left_it_ready(struct nm_conversation *conversation)
+{
+    struct nm_server *server = conversation->server;
+    bool crashed = server->tracer.crash.pid != 0;
+    if (crashed) {
+        nm_tracer_forget(&server->tracer);
+        settle(conversation);
+    }
+    if (is_over(conversation) || conversation->wire.cut_off)
+        return false;
+    /* A process that was started for the session may die; one that was there before may not. */
+    if (crashed ? count_residents(&server->tasks) < conversation->residents
+                : nm_tasks_first_alive(&server->tasks) == NULL)
+        return false;
+    /* A server that takes one client at a time may still wait for this one's second connection. */
+    return !conversation->was_busy || server->polls ||
+           find_sleeper(&server->tasks, false) != NULL ||
+           nm_server_reader(
+               server, (struct nm_inodes){ server->listeners, server->our_listener_count }) != NULL;
 }

@@ -18,6 +18,9 @@ struct nm_conversation {
     bool wants_input;           /* at the end of the last step */
     double patience; /* seconds that this session may still spend on the server's timers */
 
+    size_t residents; /* processes, at the start */
+    bool was_busy;    /* with something other than waiting for us, when we closed */
+
     enum nm_hang hang;
     pid_t hung_task;
 };
@@ -32,5 +35,8 @@ NM_MUST_USE enum nm_status nm_conversation_begin(struct nm_conversation *convers
 void nm_conversation_send(struct nm_conversation *conversation, const struct nm_outgoing *message,
                           struct nm_answer *answer);
 void nm_conversation_end(struct nm_conversation *conversation);
+
+/* After the end, and once any fault has been described: whether the server can take another. */
+bool nm_conversation_left_it_ready(struct nm_conversation *conversation);
 
 #endif

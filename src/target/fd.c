@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 void nm_fd_close(int *fd)
 {
@@ -95,4 +96,11 @@ const char *nm_listing_next(struct nm_listing *listing)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             return entry->d_name;
     }
+}
+
+size_t nm_process_read(pid_t pid, uint64_t address, void *to, size_t size)
+{
+    struct iovec ours = { to, size }, theirs = { (void *)address, size };
+    ssize_t got = process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
+    return got > 0 ? (size_t)got : 0;
 }

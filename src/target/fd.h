@@ -22,6 +22,9 @@ NM_MUST_USE bool nm_fd_read_all(int fd, struct nm_buffer *out);
 /* The same for a file under /proc, named by a format. */
 NM_MUST_USE bool nm_proc_read(struct nm_buffer *out, const char *format, ...) NM_PRINTF(2, 3);
 
+/* Copies from another process's memory, as far as it is mapped, and says how much. */
+size_t nm_process_read(pid_t pid, uint64_t address, void *to, size_t size);
+
 /* Opens the folder /proc/PID/NAME, for a listing. */
 int nm_proc_folder(pid_t pid, const char *name);
 

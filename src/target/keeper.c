@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -18,6 +19,7 @@ enum note_kind {
     NOTE_FAILED,  /* the error's text follows in a packet of its own */
     NOTE_READY,   /* with the root, the scratch space and each forward's listener */
     NOTE_SOCKETS, /* asked by us, and sent back with the sockets, or with errno as its value */
+    NOTE_NETWORK, /* sent by us, with the network namespace in which to make sockets from now on */
     NOTE_COMMAND_ENDED,
 };
 
@@ -156,14 +158,21 @@ static enum nm_status prepare(struct duty *duty, struct parcel *ready, struct nm
     }
     for (size_t i = 0; i < duty->launch->inherited_count; i++)
         close(duty->launch->inherited[i].ours);
+    /* Through /proc/1, a root server would reach our program file and our memory. */
+    prctl(PR_SET_DUMPABLE, 0);
     return NM_OK;
 }
 
-static bool serve_sockets(int channel)
+static bool serve_request(int channel)
 {
     struct parcel parcel;
     if (!receive_parcel(channel, &parcel, 0))
         return false;
+    if (parcel.note.kind == NOTE_NETWORK) {
+        setns(parcel.fds[0], CLONE_NEWNET);
+        empty_parcel(&parcel);
+        return true;
+    }
     const struct nm_socket_kind *kind = &parcel.note.socket;
     size_t wanted = (size_t)parcel.note.value;
     while (parcel.fd_count < wanted) {
@@ -194,7 +203,7 @@ static void serve(const struct duty *duty)
                 send_note(duty->channel, NOTE_COMMAND_ENDED, status);
         if (poll(fds, NM_COUNT(fds), -1) <= 0)
             continue;
-        if ((fds[0].revents != 0 && !serve_sockets(duty->channel)) ||
+        if ((fds[0].revents != 0 && !serve_request(duty->channel)) ||
             (fds[1].revents != 0 && read(fds[1].fd, &death, sizeof death) < 0))
             return;
     }
@@ -371,6 +380,11 @@ enum nm_status nm_keeper_sockets(struct nm_keeper *keeper, struct nm_socket_kind
     }
     memcpy(fds, parcel.fds, count * sizeof(int));
     return NM_OK;
+}
+
+void nm_keeper_join_network(struct nm_keeper *keeper, int network)
+{
+    send_parcel(keeper->channel, &(struct parcel){ { NOTE_NETWORK }, { network }, 1 });
 }
 
 void nm_keeper_catch_up(struct nm_keeper *keeper)

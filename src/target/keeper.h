@@ -35,6 +35,9 @@ NM_MUST_USE enum nm_status nm_keeper_release(struct nm_keeper *keeper, struct nm
 NM_MUST_USE enum nm_status nm_keeper_sockets(struct nm_keeper *keeper, struct nm_socket_kind kind,
                                              int *fds, size_t count, struct nm_error *err);
 
+/* Later sockets are made in this network namespace. */
+void nm_keeper_join_network(struct nm_keeper *keeper, int network);
+
 /* Brings `command_ended` up to date. */
 void nm_keeper_catch_up(struct nm_keeper *keeper);
 

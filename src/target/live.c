@@ -49,6 +49,7 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
         nm_shim_link_launch(live->link, &launch);
     launch.traced = !live->config.interactive;
     NM_TRY(nm_server_start(&live->config, &launch, &live->server, err));
+    nm_server_forget_output(live->server);
     live->sessions = 0;
     live->target.port = nm_server_port(live->server);
     if (live->config.executor == NM_EXECUTOR_REUSE)
@@ -85,19 +86,9 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
     return NM_OK;
 }
 
-/* A late fault of the last session, or a server that has since ended. */
-static bool has_broken_down(struct nm_server *server)
-{
-    nm_tracer_serve(&server->tracer);
-    return server->tracer.crash.pid != 0 || nm_tasks_first_alive(&server->tasks) == NULL;
-}
-
 static enum nm_status try_begin(struct live *live, struct nm_answer *answer, bool *taken,
                                 struct nm_error *err)
 {
-    nm_server_output(live->server);
-    nm_server_forget_output(live->server);
-    nm_tracer_forget(&live->server->tracer);
     if (live->link != NULL)
         nm_shim_link_begin(live->link);
     live->cost = SESSION_COST + (live->config.executor == NM_EXECUTOR_RESTART ? START_COST : 0);
@@ -110,7 +101,8 @@ static enum nm_status begin_live(struct nm_target *target, struct nm_answer *ans
 {
     struct live *live = (struct live *)target;
     bool taken = false;
-    if (live->server != NULL && !live->in_session && !has_broken_down(live->server))
+    /* A fault that came late, between two sessions, counts in the second. */
+    if (live->server != NULL && !live->in_session)
         NM_TRY(try_begin(live, answer, &taken, err));
     if (taken)
         return NM_OK;
@@ -180,8 +172,8 @@ static bool has_outgrown(struct live *live)
 
 static bool can_serve_again(struct live *live)
 {
-    return live->config.executor == NM_EXECUTOR_REUSE && live->conversation.hang == NM_NO_HANG &&
-           !has_broken_down(live->server) && !has_outgrown(live) &&
+    return live->config.executor == NM_EXECUTOR_REUSE &&
+           nm_conversation_left_it_ready(&live->conversation) && !has_outgrown(live) &&
            nm_server_restore_files(live->server, live->files);
 }
 
@@ -199,10 +191,12 @@ static enum nm_status end_live(struct nm_target *target, struct nm_result *resul
         nm_shim_link_collect(live->link, result);
     nm_arena_reset(&live->faults);
     nm_verdict_reach(&live->conversation, &live->faults, result);
-    if (can_serve_again(live))
+    if (can_serve_again(live)) {
+        nm_server_forget_output(live->server);
         live->sessions++;
-    else
+    } else {
         stop_server(live);
+    }
     return NM_OK;
 }
 

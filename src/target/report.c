@@ -1,5 +1,7 @@
 #include "target/report.h"
 
+#include "target/fd.h"
+
 #include <ctype.h>
 
 enum tool { NO_TOOL, SANITIZER, UNDEFINED_BEHAVIOR, MEMCHECK };
@@ -137,4 +139,48 @@ bool nm_checker_next_report(struct nm_cursor *output, struct nm_checker_report *
             return true;
     }
     return false;
+}
+
+/* The copy starts a mapping of its own, which the kernel may have merged with its neighbours. */
+static bool recover_from(pid_t pid, uint64_t start, uint64_t end, struct nm_buffer *out)
+{
+    enum { PAGE = 4096, MAX_REPORT = 1 << 16 };
+    static const char rule[] = "================";
+    for (uint64_t page = start; page < end; page += PAGE) {
+        char first[sizeof rule - 1];
+        if (nm_process_read(pid, page, first, sizeof first) != sizeof first ||
+            memcmp(first, rule, sizeof first) != 0)
+            continue;
+        char *text = (char *)nm_buffer_reserve(out, MAX_REPORT);
+        size_t size = strnlen(text, nm_process_read(pid, page, text, MAX_REPORT));
+        if (nm_span_find(nm_span_of(text, size), NM_SPAN("Sanitizer: ")) != NM_NOT_FOUND) {
+            out->size += size;
+            return true;
+        }
+    }
+    return false;
+}
+
+void nm_checker_recover_report(pid_t pid, struct nm_buffer *out)
+{
+    enum { MAX_MAPPING = 64 << 20 };
+    /* Only a sanitizer reserves terabytes. */
+    const uint64_t shadow_size = UINT64_C(1) << 40;
+    NM_ARRAY(struct nm_mapping) candidates = { 0 };
+    struct nm_buffer maps = { 0 };
+    bool has_shadow = false;
+    struct nm_cursor cursor = { 0 };
+    if (nm_proc_read(&maps, "%d/maps", pid))
+        cursor = nm_cursor_over(nm_buffer_span(&maps));
+    for (struct nm_mapping mapping; nm_mapping_next(&cursor, &mapping);) {
+        has_shadow |= mapping.end - mapping.start > shadow_size;
+        if (mapping.path.size == 0 && mapping.end - mapping.start <= MAX_MAPPING &&
+            nm_span_equal(mapping.mode, NM_SPAN("rw-p")))
+            NM_PUSH(candidates, mapping);
+    }
+    for (size_t i = candidates.count; has_shadow && i-- > 0;)
+        if (recover_from(pid, candidates.items[i].start, candidates.items[i].end, out))
+            break;
+    free(candidates.items);
+    nm_buffer_free(&maps);
 }

@@ -16,4 +16,8 @@ struct nm_checker_report {
  */
 NM_MUST_USE bool nm_checker_next_report(struct nm_cursor *output, struct nm_checker_report *out);
 
+/* A daemon has closed its standard error, but a sanitizer keeps a copy of its report. This looks
+ * for it in the memory of a process that is about to abort, and appends it. */
+void nm_checker_recover_report(pid_t pid, struct nm_buffer *out);
+
 #endif

@@ -25,10 +25,16 @@ static sigset_t child_signal(void)
     return set;
 }
 
-static enum nm_status start_watching(struct nm_server *server, bool traced, struct nm_error *err)
+enum nm_status nm_server_open_diag(struct nm_server *server, struct nm_error *err)
 {
     const struct nm_socket_kind diag = { AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG };
-    NM_TRY(nm_keeper_sockets(&server->keeper, diag, &server->diag, 1, err));
+    nm_fd_close(&server->diag);
+    return nm_keeper_sockets(&server->keeper, diag, &server->diag, 1, err);
+}
+
+static enum nm_status start_watching(struct nm_server *server, bool traced, struct nm_error *err)
+{
+    NM_TRY(nm_server_open_diag(server, err));
     if (!nm_tasks_init(&server->tasks, server->keeper.pid))
         return nm_fail_errno(err, errno,
                              "watching the server needs /proc/PID/task/TID/children "
@@ -37,6 +43,7 @@ static enum nm_status start_watching(struct nm_server *server, bool traced, stru
     if (!traced)
         return NM_OK;
     sigset_t stops = child_signal();
+    server->tracer.output = server->keeper.output;
     server->task_stops = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
     if (server->tasks.all.count == 0 ||
         !nm_tracer_attach(&server->tracer, &server->tasks, server->tasks.all.items[0].pid))

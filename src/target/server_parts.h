@@ -47,6 +47,9 @@ struct nm_task *nm_server_reader(struct nm_server *server, struct nm_inodes sock
  */
 void nm_server_count_naps(struct nm_server *server);
 
+/* Sets `diag`, in the network that the keeper is in. */
+NM_MUST_USE enum nm_status nm_server_open_diag(struct nm_server *server, struct nm_error *err);
+
 /* Waits until it listens, and fills in what is then known. */
 NM_MUST_USE enum nm_status nm_server_await_port(struct nm_server *server,
                                                 const struct nm_launch *launch,

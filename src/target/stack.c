@@ -1,12 +1,10 @@
 #include "target/stack.h"
 
-#include "base/cursor.h"
 #include "target/fd.h"
 #include "target/symbols.h"
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/uio.h>
 
 enum { MAX_STACK_COPY = 512 << 10, PAGE = 4096, MAX_GUARD_PAGES = 256 };
 
@@ -24,16 +22,13 @@ bool nm_stack_copy(struct nm_stack *stack, pid_t tid)
         !nm_proc_read(&stack->maps, "%d/maps", tid))
         return false;
     nm_buffer_clear(&stack->memory);
-    struct iovec ours = { nm_buffer_reserve(&stack->memory, MAX_STACK_COPY), MAX_STACK_COPY };
+    uint8_t *copy = nm_buffer_reserve(&stack->memory, MAX_STACK_COPY);
     stack->start = stack->registers.sp;
     /* After an overflow, the stack pointer is some way below the stack. */
     for (int page = 0; page < MAX_GUARD_PAGES; page++) {
-        struct iovec theirs = { (void *)stack->start, MAX_STACK_COPY };
-        ssize_t got = process_vm_readv(tid, &ours, 1, &theirs, 1, 0);
-        if (got > 0) {
-            stack->memory.size = (size_t)got;
+        stack->memory.size = nm_process_read(tid, stack->start, copy, MAX_STACK_COPY);
+        if (stack->memory.size > 0)
             break;
-        }
         stack->start = (stack->start | (PAGE - 1)) + 1;
     }
     return true;
@@ -54,29 +49,37 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
                : -1;
 }
 
-/* A module is known by the mapping of its file's start, since its code may have been remapped. */
-static void report_mapping(Dwfl *dwfl, struct nm_span line, int root, struct nm_buffer *path)
+bool nm_mapping_next(struct nm_cursor *maps, struct nm_mapping *out)
 {
     enum { RANGE, MODE, OFFSET, DEVICE, INODE, FIELDS };
+    struct nm_span line, fields[FIELDS];
+    if (!nm_cursor_line(maps, &line))
+        return false;
     struct nm_cursor cursor = nm_cursor_over(line);
-    struct nm_span fields[FIELDS];
-    uint64_t start, offset;
     for (size_t i = 0; i < FIELDS; i++)
         if (!nm_cursor_word(&cursor, &fields[i]))
-            return;
-    struct nm_span name = nm_span_trim(nm_cursor_rest(&cursor));
-    struct nm_span from =
-        nm_span_slice(fields[RANGE], 0, nm_span_find(fields[RANGE], NM_SPAN("-")));
-    if (!nm_span_to_number(from, 16, &start) || !nm_span_to_number(fields[OFFSET], 16, &offset) ||
-        offset != 0 || !nm_span_starts_with(name, NM_SPAN("/")) ||
-        nm_span_ends_with(fields[MODE], NM_SPAN("s")))
+            return false;
+    size_t dash = nm_span_find(fields[RANGE], NM_SPAN("-"));
+    out->mode = fields[MODE];
+    out->path = nm_span_trim(nm_cursor_rest(&cursor));
+    return nm_span_to_number(nm_span_slice(fields[RANGE], 0, dash), 16, &out->start) &&
+           nm_span_to_number(nm_span_slice(fields[RANGE], dash + 1, SIZE_MAX), 16, &out->end) &&
+           nm_span_to_number(fields[OFFSET], 16, &out->offset);
+}
+
+/* A module is known by the mapping of its file's start, since its code may have been remapped. */
+static void report_mapping(Dwfl *dwfl, const struct nm_mapping *mapping, int root,
+                           struct nm_buffer *path)
+{
+    if (mapping->offset != 0 || !nm_span_starts_with(mapping->path, NM_SPAN("/")) ||
+        nm_span_ends_with(mapping->mode, NM_SPAN("s")))
         return;
     nm_buffer_clear(path);
-    nm_buffer_add(path, name);
+    nm_buffer_add(path, mapping->path);
     const char *text = nm_buffer_text(path);
     int fd = root >= 0 ? nm_open_within(root, text, O_RDONLY | O_NONBLOCK)
                        : open(text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0 && dwfl_report_elf(dwfl, text, text, fd, start, false) == NULL)
+    if (fd >= 0 && dwfl_report_elf(dwfl, text, text, fd, mapping->start, false) == NULL)
         close(fd);
 }
 
@@ -87,8 +90,8 @@ struct nm_layout *nm_layout_open(struct nm_span maps, int root)
     struct nm_cursor cursor = nm_cursor_over(maps);
     struct nm_buffer path = { 0 };
     layout->dwfl = dwfl_begin(&callbacks);
-    for (struct nm_span line; layout->dwfl != NULL && nm_cursor_line(&cursor, &line);)
-        report_mapping(layout->dwfl, line, root, &path);
+    for (struct nm_mapping mapping; layout->dwfl != NULL && nm_mapping_next(&cursor, &mapping);)
+        report_mapping(layout->dwfl, &mapping, root, &path);
     if (layout->dwfl != NULL)
         dwfl_report_end(layout->dwfl, NULL, NULL);
     nm_buffer_free(&path);

@@ -2,6 +2,7 @@
 #ifndef NM_TARGET_STACK_H
 #define NM_TARGET_STACK_H
 
+#include "base/cursor.h"
 #include "target/machine.h"
 #include "target/target.h"
 
@@ -20,6 +21,14 @@ struct nm_backtrace {
     uint64_t addresses[NM_MAX_FRAMES];
     size_t count;
 };
+
+/* A line of /proc/PID/maps. */
+struct nm_mapping {
+    uint64_t start, end, offset;
+    struct nm_span mode, path;
+};
+
+NM_MUST_USE bool nm_mapping_next(struct nm_cursor *maps, struct nm_mapping *out);
 
 /* The task is stopped by ptrace. */
 NM_MUST_USE bool nm_stack_copy(struct nm_stack *stack, pid_t tid);

@@ -1,9 +1,11 @@
 /* Finds the server's port, and the moment when it is ready. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "target/fd.h"
 #include "target/server_parts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -27,6 +29,8 @@ struct startup {
     size_t choices;
     double began, ports_changed;
     uint64_t cpu_time_then;
+    size_t networks_tried;
+    ino_t network;
 };
 
 static const char *transport_name(enum nm_transport transport)
@@ -110,6 +114,25 @@ static enum nm_status survey_ports(struct startup *startup, struct nm_error *err
     if (startup->choices != 1)
         startup->chosen = NULL;
     return NM_OK;
+}
+
+/* A wrapper may have made a network of its own. While no port is open, we try each task's in turn.
+ */
+static enum nm_status try_next_network(struct startup *startup, struct nm_error *err)
+{
+    struct nm_server *server = startup->server;
+    char path[32];
+    struct stat about;
+    if (startup->open.count > 0 || server->tasks.all.count == 0)
+        return NM_OK;
+    size_t index = startup->networks_tried++ % server->tasks.all.count;
+    snprintf(path, sizeof path, "/proc/%d/ns/net", server->tasks.all.items[index].tid);
+    NM_SCOPED_FD network = open(path, O_RDONLY | O_CLOEXEC);
+    if (network < 0 || fstat(network, &about) != 0 || about.st_ino == startup->network)
+        return NM_OK;
+    startup->network = about.st_ino;
+    nm_keeper_join_network(&server->keeper, network);
+    return nm_server_open_diag(server, err);
 }
 
 static void note_listeners(const struct startup *startup)
@@ -312,6 +335,7 @@ static enum nm_status watch_start(struct startup *startup, const struct nm_launc
         if (!idle)
             nm_tasks_survey(&server->tasks);
         NM_TRY(survey_ports(startup, err));
+        NM_TRY(try_next_network(startup, err));
         note_listeners(startup);
         double waited = now - startup->ports_changed;
         if (!idle)

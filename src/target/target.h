@@ -21,6 +21,7 @@ struct nm_probe {
     void *context;
     void (*on_exec)(void *context, pid_t pid);
     bool (*on_trap)(void *context, pid_t tid); /* true: the SIGTRAP was the probe's own */
+    bool (*on_signal)(void *context, pid_t tid, int signal); /* any other; true swallows it */
 };
 
 enum nm_executor_kind {

@@ -30,11 +30,12 @@ struct nm_task {
     bool restless; /* was busy before any session, so nobody waits for it; cleared if it sleeps */
 
     /* What the watcher of sessions remembers of it. */
-    bool involved; /* in the work on our message */
-    bool served;   /* was involved at some time in this session */
-    unsigned naps; /* how many times in a row it has gone into a plain sleep */
-    uint64_t home; /* the place where it waited before the session */
-    uint64_t cpu_time_before;
+    bool is_resident; /* was there before the session */
+    bool involved;    /* in the work on our message */
+    bool served;      /* was involved at some time in this session */
+    unsigned naps;    /* how many times in a row it has gone into a plain sleep */
+    uint64_t home;    /* the place where it waited before the session */
+    uint64_t cpu_time_before, resident_bytes_before; /* the step */
 };
 
 struct nm_tasks {

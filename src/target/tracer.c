@@ -1,11 +1,14 @@
 #include "target/tracer.h"
 
 #include "base/clock.h"
+#include "target/fd.h"
+#include "target/report.h"
 #include "target/waits.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,6 +37,7 @@ void nm_tracer_free(struct nm_tracer *tracer)
     for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
         nm_stack_free(&tracer->suspects[i].stack);
     nm_stack_free(&tracer->crash.stack);
+    nm_buffer_free(&tracer->kept_report);
 }
 
 /* With pid 0, an unused one. */
@@ -62,6 +66,14 @@ void nm_tracer_convict(struct nm_tracer *tracer, pid_t tid)
             convict(tracer, &tracer->suspects[i]);
 }
 
+static bool writes_to(pid_t tid, int pipe)
+{
+    NM_SCOPED_FD folder = nm_proc_folder(tid, "fd");
+    struct stat ours, theirs;
+    return fstat(pipe, &ours) == 0 && fstatat(folder, "2", &theirs, 0) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 static void note_signal(struct nm_tracer *tracer, pid_t pid, pid_t tid, int number)
 {
     siginfo_t about;
@@ -71,6 +83,8 @@ static void note_signal(struct nm_tracer *tracer, pid_t pid, pid_t tid, int numb
         return;
     bool raised = about.si_code <= 0;
     struct nm_crash *suspect = suspect_in(tracer, pid);
+    if (number == SIGABRT && tracer->crash.pid == 0 && !writes_to(tid, tracer->output))
+        nm_checker_recover_report(tid, &tracer->kept_report);
     if (suspect != NULL && raised) /* a handler that ends in abort: the first signal is the cause */
         return;
     if (suspect != NULL && memcmp(now.by_dwarf_number, suspect->stack.registers.by_dwarf_number,
@@ -104,6 +118,15 @@ static int event_of(int status)
     return status >> 16;
 }
 
+static bool is_probes(const struct nm_probe *probe, pid_t tid, int number)
+{
+    if (probe == NULL)
+        return false;
+    if (number == SIGTRAP)
+        return probe->on_trap != NULL && probe->on_trap(probe->context, tid);
+    return probe->on_signal != NULL && probe->on_signal(probe->context, tid, number);
+}
+
 static void handle(struct nm_tracer *tracer, pid_t pid, pid_t tid, int status)
 {
     const struct nm_probe *probe = tracer->probe;
@@ -122,10 +145,7 @@ static void handle(struct nm_tracer *tracer, pid_t pid, pid_t tid, int status)
         if (probe != NULL && probe->on_exec != NULL)
             probe->on_exec(probe->context, pid);
     } else if (event == 0) {
-        passed = WSTOPSIG(status);
-        if (passed == SIGTRAP && probe != NULL && probe->on_trap != NULL &&
-            probe->on_trap(probe->context, tid))
-            passed = 0;
+        passed = is_probes(probe, tid, WSTOPSIG(status)) ? 0 : WSTOPSIG(status);
         note_signal(tracer, pid, tid, passed);
     } else if (event != PTRACE_EVENT_STOP && ptrace(PTRACE_GETEVENTMSG, tid, NULL, &born) == 0) {
         bool is_thread = event == PTRACE_EVENT_CLONE && tgkill(pid, (pid_t)born, 0) == 0;
@@ -175,6 +195,7 @@ void nm_tracer_forget(struct nm_tracer *tracer)
     for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
         tracer->suspects[i].pid = 0;
     tracer->crash.pid = 0;
+    nm_buffer_clear(&tracer->kept_report);
 }
 
 enum sighting { STILL_GOING, HALTED, ENDED };

@@ -22,9 +22,11 @@ struct nm_crash {
 struct nm_tracer {
     struct nm_tasks *tasks;
     const struct nm_probe *probe;
+    int output;             /* the pipe that we gave as standard error */
     bool traps_are_routine; /* coverage breakpoints raise SIGTRAP */
     struct nm_crash suspects[NM_MAX_SUSPECTS];
-    struct nm_crash crash; /* the first since it was last forgotten */
+    struct nm_buffer kept_report; /* a sanitizer's own copy of its last report */
+    struct nm_crash crash;        /* the first since it was last forgotten */
 };
 
 /* Traces the process and all that it starts. False leaves errno set. */

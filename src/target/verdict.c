@@ -186,7 +186,9 @@ void nm_verdict_reach(struct nm_conversation *conversation, struct nm_arena *are
 {
     struct nm_server *server = conversation->server;
     struct inquiry inquiry = { server, arena, .output = nm_server_output(server) };
-    struct nm_cursor cursor = nm_cursor_over(inquiry.output);
+    const struct nm_buffer *kept = &server->tracer.kept_report;
+    struct nm_cursor cursor =
+        nm_cursor_over(kept->size > 0 ? nm_buffer_span(kept) : inquiry.output);
     struct nm_checker_report report;
     bool reported = next_report(&inquiry, &cursor, true, &report);
     bool crashed = server->tracer.crash.pid != 0;

@@ -2,17 +2,19 @@
 
 #include "target/fd.h"
 
+#include <float.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/xattr.h>
+#include <time.h>
 
 enum { MAX_AWAITED = 256, MAX_SELECT_FDS = 1024, MAX_POLL_FDS = 1024, CONTENDED = 2 };
 
-enum shape { READS_FD, WRITES_FD, POLLS, SELECTS, EPOLLS, SLEEPS, FUTEX, EVENT };
+enum shape { READS_FD, WRITES_FD, POLLS, SELECTS, EPOLLS, SLEEPS, FUTEX, SIGNAL, EVENT };
 enum limit { NO_LIMIT, LIMIT_POINTER, LIMIT_MILLISECONDS };
 
 static const struct call_row {
@@ -45,12 +47,12 @@ static const struct call_row {
     { SYS_nanosleep, SLEEPS, LIMIT_POINTER, 0 },
     { SYS_clock_nanosleep, SLEEPS, LIMIT_POINTER, 2 },
     { SYS_futex, FUTEX, LIMIT_POINTER, 3 },
-    { SYS_rt_sigtimedwait, EVENT, LIMIT_POINTER, 2 },
+    { SYS_rt_sigtimedwait, SIGNAL, LIMIT_POINTER, 2 },
     { SYS_semtimedop, EVENT, LIMIT_POINTER, 3 },
     { SYS_semop, EVENT },
     { SYS_msgrcv, EVENT },
-    { SYS_pause, EVENT },
-    { SYS_rt_sigsuspend, EVENT },
+    { SYS_pause, SIGNAL },
+    { SYS_rt_sigsuspend, SIGNAL },
     { SYS_wait4, EVENT },
     { SYS_waitid, EVENT },
     { SYS_flock, EVENT },
@@ -81,8 +83,7 @@ static const struct call_row *row_of(const struct nm_task *task)
 
 static bool read_memory(pid_t tid, uint64_t address, void *to, size_t size)
 {
-    struct iovec ours = { to, size }, theirs = { (void *)address, size };
-    return process_vm_readv(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return nm_process_read(tid, address, to, size) == size;
 }
 
 /* glibc's condition variables wait with another operation. Others' do not, and may also expect the
@@ -115,8 +116,35 @@ struct nm_wait nm_wait_of(const struct nm_task *task)
         return (struct nm_wait){ timed ? NM_WAIT_TIME : NM_WAIT_EVENT, timed };
     if (row->shape == FUTEX && !timed && is_on_mutex(task))
         return (struct nm_wait){ NM_WAIT_MUTEX, false };
-    bool on_event = row->shape == FUTEX || row->shape == EVENT;
+    bool on_event = row->shape == FUTEX || row->shape == SIGNAL || row->shape == EVENT;
     return (struct nm_wait){ on_event ? NM_WAIT_EVENT : NM_WAIT_DESCRIPTORS, timed };
+}
+
+double nm_wait_seconds(const struct nm_task *task)
+{
+    const struct call_row *row = row_of(task);
+    const uint64_t *args = task->call.args;
+    struct timespec limit;
+    if (row == NULL || !nm_wait_of(task).timed)
+        return DBL_MAX;
+    if (row->limit == LIMIT_MILLISECONDS)
+        return (int32_t)args[row->limit_arg] / 1e3;
+    if (!read_memory(task->tid, args[row->limit_arg], &limit, sizeof limit))
+        return DBL_MAX;
+    double seconds =
+        (double)limit.tv_sec + (double)limit.tv_nsec / (row->number == SYS_select ? 1e6 : 1e9);
+    if (row->number != SYS_clock_nanosleep || (args[1] & TIMER_ABSTIME) == 0)
+        return seconds;
+    return clock_gettime((clockid_t)args[0], &limit) == 0
+               ? seconds - (double)limit.tv_sec - (double)limit.tv_nsec / 1e9
+               : DBL_MAX;
+}
+
+bool nm_wait_can_expire(const struct nm_task *task)
+{
+    const struct call_row *row = row_of(task);
+    struct nm_wait wait = nm_wait_of(task);
+    return wait.kind == NM_WAIT_TIME || (row != NULL && row->shape == POLLS && wait.timed);
 }
 
 struct fd_path {
@@ -257,8 +285,13 @@ bool nm_wait_is_on_network(const struct nm_task *task, struct nm_inodes except,
 
 bool nm_wait_will_end(const struct nm_task *task, struct nm_buffer *text)
 {
+    const struct call_row *row = row_of(task);
     if (nm_wait_of(task).timed)
         return true;
+    /* The kernel does not show whether an alarm is set, only whether it would be caught. */
+    if (row != NULL && row->shape == SIGNAL)
+        return nm_proc_read(text, "%d/status", task->tid) &&
+               (number_after(nm_buffer_text(text), "SigCgt:", 16) >> (SIGALRM - 1) & 1) != 0;
     struct survey survey;
     take_survey(&survey, task, text);
     for (size_t i = 0; i < survey.count; i++)

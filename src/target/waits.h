@@ -26,6 +26,13 @@ struct nm_inodes {
 
 struct nm_wait nm_wait_of(const struct nm_task *task);
 
+/* The time limit that it gave, in seconds; very large when there is none, or it is a time of day.
+ */
+double nm_wait_seconds(const struct nm_task *task);
+
+/* Whether making its system call return 0 is just as if the time limit had passed. */
+bool nm_wait_can_expire(const struct nm_task *task);
+
 /* These read the task's memory and descriptors, using `text` for the purpose. */
 bool nm_wait_reads(const struct nm_task *task, struct nm_inodes sockets, struct nm_buffer *text);
 
@@ -33,7 +40,7 @@ bool nm_wait_reads(const struct nm_task *task, struct nm_inodes sockets, struct 
 bool nm_wait_is_on_network(const struct nm_task *task, struct nm_inodes except,
                            struct nm_buffer *text);
 
-/* Whether time alone will wake it: by a time limit, or a timerfd. */
+/* Whether time alone will wake it: by a time limit, a timerfd or an alarm. */
 bool nm_wait_will_end(const struct nm_task *task, struct nm_buffer *text);
 
 /* Whether the process has the socket open. */

@@ -63,13 +63,26 @@ bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *addre
     if (wire->transport == NM_TCP)
         switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
     socklen_t size = sizeof wire->ours;
-    wire->reset = false;
+    wire->reset = wire->cut_off = wire->takes_any_port = false;
     wire->refused = true;
     if ((connect(fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS) ||
         getsockname(fd, &wire->ours.any, &size) != 0)
         return false;
     wire->closed = wire->refused = false;
     return true;
+}
+
+void nm_wire_take_any_port(struct nm_wire *wire)
+{
+    const struct sockaddr none = { AF_UNSPEC };
+    bool is_v4 = wire->ours.any.sa_family == AF_INET;
+    /* Only a connected socket hears of a closed port without asking. */
+    switch_on(wire->fd, is_v4 ? IPPROTO_IP : IPPROTO_IPV6, is_v4 ? IP_RECVERR : IPV6_RECVERR);
+    wire->takes_any_port = true;
+    wire->last_sender = wire->theirs;
+    /* Dissolving the connection gives up the port too. */
+    wire->closed = connect(wire->fd, &none, sizeof none) != 0 ||
+                   bind(wire->fd, &wire->ours.any, address_size(&wire->ours)) != 0;
 }
 
 void nm_wire_open_side(struct nm_wire *wire, int fd, enum nm_side_role role, uint16_t port)
@@ -107,7 +120,8 @@ static bool write_message(struct nm_wire *wire)
     if (wire->transport == NM_TCP) {
         sent = write_some(wire->fd, &wire->unsent);
     } else if (wire->datagram_due) {
-        sent = send(wire->fd, wire->unsent.bytes, NM_MIN(wire->unsent.size, MAX_DATAGRAM), 0) >= 0;
+        sent = sendto(wire->fd, wire->unsent.bytes, NM_MIN(wire->unsent.size, MAX_DATAGRAM), 0,
+                      &wire->theirs.any, address_size(&wire->theirs)) >= 0;
         wire->datagram_due = !sent && errno == EAGAIN;
     }
     wire->sent_some |= sent;
@@ -130,7 +144,9 @@ static bool read_reply(struct nm_wire *wire)
 {
     bool moved = false;
     while (!wire->closed) {
-        ssize_t got = recv(wire->fd, nm_buffer_reserve(&wire->received, CHUNK), CHUNK, 0);
+        socklen_t size = sizeof wire->last_sender;
+        ssize_t got = recvfrom(wire->fd, nm_buffer_reserve(&wire->received, CHUNK), CHUNK, 0,
+                               wire->takes_any_port ? &wire->last_sender.any : NULL, &size);
         if (got < 0 && errno == EAGAIN)
             break;
         moved = true;
@@ -146,9 +162,10 @@ static bool read_reply(struct nm_wire *wire)
         else /* Until we acknowledge, Nagle's rule holds back the server's next small write. */
             switch_on(wire->fd, IPPROTO_TCP, TCP_QUICKACK);
         size_t room = NM_MAX_ANSWER - wire->received.size;
-        wire->closed = wire->transport == NM_TCP
-                           ? room == 0
-                           : room < CHUNK || wire->datagram_sizes.count == NM_MAX_DATAGRAMS;
+        wire->closed = wire->cut_off =
+            wire->transport == NM_TCP
+                ? room == 0
+                : room < CHUNK || wire->datagram_sizes.count == NM_MAX_DATAGRAMS;
     }
     return moved;
 }

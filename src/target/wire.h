@@ -26,6 +26,9 @@ struct nm_wire {
     bool closed;    /* by the server, or cut off by us */
     bool refused;   /* nothing listens there */
     bool reset;     /* the server closed with input unread */
+    bool cut_off;   /* by us, since the reply went past a limit */
+    bool takes_any_port;
+    union nm_address last_sender; /* of a datagram, after nm_wire_take_any_port */
 
     struct nm_buffer received;
     NM_ARRAY(uint32_t) datagram_sizes;
@@ -38,6 +41,9 @@ void nm_wire_free(struct nm_wire *wire);
 /* Starts a session on a new non-blocking socket, which the wire then owns. False, with errno,
  * when the connection is refused at once. */
 NM_MUST_USE bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *address);
+
+/* Over UDP, just after connecting: also takes replies from the server's other ports. */
+void nm_wire_take_any_port(struct nm_wire *wire);
 
 /* Closes both connections. The buffers are kept for the next session. */
 void nm_wire_close(struct nm_wire *wire);
