@@ -1,0 +1,152 @@
+/* Groups the requests into the description's messages, and finds what each does. */
+#include "learn/study.h"
+
+#include "formats/port_mention.h"
+#include "learn/names.h"
+
+#include <ctype.h>
+
+enum { MOST_KINDS = 200, ANNOUNCEMENT_REACH = 4 };
+
+struct grouping {
+    struct nm_study *study;
+    struct nm_map places; /* from a request's identity to its kind, plus 1 */
+    struct nm_map names;
+};
+
+static const struct nm_part *key_part(const struct nm_exchange *exchange)
+{
+    for (size_t i = 0; i < exchange->parts.count; i++) {
+        const struct nm_part *part = &exchange->parts.items[i];
+        if (part->role == NM_ROLE_KEYWORD || part->role == NM_ROLE_KIND)
+            return part;
+    }
+    return NULL;
+}
+
+/* Requests that give the same name here are of one kind. */
+static const char *identity(struct nm_study *study, const struct nm_exchange *exchange)
+{
+    struct nm_arena *arena = &study->arena;
+    const struct nm_sample *request = &exchange->request;
+    if (request->shape == NM_SHAPE_BLOCK)
+        return exchange[-1].kind ? nm_arena_format(arena, "%s_body", exchange[-1].kind->name) : NULL;
+    struct nm_span items = request->body;
+    struct nm_span first;
+    if (request->shape == NM_SHAPE_COUNTED &&
+        nm_take_sized_item(&items, study->framing[NM_FROM_CLIENT].line_end, &first))
+        return nm_name_from(arena, first, "request_");
+    const struct nm_part *key = key_part(exchange);
+    if (key == NULL)
+        return request->shape == NM_SHAPE_LINE ? "other_line" : "request";
+    if (key->role == NM_ROLE_KIND)
+        return nm_arena_format(arena, "type_%02x", key->bytes.bytes[0]);
+    return nm_name_from(arena, key->bytes, "");
+}
+
+static void join_kind(struct grouping *grouping, struct nm_exchange *exchange)
+{
+    struct nm_study *study = grouping->study;
+    const char *name = identity(study, exchange);
+    if (name == NULL)
+        return;
+    bool is_line = exchange->request.shape == NM_SHAPE_LINE;
+    enum nm_shape family = is_line ? NM_SHAPE_SIZED : exchange->request.shape;
+    uint64_t *place = nm_map_at(&grouping->places, nm_span_hash(nm_span_of_text(name), family));
+    if (*place == 0) {
+        if (study->kinds.count == MOST_KINDS)
+            return;
+        struct nm_request_kind *kind = NM_NEW(&study->arena, struct nm_request_kind, 1);
+        kind->name = nm_name_take(&study->arena, &grouping->names, name);
+        NM_ARENA_PUSH(&study->arena, study->kinds, kind);
+        *place = study->kinds.count;
+    }
+    exchange->kind = study->kinds.items[*place - 1];
+    NM_ARENA_PUSH(&study->arena, exchange->kind->examples, exchange);
+    if (exchange->request.shape == NM_SHAPE_BLOCK)
+        exchange[-1].kind->block = exchange->kind;
+}
+
+/* Only a live server shows it: a recorded client may just not have waited. */
+static void find_silence(const struct nm_study *study)
+{
+    for (size_t d = 0; d < study->dialogues.count; d++) {
+        const struct nm_dialogue *dialogue = &study->dialogues.items[d];
+        for (size_t i = 1; i + 1 < dialogue->exchanges.count; i++) {
+            const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
+            if (exchange->kind != NULL && exchange[1].again[0].size > 0)
+                exchange->kind->silent = true;
+        }
+    }
+    for (size_t i = 0; i < study->requests.count; i++) {
+        const struct nm_exchange *exchange = study->requests.items[i];
+        if (exchange->kind != NULL && (exchange->reply.size > 0 || exchange->again[0].size > 0))
+            exchange->kind->silent = false;
+    }
+}
+
+/* The port as an expression over the text's runs of digits, counted from its end. */
+static const char *port_expression(struct nm_arena *arena, const char *subject, struct nm_span text,
+                                   const struct nm_port_mention *mention)
+{
+    size_t runs = 0;
+    for (size_t i = mention->at; i < text.size; i++)
+        runs += isdigit(text.bytes[i]) && (i == mention->at || !isdigit(text.bytes[i - 1]));
+    if (mention->form == NM_PORT_DECIMAL)
+        return nm_arena_format(arena, "number(%s, -%zu)", subject, runs);
+    return nm_arena_format(arena, "number(%s, -%zu) * 256 + number(%s, -%zu)", subject, runs,
+                           subject, runs - 1);
+}
+
+/* The last request that began before this many chunks had passed; 0 for none. */
+static size_t request_before(const struct nm_dialogue *dialogue, size_t chunks)
+{
+    size_t index = dialogue->exchanges.count - 1;
+    while (index > 0 && dialogue->exchanges.items[index].place >= chunks)
+        index--;
+    return index;
+}
+
+static void study_side(struct nm_study *study, const struct nm_dialogue *dialogue,
+                       const struct nm_side_connection *side)
+{
+    bool we_connect = side->opener == NM_FROM_CLIENT;
+    size_t last = request_before(dialogue, side->opened_after);
+    for (size_t i = last; i > 0 && last - i < ANNOUNCEMENT_REACH; i--) {
+        const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
+        struct nm_span text = we_connect ? exchange->reply : exchange->request.bytes;
+        struct nm_port_mention mention;
+        if (exchange->kind == NULL || !nm_find_port_mention(text, side->port, &mention))
+            continue;
+        exchange->kind->announces_own_port = !we_connect;
+        exchange->kind->port_option = nm_arena_format(
+            &study->arena, "%s port (%s)", we_connect ? "opens" : "accepts",
+            port_expression(&study->arena, we_connect ? "reply" : "message", text, &mention));
+
+        size_t user = request_before(dialogue, side->used_after);
+        struct nm_request_kind *kind = dialogue->exchanges.items[user].kind;
+        if (user > i && kind != NULL) {
+            kind->transfers = true;
+            kind->upload = side->from_client.size > 0 ? side->from_client : kind->upload;
+        }
+        return;
+    }
+}
+
+void nm_study_kinds(struct nm_study *study)
+{
+    struct grouping grouping = { .study = study };
+    nm_name_take(&study->arena, &grouping.names, "unknown");
+    nm_name_take(&study->arena, &grouping.names, "greeting");
+    for (size_t i = 0; i < study->requests.count; i++)
+        join_kind(&grouping, study->requests.items[i]);
+    nm_map_free(&grouping.places);
+    nm_map_free(&grouping.names);
+
+    find_silence(study);
+    for (size_t d = 0; d < study->dialogues.count; d++) {
+        const struct nm_dialogue *dialogue = &study->dialogues.items[d];
+        for (size_t i = 0; i < dialogue->recording->sides.count; i++)
+            study_side(study, dialogue, &dialogue->recording->sides.items[i]);
+    }
+}

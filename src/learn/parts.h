@@ -1,0 +1,69 @@
+/* A message cut into parts, each of which becomes a field. */
+#ifndef NM_LEARN_PARTS_H
+#define NM_LEARN_PARTS_H
+
+#include "base/arena.h"
+#include "learn/number.h"
+
+enum nm_role {
+    /* In text. */
+    NM_ROLE_LITERAL,
+    NM_ROLE_LINE_END,
+    NM_ROLE_KEYWORD,
+    NM_ROLE_WORD,
+    NM_ROLE_DECIMAL,
+    NM_ROLE_BODY_SIZE,
+    NM_ROLE_BODY,
+    /* In binary messages. */
+    NM_ROLE_KIND,
+    NM_ROLE_INTEGER,
+    NM_ROLE_LENGTH, /* of all that follows it */
+    NM_ROLE_STRING, /* after its size */
+    NM_ROLE_LABELS, /* strings, then a zero */
+    NM_ROLE_TERMINATED,
+    NM_ROLE_FIXED,
+    NM_ROLE_CHECKSUM,
+    /* In both. */
+    NM_ROLE_OPEN, /* bytes that end where the next part starts */
+    NM_ROLE_COUNTER,
+    NM_ROLE_TOKEN,
+};
+
+struct nm_part {
+    enum nm_role role;
+    struct nm_span bytes;              /* inside the message */
+    struct nm_span label;              /* the word that names it, in text */
+    const struct nm_number_form *form; /* of a binary number, or of a string's size */
+    int uncounted;                     /* of a length: see nm_length_prefix */
+    const struct nm_token *token;
+};
+
+struct nm_parts {
+    struct nm_part *items;
+    size_t count, capacity;
+};
+
+/* Several examples of one thing. */
+struct nm_rows {
+    struct nm_parts *items;
+    size_t count, capacity;
+};
+
+/* The mark that starts first at or after this byte, or NULL. */
+const struct nm_part *nm_next_mark(const struct nm_parts *marks, const uint8_t *from);
+
+bool nm_is_marked(const struct nm_parts *marks, struct nm_span bytes);
+
+/* Adds a mark, unless it overlaps one. */
+bool nm_mark(struct nm_parts *marks, struct nm_arena *arena, struct nm_part mark);
+
+/* Letters, digits, and the punctuation that is found inside names and numbers. */
+bool nm_is_word_byte(uint8_t byte);
+
+/* Takes the next word off the front of text, with what came before it. */
+bool nm_take_word(struct nm_span *rest, struct nm_span *word);
+
+/* Whether the word, which lies in the text, names a value: a colon or an equals sign follows. */
+bool nm_is_label(struct nm_span text, struct nm_span word);
+
+#endif

@@ -1,0 +1,112 @@
+/* What the learner knows, shared by its passes. They run in this order, each adding to it:
+ *
+ *     1. dialogues.c   framing; each recording as requests with their replies
+ *     2. checksum.c    a checksum that all requests carry
+ *     3. tokens.c      values that a reply hands out and later requests repeat
+ *     4. columns.c     the bytes that hold a binary request's type and its counter
+ *     5. parts_*.c     each request as a row of parts
+ *     6. kinds.c       requests grouped into messages
+ *     7. write_*.c     the text
+ *
+ * All of it lives in the study's arena. */
+#ifndef NM_LEARN_STUDY_H
+#define NM_LEARN_STUDY_H
+
+#include "learn/learn.h"
+#include "learn/length_prefix.h"
+#include "learn/parts.h"
+#include "learn/text_framing.h"
+
+enum { NM_REPLAYS_KEPT = 2 };
+
+/* A request, and what the server sent before the next. A dialogue's first has only a greeting. */
+struct nm_exchange {
+    struct nm_sample request;
+    size_t place; /* among the recording's chunks, of the request's first byte */
+    struct nm_span reply;
+    struct nm_span again[NM_REPLAYS_KEPT]; /* the live server's replies to the same request */
+    struct nm_parts marks;                 /* parts that a pass has found, in no order */
+    struct nm_parts parts;
+    struct nm_request_kind *kind; /* NULL for a greeting, and past the limit on kinds */
+};
+
+struct nm_dialogue {
+    const struct nm_recording *recording;
+    size_t input;
+    bool has_replies;
+    size_t replay_count;
+    NM_ARRAY(struct nm_exchange) exchanges;
+};
+
+struct nm_exchanges {
+    struct nm_exchange **items;
+    size_t count, capacity;
+};
+
+/* Where a token lies in a reply: between two marks in text, or else at an offset. */
+struct nm_token {
+    const struct nm_exchange *source;
+    bool in_text;
+    struct nm_span before, after;
+    size_t offset, size;
+};
+
+/* What becomes one message of the description. */
+struct nm_request_kind {
+    const char *name;
+    struct nm_exchanges examples;
+    bool silent;
+    const struct nm_request_kind *block; /* the lines that follow it, up to a dot */
+    const char *port_option;             /* how it announces a second connection */
+    bool announces_own_port, transfers;
+    struct nm_span upload;
+};
+
+struct nm_header_kind {
+    const char *name;
+    struct nm_header first;
+    struct nm_rows values;
+};
+
+/* With neither a line end nor a prefix, a message is what was written at once. */
+struct nm_stream_framing {
+    struct nm_span line_end;
+    struct nm_length_prefix prefix;
+};
+
+struct nm_study {
+    struct nm_arena arena;
+    enum nm_transport transport;
+    uint16_t port;
+    struct nm_stream_framing framing[2]; /* by sender */
+    NM_ARRAY(struct nm_dialogue) dialogues;
+    struct nm_exchanges requests; /* of all the dialogues */
+
+    const char *checksum;                     /* its derivation */
+    size_t kind_column;                       /* or NM_NOT_FOUND */
+    const struct nm_number_form *string_size; /* that of the first string found */
+    NM_ARRAY(struct nm_request_kind *) kinds;
+    NM_ARRAY(struct nm_header_kind) headers;
+};
+
+static inline bool nm_study_is_text(const struct nm_study *study, enum nm_sender sender)
+{
+    return study->framing[sender].line_end.size > 0;
+}
+
+void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *evidence);
+void nm_study_checksum(struct nm_study *study);
+void nm_study_tokens(struct nm_study *study);
+void nm_study_columns(struct nm_study *study);
+void nm_study_binary_parts(struct nm_study *study);
+void nm_study_text_parts(struct nm_study *study);
+void nm_study_kinds(struct nm_study *study);
+
+/* The first and the last whole message in what a server sent; all of it where it has no prefix. */
+struct nm_span nm_first_reply(const struct nm_study *study, struct nm_span replies);
+struct nm_span nm_last_reply(const struct nm_study *study, struct nm_span replies);
+
+/* The recorded reply, or else the live server's. */
+struct nm_span nm_best_reply(const struct nm_exchange *exchange);
+
+#endif
