@@ -75,7 +75,7 @@ static struct nm_stream_framing find_framing(const struct nm_study *study,
 }
 
 static void split_binary(struct nm_study *study, const struct nm_stream *stream,
-                         struct nm_samples *out)
+                         struct nm_requests *out)
 {
     const struct nm_length_prefix *prefix = &study->framing[NM_FROM_CLIENT].prefix;
     for (size_t at = 0; at < stream->bytes.size && out->count < MOST_EXCHANGES;) {
@@ -84,7 +84,8 @@ static void split_binary(struct nm_study *study, const struct nm_stream *stream,
                                    : nm_stream_chunk_at(stream, at)->end - at;
         if (size == 0)
             return; /* cut short, or out of step: it teaches nothing */
-        NM_ARENA_PUSH(&study->arena, *out, (struct nm_sample){ .bytes = nm_span_slice(rest, 0, size) });
+        NM_ARENA_PUSH(&study->arena, *out,
+                      (struct nm_request){ .bytes = nm_span_slice(rest, 0, size) });
         at += size;
     }
 }
@@ -102,7 +103,7 @@ static struct nm_span sent_between(const struct nm_stream *stream, size_t *next_
 static void pair_up(struct nm_study *study, struct nm_dialogue *dialogue,
                     const struct nm_stream *sent, const struct nm_stream *received)
 {
-    struct nm_samples samples = { 0 };
+    struct nm_requests samples = { 0 };
     if (nm_study_is_text(study, NM_FROM_CLIENT))
         nm_split_text(sent, study->framing[NM_FROM_CLIENT].line_end, &study->arena, &samples);
     else
@@ -159,7 +160,8 @@ static void mark_prefixes(struct nm_study *study)
     for (size_t i = 0; prefix->form != NULL && i < study->requests.count; i++) {
         struct nm_exchange *exchange = study->requests.items[i];
         uint64_t value;
-        size_t width = nm_number_read(prefix->form, exchange->request.bytes, prefix->offset, &value);
+        size_t width =
+            nm_number_read(prefix->form, exchange->request.bytes, prefix->offset, &value);
         nm_mark(&exchange->marks, &study->arena,
                 (struct nm_part){ NM_ROLE_LENGTH,
                                   nm_span_slice(exchange->request.bytes, prefix->offset, width),

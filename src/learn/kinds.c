@@ -28,9 +28,10 @@ static const struct nm_part *key_part(const struct nm_exchange *exchange)
 static const char *identity(struct nm_study *study, const struct nm_exchange *exchange)
 {
     struct nm_arena *arena = &study->arena;
-    const struct nm_sample *request = &exchange->request;
+    const struct nm_request *request = &exchange->request;
     if (request->shape == NM_SHAPE_BLOCK)
-        return exchange[-1].kind ? nm_arena_format(arena, "%s_body", exchange[-1].kind->name) : NULL;
+        return exchange[-1].kind ? nm_arena_format(arena, "%s_body", exchange[-1].kind->name)
+                                 : NULL;
     struct nm_span items = request->body;
     struct nm_span first;
     if (request->shape == NM_SHAPE_COUNTED &&

@@ -139,8 +139,8 @@ static struct nm_header_kind *header_kind(struct nm_study *study, const struct n
             return &study->headers.items[i];
     if (study->headers.count == MOST_HEADERS)
         return NULL;
-    const char *name = nm_arena_format(&study->arena, "%s_header",
-                                       nm_name_from(&study->arena, header->name, "x"));
+    const char *name =
+        nm_arena_format(&study->arena, "%s_header", nm_name_from(&study->arena, header->name, "x"));
     for (size_t i = 0; i < study->headers.count; i++)
         if (strcmp(study->headers.items[i].name, name) == 0)
             return NULL;
@@ -168,7 +168,7 @@ static void cut_headers(struct cutter *cutter, const struct nm_exchange *exchang
 static void cut_request(struct cutter *cutter, struct nm_exchange *exchange)
 {
     struct nm_arena *arena = &cutter->study->arena;
-    const struct nm_sample *request = &exchange->request;
+    const struct nm_request *request = &exchange->request;
     struct nm_parts *parts = &exchange->parts;
     if (request->shape == NM_SHAPE_BLOCK || request->shape == NM_SHAPE_COUNTED)
         return;

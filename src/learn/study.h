@@ -21,7 +21,7 @@ enum { NM_REPLAYS_KEPT = 2 };
 
 /* A request, and what the server sent before the next. A dialogue's first has only a greeting. */
 struct nm_exchange {
-    struct nm_sample request;
+    struct nm_request request;
     size_t place; /* among the recording's chunks, of the request's first byte */
     struct nm_span reply;
     struct nm_span again[NM_REPLAYS_KEPT]; /* the live server's replies to the same request */

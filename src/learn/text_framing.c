@@ -146,7 +146,7 @@ static bool looks_like_command(const struct splitter *splitter, struct nm_span t
 }
 
 static bool take_counted(const struct splitter *splitter, struct nm_span *rest,
-                         struct nm_sample *sample)
+                         struct nm_request *sample)
 {
     struct nm_span after = sample->bytes;
     uint64_t count;
@@ -170,7 +170,7 @@ static bool starts_like(struct nm_span text, struct nm_span line)
 
 /* The body's size is whichever header's number leads to a pause, or to a line like the first. */
 static void take_header_body(const struct splitter *splitter, struct nm_span *rest,
-                             struct nm_sample *sample)
+                             struct nm_request *sample)
 {
     if (pause_before(splitter, *rest) == NM_PAUSE_TURN)
         return;
@@ -201,7 +201,7 @@ static void take_header_body(const struct splitter *splitter, struct nm_span *re
 }
 
 static bool take_headers(const struct splitter *splitter, struct nm_span *rest,
-                         struct nm_sample *sample)
+                         struct nm_request *sample)
 {
     struct nm_span after = *rest;
     struct nm_span own = sample->bytes;
@@ -222,7 +222,7 @@ static bool take_headers(const struct splitter *splitter, struct nm_span *rest,
 }
 
 static bool take_sized_by(const struct splitter *splitter, struct nm_span *rest,
-                          struct nm_span digits, struct nm_sample *sample)
+                          struct nm_span digits, struct nm_request *sample)
 {
     uint64_t size;
     if (!nm_span_to_number(digits, 10, &size) || size == 0 || size > rest->size)
@@ -245,7 +245,7 @@ static bool take_sized_by(const struct splitter *splitter, struct nm_span *rest,
 }
 
 static bool take_sized(const struct splitter *splitter, struct nm_span *rest,
-                       struct nm_sample *sample)
+                       struct nm_request *sample)
 {
     if (pause_before(splitter, *rest) == NM_PAUSE_TURN)
         return false;
@@ -292,10 +292,10 @@ static void find_block(struct splitter *splitter, struct nm_span rest)
     }
 }
 
-static struct nm_sample take_sample(struct splitter *splitter, struct nm_span *rest)
+static struct nm_request take_sample(struct splitter *splitter, struct nm_span *rest)
 {
     size_t start = offset_of(splitter, *rest);
-    struct nm_sample sample = { .shape = NM_SHAPE_LINE, .bytes = *rest };
+    struct nm_request sample = { .shape = NM_SHAPE_LINE, .bytes = *rest };
     if (start >= splitter->block_end)
         find_block(splitter, *rest);
     if (start == splitter->block_start && start > 0) {
@@ -315,11 +315,11 @@ static struct nm_sample take_sample(struct splitter *splitter, struct nm_span *r
 }
 
 void nm_split_text(const struct nm_stream *stream, struct nm_span line_end, struct nm_arena *arena,
-                   struct nm_samples *out)
+                   struct nm_requests *out)
 {
     struct splitter splitter = { stream, line_end, leading_letters(stream->bytes) };
     for (struct nm_span rest = stream->bytes; rest.size > 0;) {
-        struct nm_sample sample = take_sample(&splitter, &rest);
+        struct nm_request sample = take_sample(&splitter, &rest);
         NM_ARENA_PUSH(arena, *out, sample);
     }
 }

@@ -14,7 +14,7 @@ enum nm_shape {
 };
 
 /* One message. */
-struct nm_sample {
+struct nm_request {
     enum nm_shape shape;
     struct nm_span bytes;
     struct nm_span line;    /* the first, without its end */
@@ -24,8 +24,8 @@ struct nm_sample {
     struct nm_span trailer;   /* what follows the body */
 };
 
-struct nm_samples {
-    struct nm_sample *items;
+struct nm_requests {
+    struct nm_request *items;
     size_t count, capacity;
 };
 
@@ -37,7 +37,7 @@ struct nm_header {
 struct nm_span nm_find_line_end(const struct nm_streams *streams);
 
 void nm_split_text(const struct nm_stream *stream, struct nm_span line_end, struct nm_arena *arena,
-                   struct nm_samples *out);
+                   struct nm_requests *out);
 
 /* Takes a line off the front, and gives it without its end. False when no whole one is left. */
 bool nm_take_line(struct nm_span *rest, struct nm_span line_end, struct nm_span *line);
