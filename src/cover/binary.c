@@ -35,7 +35,7 @@ static void find_build_id(struct nm_binary *binary, const GElf_Phdr *header)
 static bool add_segment(struct nm_binary *binary, const GElf_Phdr *header)
 {
     size_t file_size = binary->image.size;
-    if (header->p_offset > file_size || header->p_filesz > file_size - header->p_offset ||
+    if (header->p_filesz > file_size - NM_MIN(header->p_offset, file_size) ||
         header->p_filesz > header->p_memsz || header->p_memsz > INT64_MAX ||
         header->p_vaddr > INT64_MAX || binary->segments.count == MAX_SEGMENTS)
         return false;

@@ -235,6 +235,24 @@ static void place_tables(struct builder *builder)
     graph->tables.count = kept;
 }
 
+/* An indirect jump with no edges is a tail call, or else a switch that we could not read. */
+static void note_unknown_jumps(struct builder *builder)
+{
+    const struct nm_listing *listing = &builder->listing;
+    struct nm_graph *graph = builder->graph;
+    for (size_t r = 0; r < listing->routines.count; r++) {
+        const struct nm_routine *routine = &listing->routines.items[r];
+        for (size_t i = routine->first; i < routine->end; i++) {
+            if (listing->instructions.items[i].shape.flow != NM_FLOW_INDIRECT ||
+                builder->block[i] == 0)
+                continue;
+            const struct nm_block *block = &graph->blocks.items[builder->block[i] - 1];
+            if (block->edge_count == 0 && !nm_switch_is_tail_call(listing, routine, i))
+                graph->functions.items[block->function].has_unknown_jump = true;
+        }
+    }
+}
+
 enum nm_status nm_graph_build(const struct nm_binary *binary, struct nm_graph *out,
                               struct nm_error *err)
 {
@@ -251,6 +269,7 @@ enum nm_status nm_graph_build(const struct nm_binary *binary, struct nm_graph *o
     add_functions(&builder);
     add_edges(&builder);
     place_tables(&builder);
+    note_unknown_jumps(&builder);
 
     free(builder.block);
     free(builder.starts_block);
@@ -276,4 +295,13 @@ size_t nm_graph_block_at(const struct nm_graph *graph, uint64_t address)
     size_t i;
     NM_FIRST_WHERE(i, 0, graph->blocks.count, blocks[i].address > address);
     return i > 0 && address - blocks[i - 1].address < blocks[i - 1].size ? i - 1 : NM_NOT_FOUND;
+}
+
+size_t nm_graph_edge_to(const struct nm_graph *graph, size_t block, uint64_t address)
+{
+    const struct nm_block *from = &graph->blocks.items[block];
+    for (size_t i = from->first_edge; i < from->first_edge + from->edge_count; i++)
+        if (graph->blocks.items[graph->edges.items[i].to].address == address)
+            return i;
+    return NM_NOT_FOUND;
 }

@@ -19,8 +19,9 @@ enum nm_flow {
 
 struct nm_function {
     uint64_t address;
-    const char *name; /* NULL without symbols; lasts as long as the binary */
-    uint32_t entry;   /* its first block */
+    const char *name;      /* NULL without symbols; lasts as long as the binary */
+    uint32_t entry;        /* its first block */
+    bool has_unknown_jump; /* which may lead into the middle of one of its blocks */
 };
 
 struct nm_block {
@@ -61,5 +62,8 @@ void nm_graph_free(struct nm_graph *graph);
 
 /* The block that holds the address, or NM_NOT_FOUND. */
 size_t nm_graph_block_at(const struct nm_graph *graph, uint64_t address);
+
+/* The edge from the block to the one that starts at the address, or NM_NOT_FOUND. */
+size_t nm_graph_edge_to(const struct nm_graph *graph, size_t block, uint64_t address);
 
 #endif

@@ -81,3 +81,14 @@ struct nm_symbols nm_symbols_imports(const struct nm_binary *binary)
     read_tables(binary, SHT_RELA, add_imports, &symbols);
     return symbols;
 }
+
+uint64_t nm_symbols_find(const struct nm_binary *binary, const char *name)
+{
+    struct nm_symbols symbols = nm_symbols_functions(binary);
+    uint64_t address = 0;
+    for (size_t i = 0; address == 0 && i < symbols.count; i++)
+        if (strcmp(symbols.items[i].name, name) == 0)
+            address = symbols.items[i].address;
+    free(symbols.items);
+    return address;
+}

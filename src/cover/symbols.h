@@ -18,6 +18,9 @@ struct nm_symbols {
 /* The functions that it defines, unsorted; one may come twice, or under several names. */
 struct nm_symbols nm_symbols_functions(const struct nm_binary *binary);
 
+/* The address of the function of that name, or 0. */
+uint64_t nm_symbols_find(const struct nm_binary *binary, const char *name);
+
 /* What it takes from other files, each with the address of the slot that the loader fills. */
 struct nm_symbols nm_symbols_imports(const struct nm_binary *binary);
 

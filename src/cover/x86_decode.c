@@ -65,6 +65,8 @@ static void note_role(const cs_insn *insn, struct nm_shape *shape)
         shape->role = NM_ROLE_RETURN;
     } else if (insn->id == X86_INS_ENDBR64) {
         shape->role = NM_ROLE_LANDING;
+    } else if (insn->id == X86_INS_POP || insn->id == X86_INS_LEAVE) {
+        shape->role = NM_ROLE_POP;
     } else if (insn->id == X86_INS_SYSCALL) {
         shape->role = NM_ROLE_SYSCALL;
     } else if (insn->id == X86_INS_ADD && first->type == X86_OP_REG && second->type == X86_OP_REG) {

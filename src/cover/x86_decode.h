@@ -23,6 +23,7 @@ enum nm_role {
     NM_ROLE_LANDING, /* endbr64 */
     NM_ROLE_SUM,     /* of two registers */
     NM_ROLE_SYSCALL,
+    NM_ROLE_POP,
 };
 
 /* All that an instruction's leading bytes decide, whatever its displacement and immediate. */

@@ -13,7 +13,7 @@
 #include "cover/search.h"
 
 /* In instructions. The lea is often hoisted out of a loop, far from its jump. */
-enum { SUM_DISTANCE = 16, LEA_DISTANCE = 4096 };
+enum { SUM_DISTANCE = 16, LEA_DISTANCE = 4096, EPILOGUE_DISTANCE = 2 };
 
 uint64_t nm_switch_target(const struct nm_binary *binary, const struct nm_jump_table *table,
                           size_t index)
@@ -100,4 +100,19 @@ bool nm_switch_find(const struct nm_listing *listing, const struct nm_routine *r
                measure(listing, routine, source->target, 8, out);
     return source->shape.role == NM_ROLE_SUM &&
            find_relative(listing, routine, jump, &source->shape, out);
+}
+
+bool nm_switch_is_tail_call(const struct nm_listing *listing, const struct nm_routine *routine,
+                            size_t jump)
+{
+    const struct nm_instruction *code = listing->instructions.items;
+    if (code[jump].shape.reference == NM_REFERENCE_MEMORY)
+        return true;
+    for (size_t i = jump; i-- > routine->first && jump - i <= EPILOGUE_DISTANCE;) {
+        if (code[i].shape.flow != NM_FLOW_NEXT)
+            break;
+        if (code[i].shape.role == NM_ROLE_POP)
+            return true;
+    }
+    return false;
 }

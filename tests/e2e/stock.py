@@ -21,6 +21,8 @@ SERVERS = {
     "openssl": (4433, ["openssl"]),
     "strongswan": (500, ["strongswan-charon", "strongswan-swanctl", "strongswan-libcharon",
                          "libstrongswan"]),
+    # Only ever unpacked: it has no script.
+    "slurm": (6817, ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge"]),
 }
 CACHE = BUILD / "stock"
 
