@@ -192,8 +192,8 @@ enum nm_status nm_overview_read(struct nm_overview *overview, const struct nm_st
                    .executor_reason = "",
                    .coverage.source = "none" },
         .corpus = nm_disk_count(cache->disk, NM_CORPUS),
-        .cache = cache,
     };
+    overview->cache = cache;
     read_workers(overview);
     read_findings(overview);
 
