@@ -1,18 +1,5 @@
 /* System calls and byte moves that stay out of libc, and leave the vector registers alone. */
-
-.macro FUNCTION name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "assembly.inc"
 
     .text
 

@@ -31,7 +31,7 @@ enum {
     NM_REPLY_SIZE = 1 << 20,
     NM_MAX_REPLY_DATAGRAMS = 256,
     NM_OUTPUT_SIZE = 64 << 10,
-    NM_MAX_FAULT_FRAMES = 8,
+    NM_MAX_FAULT_FRAMES = 16,
     NM_MAX_SPIN_SITES = 64,
 };
 
@@ -100,11 +100,6 @@ enum nm_verdict {
     NM_VERDICT_UNFAITHFUL,
 };
 
-struct nm_shared_frame {
-    char module[NM_MAX_TEXT_PATH];
-    uint64_t offset;
-};
-
 /* nearmiss clears this before each session. */
 struct nm_progress {
     enum nm_verdict verdict;
@@ -114,25 +109,24 @@ struct nm_progress {
     bool datagram_waits;
     uint32_t reply_size, datagram_count, side_bytes; /* of this step */
     uint64_t output_size;                            /* may pass the buffer, which wraps */
-    uint32_t kernel_calls, ticks;
+    uint32_t kernel_calls;
     bool changed_files, needs_fork;
 };
 
 struct nm_shared_session {
     bool wanted, rewinds;
-    bool can_start; /* a process with the library listens */
-    bool has_asan;
+    bool can_start;       /* a process with the library listens */
     uint16_t client_port; /* of the connection that starts it */
     struct nm_bell answer;
     struct nm_order order;
     struct nm_progress progress;
-    uint32_t file_restores;
+    bool is_napping; /* it waits for another process, and has not got stuck */
     struct nm_slot slots[NM_SLOTS + 1];
 
     char reason[128]; /* for NM_VERDICT_UNFAITHFUL */
     uint32_t spin_site_count;
     uint64_t spin_sites[NM_MAX_SPIN_SITES];
-    struct nm_shared_frame frames[NM_MAX_FAULT_FRAMES]; /* only those in the server's own code */
+    uint64_t frames[NM_MAX_FAULT_FRAMES]; /* innermost first, and none in libc */
     uint32_t datagram_sizes[NM_MAX_REPLY_DATAGRAMS];
     uint8_t input[NM_STREAM_SIZE], side_input[NM_STREAM_SIZE];
     uint8_t reply[NM_REPLY_SIZE];

@@ -34,8 +34,8 @@ struct nm_executor {
     size_t (*comparisons)(struct nm_target *target, const struct nm_comparison **out);
 };
 
-extern const struct nm_executor nm_snapshot_executor, nm_fork_executor;
-extern const struct nm_executor nm_live_executor; /* reuse and restart */
+extern const struct nm_executor nm_snapshot_executor; /* snapshot and fork */
+extern const struct nm_executor nm_live_executor;     /* reuse and restart */
 extern const struct nm_executor nm_connect_executor;
 
 #endif

@@ -12,6 +12,11 @@ enum { SLEEPS_SKIPPED_PER_SESSION = 32 };
 
 enum scope { NEW_FEATURES, WATCHED_FEATURES, ALL_FEATURES };
 
+struct afl_count {
+    uint32_t edge;
+    uint8_t count;
+};
+
 extern const uint8_t nm_shim_image[], nm_shim_image_end[];
 
 struct nm_shim_link {
@@ -28,6 +33,10 @@ struct nm_shim_link {
 
     enum scope scope, next_scope;
     struct nm_features watched, next_watched, reached, fresh;
+    struct nm_features greeting;
+    NM_ARRAY(struct afl_count) greeting_counts;
+    bool has_greeting;      /* the open session does */
+    bool greeting_is_known; /* to the record */
     NM_ARRAY(struct nm_comparison) comparisons;
 };
 
@@ -98,6 +107,8 @@ void nm_shim_link_close(struct nm_shim_link *link)
     free(link->next_watched.items);
     free(link->reached.items);
     free(link->fresh.items);
+    free(link->greeting.items);
+    free(link->greeting_counts.items);
     free(link->comparisons.items);
     free(link);
 }
@@ -261,29 +272,25 @@ void nm_shim_link_begin(struct nm_shim_link *link)
     come_to_rest(link, link->next_scope);
     link->scope = link->next_scope;
     link->next_scope = NEW_FEATURES;
+    link->has_greeting = false;
     if (link->scope == WATCHED_FEATURES) {
         struct nm_features spare = link->watched;
         link->watched = link->next_watched;
         link->next_watched = spare;
         set_breakpoints(link, link->watched, true);
     }
-    if (link->scope == ALL_FEATURES) {
+    shared->logs_comparisons =
+        link->scope == ALL_FEATURES || (link->scope == WATCHED_FEATURES && !link->watched.count);
+    if (shared->logs_comparisons) {
         memset(shared->comparison_filter, 0, sizeof shared->comparison_filter);
         shared->comparison_count = 0;
     }
-    shared->logs_comparisons = link->scope == ALL_FEATURES;
     shared->sleeps_to_skip = shared->session.wanted ? 0 : SLEEPS_SKIPPED_PER_SESSION;
 
     /* Only a server that runs inside the library stands still between sessions. */
     if (!link->afl_map_is_clean || !shared->session.wanted)
         memset(shared->afl_map, 0, link->afl_map_size);
     link->afl_map_is_clean = false;
-}
-
-void nm_shim_link_count(struct nm_shim_link *link, const uint32_t *features, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        NM_PUSH(link->reached, features[i]);
 }
 
 static void keep_only_watched(struct nm_shim_link *link)
@@ -301,6 +308,11 @@ void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result)
     bool lists_all = link->scope != NEW_FEATURES;
     link->shared->logs_comparisons = false;
     nm_breakpoints_take_hits(&link->breakpoints, &link->reached);
+    if (link->has_greeting && (lists_all || !link->greeting_is_known)) {
+        for (size_t i = 0; i < link->greeting.count; i++)
+            NM_PUSH(link->reached, link->greeting.items[i]);
+        link->greeting_is_known = true;
+    }
     for (size_t i = 0; i < link->reached.count; i++)
         if (nm_coverage_add(link->coverage, link->reached.items[i]))
             NM_PUSH(link->fresh, link->reached.items[i]);
@@ -333,4 +345,30 @@ size_t nm_shim_link_comparisons(struct nm_shim_link *link, const struct nm_compa
     }
     *out = link->comparisons.items;
     return count;
+}
+
+/* Greetings */
+
+void nm_shim_link_begin_greeting(struct nm_shim_link *link)
+{
+    come_to_rest(link, ALL_FEATURES);
+    link->scope = ALL_FEATURES;
+    memset(link->shared->afl_map, 0, link->afl_map_size);
+}
+
+void nm_shim_link_end_greeting(struct nm_shim_link *link)
+{
+    link->greeting.count = link->greeting_counts.count = 0;
+    nm_breakpoints_take_hits(&link->breakpoints, &link->greeting);
+    for (uint32_t edge = 0; edge < link->afl_map_size; edge++)
+        if (link->shared->afl_map[edge])
+            NM_PUSH(link->greeting_counts, (struct afl_count){ edge, link->shared->afl_map[edge] });
+}
+
+void nm_shim_link_count_greeting(struct nm_shim_link *link)
+{
+    for (size_t i = 0; i < link->greeting_counts.count; i++)
+        link->shared->afl_map[link->greeting_counts.items[i].edge] =
+            link->greeting_counts.items[i].count;
+    link->has_greeting = true;
 }

@@ -42,7 +42,10 @@ size_t nm_shim_link_comparisons(struct nm_shim_link *link, const struct nm_compa
 
 struct nm_shared *nm_shim_link_shared(struct nm_shim_link *link);
 
-/* Counts features as reached by the open session: those of a greeting that is not run again. */
-void nm_shim_link_count(struct nm_shim_link *link, const uint32_t *features, size_t count);
+/* A greeting is run only once, between the first two calls, which keep what it reached. The third
+ * counts that as reached by the open session. */
+void nm_shim_link_begin_greeting(struct nm_shim_link *link);
+void nm_shim_link_end_greeting(struct nm_shim_link *link);
+void nm_shim_link_count_greeting(struct nm_shim_link *link);
 
 #endif

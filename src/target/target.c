@@ -4,8 +4,8 @@ static const struct {
     const char *name;
     const struct nm_executor *executor;
 } executors[] = {
-    [NM_EXECUTOR_SNAPSHOT] = { "snapshot" },
-    [NM_EXECUTOR_FORK] = { "fork" },
+    [NM_EXECUTOR_SNAPSHOT] = { "snapshot", &nm_snapshot_executor },
+    [NM_EXECUTOR_FORK] = { "fork", &nm_snapshot_executor },
     [NM_EXECUTOR_REUSE] = { "reuse", &nm_live_executor },
     [NM_EXECUTOR_RESTART] = { "restart", &nm_live_executor },
     [NM_EXECUTOR_CONNECT] = { "connect", &nm_connect_executor },
@@ -20,9 +20,6 @@ enum nm_status nm_target_open(const struct nm_target_config *config, struct nm_t
                               struct nm_error *err)
 {
     const struct nm_executor *executor = executors[config->executor].executor;
-    if (executor == NULL)
-        return nm_fail(err, NM_BAD_SERVER, "this build has no %s executor",
-                       nm_executor_name(config->executor));
     NM_TRY(executor->open(config, out, err));
     (*out)->executor = executor;
     return NM_OK;

@@ -1,0 +1,61 @@
+/* A system call that the library has intercepted, and the switches between stacks. */
+#ifndef NM_SHIM_SESSION_CALLS_X86_64_H
+#define NM_SHIM_SESSION_CALLS_X86_64_H
+
+#include "shim.h"
+
+/* Lies on the caller's stack, and ends where its stack pointer was. */
+struct nm_call {
+    long number, args[6];
+    long kept_registers[6];
+    uintptr_t resume, origin;
+    char red_zone[128];
+};
+
+/* The kernel's, which is not libc's. */
+struct nm_action {
+    void (*handler)(int, siginfo_t *, void *);
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+void nm_call_entry(void);
+long nm_call_handle(struct nm_call *call);
+_Noreturn void nm_call_return(struct nm_call *call, long result);
+
+/* A copy of the call that returns on another stack, as the child of clone does. */
+struct nm_call *nm_call_on_stack(const struct nm_call *call, uintptr_t stack);
+
+/* Each leaves in *saved what a later nm_switch takes as `to`. */
+void nm_switch(void **saved, void *to);
+void nm_switch_to_new(void **saved, void *stack, void (*function)(void));
+_Noreturn void nm_start_on(void *stack, void (*function)(void));
+
+/* Returns from the signal handler that was given this context. */
+_Noreturn void nm_resume_context(ucontext_t *context);
+/* Sets the flag once it has no more use for its stack. */
+_Noreturn void nm_sleep_forever(volatile bool *is_asleep);
+
+uintptr_t nm_thread_pointer(void);
+void nm_set_thread_pointer(uintptr_t pointer);
+/* Stops the kernel from writing to this thread's own storage. */
+void nm_release_thread_storage(void);
+
+void nm_install_handler(int signal, void (*handler)(int, siginfo_t *, void *));
+/* Runs one of the server's handlers, keeping the vector registers. */
+void nm_run_handler(const struct nm_action *action, int signal, siginfo_t *info);
+
+/* Makes libc's system calls jump to nm_call_entry, which is far quicker than a signal. It leaves
+ * alone any place where `is_in_use` says that a thread stands. */
+void nm_divert_libc(bool (*is_in_use)(uintptr_t from, uintptr_t to));
+
+/* These change the context of a signal handler. */
+void nm_context_enter_call(ucontext_t *context);
+void nm_context_fail_call(ucontext_t *context, struct nm_call *call, long result);
+/* Where the signal cut a system call short, arranges to make it again. */
+void nm_context_repeat_call(ucontext_t *context);
+/* After a call to a bad address: goes back to the caller. */
+void nm_context_undo_jump(ucontext_t *context);
+
+#endif

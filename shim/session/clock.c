@@ -1,0 +1,188 @@
+/* The session's clock. It moves a little at each reading and each step, and jumps over sleeps. */
+#include "session.h"
+
+#include <sys/time.h>
+
+enum { READING_TIME = 1000, MICROSECOND = 1000 };
+
+/* Far beyond any session, and far from overflow. */
+#define MAX_SECONDS (INT64_C(1) << 32)
+
+int64_t nm_now;
+
+static int64_t real_start, monotonic_start;
+static int64_t alarm_deadline = NM_NEVER, alarm_interval;
+
+static int64_t nanoseconds_of(const struct timespec *time)
+{
+    return NM_MAX(NM_MIN(time->tv_sec, MAX_SECONDS), 0) * NM_SECOND + time->tv_nsec;
+}
+
+static struct timespec timespec_of(int64_t nanoseconds)
+{
+    return (struct timespec){ nanoseconds / NM_SECOND, nanoseconds % NM_SECOND };
+}
+
+static int64_t start_of(clockid_t clock)
+{
+    bool is_real = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
+                   clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
+    return is_real ? real_start : monotonic_start;
+}
+
+void nm_clock_read(clockid_t clock, struct timespec *out)
+{
+    nm_now += READING_TIME;
+    *out = timespec_of(start_of(clock) + nm_now);
+}
+
+bool nm_is_valid_time(const struct timespec *time)
+{
+    return !time || (time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < NM_SECOND);
+}
+
+int64_t nm_deadline_after(const struct timespec *duration)
+{
+    return duration ? nm_now + nanoseconds_of(duration) : NM_NEVER;
+}
+
+int64_t nm_deadline_at(clockid_t clock, const struct timespec *time)
+{
+    return time ? nanoseconds_of(time) - start_of(clock) : NM_NEVER;
+}
+
+struct timespec nm_time_left(int64_t deadline)
+{
+    return timespec_of(NM_MAX(deadline - nm_now, 0));
+}
+
+long nm_on_clock_gettime(struct nm_call *call)
+{
+    nm_clock_read((clockid_t)call->args[0], (struct timespec *)call->args[1]);
+    return 0;
+}
+
+/* Sleeps */
+
+static long sleep_until(int64_t deadline, struct timespec *left)
+{
+    /* A thread that looks at the connection between sleeps is waiting for it. */
+    unsigned on = nm_current->empty_tries ? NM_ON_CONNECTION : 0;
+    if (nm_wait(on, deadline) != NM_INTERRUPTED) {
+        nm_now = NM_MAX(nm_now, deadline);
+        return 0;
+    }
+    if (left)
+        *left = nm_time_left(deadline);
+    return -EINTR;
+}
+
+long nm_on_nanosleep(struct nm_call *call)
+{
+    const struct timespec *duration = (const struct timespec *)call->args[0];
+    if (!duration || !nm_is_valid_time(duration))
+        return duration ? -EINVAL : -EFAULT;
+    return sleep_until(nm_deadline_after(duration), (struct timespec *)call->args[1]);
+}
+
+long nm_on_clock_nanosleep(struct nm_call *call)
+{
+    const struct timespec *time = (const struct timespec *)call->args[2];
+    if (!time || !nm_is_valid_time(time))
+        return time ? -EINVAL : -EFAULT;
+    if (call->args[1] & TIMER_ABSTIME)
+        return sleep_until(nm_deadline_at((clockid_t)call->args[0], time), NULL);
+    return sleep_until(nm_deadline_after(time), (struct timespec *)call->args[3]);
+}
+
+/* The alarm */
+
+static int64_t nanoseconds_of_timeval(struct timeval time)
+{
+    return nanoseconds_of(&(struct timespec){ time.tv_sec, time.tv_usec * MICROSECOND });
+}
+
+static struct timeval timeval_of(int64_t nanoseconds)
+{
+    return (struct timeval){ nanoseconds / NM_SECOND, nanoseconds % NM_SECOND / MICROSECOND };
+}
+
+static void set_alarm(const struct itimerval *timer)
+{
+    int64_t delay = nanoseconds_of_timeval(timer->it_value);
+    alarm_deadline = delay ? nm_now + delay : NM_NEVER;
+    alarm_interval = nanoseconds_of_timeval(timer->it_interval);
+}
+
+static struct itimerval read_alarm(void)
+{
+    int64_t left = alarm_deadline == NM_NEVER ? 0 : NM_MAX(alarm_deadline - nm_now, MICROSECOND);
+    return (struct itimerval){ timeval_of(alarm_interval), timeval_of(left) };
+}
+
+void nm_clock_start(void)
+{
+    struct timespec time = { 0 };
+    nm_sys(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+    monotonic_start = nanoseconds_of(&time);
+    /* On a whole second, so that a session meets the next one at the same point in every run. */
+    nm_sys(SYS_clock_gettime, CLOCK_REALTIME, &time);
+    real_start = (time.tv_sec + 1) * NM_SECOND;
+
+    struct itimerval off = { 0 }, timer = { 0 };
+    nm_sys(SYS_setitimer, ITIMER_REAL, &off, &timer);
+    set_alarm(&timer);
+}
+
+int64_t nm_alarm_deadline(void)
+{
+    return alarm_deadline;
+}
+
+void nm_alarm_ring_if_due(void)
+{
+    if (alarm_deadline > nm_now)
+        return;
+    alarm_deadline = alarm_interval ? nm_now + alarm_interval : NM_NEVER;
+    nm_signal_raise(NULL, SIGALRM);
+}
+
+void nm_alarm_cancel(void)
+{
+    alarm_deadline = NM_NEVER;
+}
+
+long nm_on_alarm(struct nm_call *call)
+{
+    struct timeval left = read_alarm().it_value;
+    set_alarm(&(struct itimerval){ .it_value.tv_sec = (unsigned)call->args[0] });
+    return left.tv_sec + (left.tv_usec >= 500000 || (left.tv_sec == 0 && left.tv_usec > 0));
+}
+
+/* The timers that count processor time are accepted, and never expire. */
+long nm_on_getitimer(struct nm_call *call)
+{
+    *(struct itimerval *)call->args[1] =
+        (int)call->args[0] == ITIMER_REAL ? read_alarm() : (struct itimerval){ 0 };
+    return 0;
+}
+
+long nm_on_setitimer(struct nm_call *call)
+{
+    struct itimerval old = { 0 };
+    if ((int)call->args[0] == ITIMER_REAL) {
+        old = read_alarm();
+        set_alarm(call->args[1] ? (const struct itimerval *)call->args[1]
+                                : &(struct itimerval){ 0 });
+    }
+    if (call->args[2])
+        *(struct itimerval *)call->args[2] = old;
+    return 0;
+}
+
+/* Nor do these. */
+long nm_on_timer_create(struct nm_call *call)
+{
+    *(int *)call->args[2] = 0;
+    return 0;
+}

@@ -1,0 +1,391 @@
+/* The table of descriptors, and the undoing of changes to it. */
+#include "descriptors.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+enum { WORD_BITS = 64, MAX_FLAG_CHANGES = 16, CLOSE_ON_EXEC_INSTEAD = 1 << 2 };
+
+/* A copy of a parked descriptor, made when the server first replaces it. 0 when there is none. */
+struct spare {
+    int fd;
+    bool closes_on_exec;
+};
+
+static struct {
+    int limit; /* above every entry in use */
+    unsigned kind_counts[NM_FD_EPOLL + 1];
+    bool is_stirred;
+    uint64_t changed[NM_FD_LIMIT / WORD_BITS]; /* in the kernel, since parking */
+    size_t flag_change_count;
+    struct {
+        int fd, flags;
+    } flag_changes[MAX_FLAG_CHANGES];
+    struct nm_fd out_of_range, entries[NM_FD_LIMIT];
+} table;
+
+static struct spare *spares;
+
+struct nm_fd *nm_fd(long fd)
+{
+    if ((unsigned)fd < NM_FD_LIMIT)
+        return &table.entries[(unsigned)fd];
+    table.out_of_range = (struct nm_fd){ .kind = NM_FD_CLOSED };
+    return &table.out_of_range;
+}
+
+void nm_fd_set_kind(long fd, enum nm_fd_kind kind)
+{
+    struct nm_fd *entry = nm_fd(fd);
+    table.kind_counts[entry->kind]--;
+    table.kind_counts[kind]++;
+    entry->kind = (uint8_t)kind;
+    table.limit = NM_MAX(table.limit, (int)fd + 1);
+}
+
+bool nm_fd_any(enum nm_fd_kind kind)
+{
+    return table.kind_counts[kind] > 0;
+}
+
+int nm_fd_find(enum nm_fd_kind kind, int from)
+{
+    for (int fd = from; fd < table.limit; fd++)
+        if (table.entries[fd].kind == kind)
+            return fd;
+    return -1;
+}
+
+long nm_fd_hide(long fd)
+{
+    if (fd < 0)
+        return fd;
+    long copy = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
+    nm_sys(SYS_close, fd);
+    return copy;
+}
+
+static void classify_if_in_range(int fd)
+{
+    if (fd < NM_FD_LIMIT)
+        nm_fd_classify(fd);
+}
+
+void nm_descriptors_start(void)
+{
+    spares = nm_keep(NM_FD_LIMIT * sizeof *spares);
+    if (!nm_list_proc("self/fd", classify_if_in_range))
+        nm_session_give_up("its descriptors cannot be listed");
+}
+
+void nm_descriptors_find_relatives(void)
+{
+    for (int fd = 0; fd < table.limit; fd++)
+        if (table.entries[fd].kind == NM_FD_CHANNEL && nm_fd_leads_to_relative(fd))
+            nm_fd_set_kind(fd, NM_FD_RELATIVE);
+}
+
+void nm_descriptors_stir(void)
+{
+    table.is_stirred = true;
+    nm_epoll_rearm();
+    nm_note_event();
+}
+
+bool nm_fd_is_silent(const struct nm_fd *entry)
+{
+    return entry->is_silent && !table.is_stirred;
+}
+
+/* Changes */
+
+/* Before the kernel's descriptor is closed, replaced or altered. */
+static void note_change(long fd)
+{
+    table.changed[fd / WORD_BITS] |= (uint64_t)1 << fd % WORD_BITS;
+    if (!table.entries[fd].is_parked || spares[fd].fd || !nm_session.can_rewind)
+        return;
+    long copy = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
+    if (copy < 0)
+        nm_session_spoil();
+    else
+        spares[fd] = (struct spare){ (int)copy, nm_sys(SYS_fcntl, fd, F_GETFD) == FD_CLOEXEC };
+}
+
+static void clear_entry(long fd)
+{
+    nm_fd_set_kind(fd, NM_FD_UNKNOWN);
+    table.entries[fd] = (struct nm_fd){ 0 };
+}
+
+static long close_for_real(long fd)
+{
+    note_change(fd);
+    clear_entry(fd);
+    NM_PROGRESS->kernel_calls++;
+    return nm_sys(SYS_close, fd);
+}
+
+void nm_descriptors_flush(void)
+{
+    for (int fd = 0; nm_fd_any(NM_FD_CLOSED) && (fd = nm_fd_find(NM_FD_CLOSED, fd)) >= 0;)
+        close_for_real(fd);
+}
+
+long nm_fd_opened(long fd, enum nm_fd_kind kind)
+{
+    if (fd < 0)
+        return fd;
+    if (fd >= NM_FD_LIMIT)
+        nm_session_give_up("it has too many descriptors open");
+    clear_entry(fd);
+    nm_fd_set_kind(fd, kind);
+    note_change(fd);
+    return fd;
+}
+
+static long close_descriptor(long fd)
+{
+    struct nm_fd *entry = nm_fd(fd);
+    if (entry->kind == NM_FD_CLOSED)
+        return -EBADF;
+    if (entry->kind == NM_FD_UNKNOWN)
+        return nm_sys(SYS_close, fd);
+    nm_epoll_forget((int)fd);
+    if (!entry->is_parked) {
+        if (entry->kind == NM_FD_CHANNEL)
+            nm_descriptors_stir();
+        return close_for_real(fd);
+    }
+    /* The parked process keeps it open anyway, and most sessions end soon after closing one. */
+    nm_fd_set_kind(fd, NM_FD_CLOSED);
+    return 0;
+}
+
+/* Files */
+
+/* Putting files back may have replaced this one with another of the same name. */
+static void reopen_if_replaced(long fd)
+{
+    static char path[PATH_MAX];
+    static const char mark[] = " (deleted)";
+    struct stat status = { 0 };
+    if (nm_sys(SYS_fstat, fd, &status) < 0 || status.st_nlink > 0)
+        return;
+    char link[32] = "self/fd/";
+    nm_append_number(link, sizeof link, (unsigned long)fd);
+    long size = nm_sys(SYS_readlinkat, NM_PROC_FD, link, path, sizeof path);
+    if (size < (long)sizeof mark)
+        return;
+    path[size - (long)(sizeof mark - 1)] = '\0';
+    long fresh = nm_sys(SYS_open, path, nm_sys(SYS_fcntl, fd, F_GETFL));
+    if (fresh < 0)
+        return;
+    nm_sys(SYS_dup3, fresh, fd, nm_sys(SYS_fcntl, fd, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0);
+    nm_sys(SYS_close, fresh);
+}
+
+/* Every fork, of every slot, shares the offset. So each session sets it before its first use. */
+void nm_fd_place(long fd)
+{
+    struct nm_fd *entry = nm_fd(fd);
+    if (entry->kind != NM_FD_FILE || !entry->is_parked || entry->is_placed)
+        return;
+    entry->is_placed = true;
+    if (entry->is_young)
+        reopen_if_replaced(fd);
+    nm_sys(SYS_lseek, fd, entry->offset, SEEK_SET);
+}
+
+/* Parking and undoing */
+
+void nm_descriptors_note_offsets(void)
+{
+    for (int fd = 0; fd < table.limit; fd++) {
+        struct nm_fd *entry = &table.entries[fd];
+        if (entry->kind == NM_FD_FILE && (!entry->is_parked || entry->is_placed))
+            entry->offset = nm_sys(SYS_lseek, fd, 0, SEEK_CUR);
+        else if (entry->kind >= NM_FD_CHANNEL && entry->kind <= NM_FD_RELATIVE)
+            entry->is_silent = nm_sys(SYS_poll, (&(struct pollfd){ fd, POLLIN, 0 }), 1, 0) == 0;
+    }
+}
+
+void nm_descriptors_park(void)
+{
+    nm_session_spoil();
+    nm_descriptors_flush();
+    for (int fd = 0; fd < NM_FD_LIMIT; fd++) {
+        if (spares[fd].fd)
+            nm_sys(SYS_close, spares[fd].fd);
+        spares[fd].fd = 0;
+    }
+    for (int fd = 0; fd < table.limit; fd++) {
+        table.entries[fd].is_parked = table.entries[fd].kind != NM_FD_UNKNOWN;
+        table.entries[fd].is_placed = false;
+    }
+    memset(table.changed, 0, sizeof table.changed);
+    table.flag_change_count = 0;
+    table.is_stirred = false;
+}
+
+static void drain(int fd)
+{
+    static char bytes[NM_PAGE_SIZE];
+    struct pollfd look = { fd, POLLIN, 0 };
+    while (nm_sys(SYS_poll, &look, 1, 0) > 0 && (look.revents & POLLIN) &&
+           nm_sys(SYS_read, fd, bytes, sizeof bytes) > 0)
+        continue;
+}
+
+static bool put_back(int fd)
+{
+    const struct spare *spare = &spares[fd];
+    if (spare->fd)
+        return nm_sys(SYS_dup3, spare->fd, fd, spare->closes_on_exec ? O_CLOEXEC : 0) == fd;
+    if (table.entries[fd].kind != NM_FD_UNKNOWN && !table.entries[fd].is_parked)
+        nm_sys(SYS_close, fd);
+    return true;
+}
+
+bool nm_descriptors_undo(void)
+{
+    bool is_undone = true;
+    for (int word = 0; word * WORD_BITS < table.limit; word++)
+        for (uint64_t bits = table.changed[word]; bits; bits &= bits - 1)
+            is_undone &= put_back(word * WORD_BITS + __builtin_ctzll(bits));
+    for (size_t i = table.flag_change_count; i-- > 0;)
+        nm_sys(SYS_fcntl, table.flag_changes[i].fd, F_SETFL, table.flag_changes[i].flags);
+    for (int fd = 0; fd < table.limit && table.is_stirred; fd++)
+        if (table.entries[fd].is_silent)
+            drain(fd);
+    return is_undone;
+}
+
+/* Calls */
+
+long nm_on_close(struct nm_call *call)
+{
+    return close_descriptor((int)call->args[0]);
+}
+
+long nm_on_close_range(struct nm_call *call)
+{
+    for (unsigned fd = (unsigned)call->args[0];
+         fd <= (unsigned)call->args[1] && fd < (unsigned)table.limit; fd++) {
+        if (table.entries[fd].kind == NM_FD_UNKNOWN)
+            continue;
+        if (call->args[2] & CLOSE_ON_EXEC_INSTEAD) {
+            note_change(fd);
+            nm_sys(SYS_fcntl, fd, F_SETFD, FD_CLOEXEC);
+        } else {
+            close_descriptor(fd);
+        }
+    }
+    return 0;
+}
+
+static long copied(long from, long to)
+{
+    if (to < 0)
+        return to;
+    nm_fd_opened(to, nm_fd(from)->kind);
+    struct nm_fd *entry = nm_fd(to);
+    *entry = *nm_fd(from);
+    entry->is_parked = entry->is_silent = false;
+    return to;
+}
+
+long nm_on_dup(struct nm_call *call)
+{
+    nm_descriptors_flush();
+    nm_fd_place(call->args[0]);
+    return copied(call->args[0], nm_pass(call));
+}
+
+/* dup2 too. */
+long nm_on_dup3(struct nm_call *call)
+{
+    int from = (int)call->args[0], to = (int)call->args[1];
+    if (to < 0 || to >= NM_FD_LIMIT)
+        return -EBADF;
+    if (from == to)
+        return nm_pass(call);
+    nm_fd_place(from);
+    nm_epoll_forget(to);
+    note_change(to);
+    return copied(from, nm_pass(call));
+}
+
+/* Where the library keeps the descriptor's O_NONBLOCK; NULL where the kernel does. */
+static bool *nonblocking_flag(struct nm_fd *entry)
+{
+    if (entry->kind == NM_FD_LISTENER)
+        return &entry->is_nonblocking;
+    bool is_ours = entry->kind == NM_FD_CONNECTION || entry->kind == NM_FD_SIDE;
+    return is_ours ? nm_connection_nonblocking(entry) : NULL;
+}
+
+static long set_flags(struct nm_call *call, bool is_nonblocking)
+{
+    int fd = (int)call->args[0];
+    bool *flag = nonblocking_flag(nm_fd(fd));
+    if (flag) {
+        *flag = is_nonblocking;
+        return 0;
+    }
+    if (nm_fd(fd)->is_parked && table.flag_change_count < MAX_FLAG_CHANGES) {
+        table.flag_changes[table.flag_change_count].fd = fd;
+        table.flag_changes[table.flag_change_count++].flags = (int)nm_sys(SYS_fcntl, fd, F_GETFL);
+    }
+    return nm_pass(call);
+}
+
+long nm_on_fcntl(struct nm_call *call)
+{
+    struct nm_fd *entry = nm_fd(call->args[0]);
+    const bool *is_nonblocking = nonblocking_flag(entry);
+    switch ((int)call->args[1]) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+        return nm_on_dup(call);
+    case F_GETFL:
+        return is_nonblocking ? O_RDWR | (*is_nonblocking ? O_NONBLOCK : 0) : nm_pass(call);
+    case F_SETFL:
+        return set_flags(call, call->args[2] & O_NONBLOCK);
+    case F_SETFD:
+        note_change((int)call->args[0]);
+        return nm_pass(call);
+    /* Only the process of another slot could hold the lock, or get the signal. */
+    case F_SETLK:
+    case F_SETLKW:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+    case F_SETOWN:
+        return 0;
+    default:
+        return nm_pass(call);
+    }
+}
+
+long nm_on_ioctl(struct nm_call *call)
+{
+    const struct nm_fd *entry = nm_fd(call->args[0]);
+    int *value = (int *)call->args[2];
+    switch ((unsigned)call->args[1]) {
+    case FIONBIO:
+        return set_flags(call, *value != 0);
+    case FIOCLEX:
+    case FIONCLEX:
+        note_change((int)call->args[0]);
+        return nm_pass(call);
+    case FIONREAD:
+        if (entry->kind != NM_FD_CONNECTION && entry->kind != NM_FD_SIDE)
+            return nm_pass(call);
+        *value = (int)nm_connection_unread(entry);
+        return 0;
+    default:
+        return nm_pass(call);
+    }
+}

@@ -1,0 +1,281 @@
+/* The shape of the address space. What the snapshot has mapped is never really unmapped or dropped,
+ * since its pages would be lost unnoticed; what a session maps is unmapped afterwards. */
+#include "session.h"
+
+#include <sys/mman.h>
+
+enum { MAX_REGIONS = 8192, MAX_CHANGES = 128, MAX_HEAP_GROWTH = 16 << 20 };
+
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+#define PRIVATE_MEMORY (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+enum undo { UNDO_BY_UNMAPPING, UNDO_BY_PROTECTING, UNDO_BY_RESERVING };
+
+struct change {
+    uintptr_t start, end;
+    enum undo undo;
+    int protection;
+};
+
+struct layout {
+    uintptr_t real_break;
+    size_t count;
+    struct nm_region regions[MAX_REGIONS];
+};
+
+static struct layout *layout;
+static uintptr_t server_break, parked_break;
+static size_t change_count;
+static struct change changes[MAX_CHANGES];
+
+void nm_mappings_start(void)
+{
+    layout = nm_keep(sizeof *layout);
+    layout->real_break = server_break = (uintptr_t)nm_sys(SYS_brk, 0);
+}
+
+static void move_real_break(uintptr_t to)
+{
+    if (to != layout->real_break)
+        layout->real_break = (uintptr_t)nm_sys(SYS_brk, to);
+}
+
+/* "start-end rwxp offset major:minor inode path" */
+static struct nm_region parse_region(const char **text)
+{
+    struct nm_region region = { .start = nm_take_number(text, 16) };
+    ++*text;
+    region.end = nm_take_number(text, 16);
+    const char *mode = *text + 1;
+    region.protection = (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0) |
+                        (mode[2] == 'x' ? PROT_EXEC : 0);
+    region.is_shared = mode[3] == 's';
+    *text = mode + 4;
+    nm_take_number(text, 16);
+    region.is_anonymous = nm_starts_with(*text, " 00:00 0");
+    while (**text && *(*text)++ != '\n')
+        continue;
+    return region;
+}
+
+bool nm_mappings_park(void)
+{
+    move_real_break(server_break);
+    parked_break = server_break;
+    change_count = layout->count = 0;
+    const char *text = nm_read_proc("self/maps");
+    while (text && *text && layout->count < MAX_REGIONS)
+        layout->regions[layout->count++] = parse_region(&text);
+    return text && !*text;
+}
+
+size_t nm_mappings(const struct nm_region **out)
+{
+    *out = layout->regions;
+    return layout->count;
+}
+
+bool nm_mappings_undo(void)
+{
+    for (size_t i = change_count; i-- > 0;) {
+        const struct change *change = &changes[i];
+        size_t size = change->end - change->start;
+        long result;
+        if (change->undo == UNDO_BY_UNMAPPING)
+            result = nm_sys(SYS_munmap, change->start, size);
+        else if (change->undo == UNDO_BY_PROTECTING)
+            result = nm_sys(SYS_mprotect, change->start, size, change->protection);
+        else
+            result =
+                nm_sys(SYS_mmap, change->start, size, PROT_NONE, PRIVATE_MEMORY | MAP_FIXED, -1);
+        if (nm_failed(result))
+            return false;
+    }
+    return true;
+}
+
+static void log_change(struct change change)
+{
+    if (change_count == MAX_CHANGES)
+        nm_session_spoil();
+    else
+        changes[change_count++] = change;
+}
+
+static void forget_mapping(uintptr_t start, uintptr_t end)
+{
+    for (size_t i = change_count; i-- > 0;) {
+        if (changes[i].undo == UNDO_BY_UNMAPPING && changes[i].start == start &&
+            changes[i].end == end) {
+            for (change_count--; i < change_count; i++)
+                changes[i] = changes[i + 1];
+            return;
+        }
+    }
+}
+
+/* The snapshot's regions under the range that a call names. */
+struct overlap {
+    uintptr_t start, end;
+    const struct nm_region *first, *past;
+};
+
+/* False when the call can go to the kernel as it is. */
+static bool find_overlap(const struct nm_call *call, struct overlap *out)
+{
+    out->start = (uintptr_t)call->args[0];
+    out->end = nm_page_up(out->start + (size_t)call->args[1]);
+    if (!nm_session.can_rewind || out->start % NM_PAGE_SIZE || out->end <= out->start)
+        return false;
+    const struct nm_region *region = layout->regions, *last = region + layout->count;
+    while (region < last && region->end <= out->start)
+        region++;
+    out->first = region;
+    uintptr_t covered = out->start;
+    for (; region < last && region->start < out->end; region++)
+        covered = region->start <= covered ? region->end : covered;
+    out->past = region;
+    if (out->first != out->past && covered < out->end)
+        nm_session_spoil();
+    return out->first != out->past && nm_session.can_rewind;
+}
+
+static bool is_reserve(const struct nm_region *region)
+{
+    return region->protection == PROT_NONE && region->is_anonymous && !region->is_shared;
+}
+
+static bool is_plain_memory(const struct nm_region *region)
+{
+    return region->protection == READ_WRITE && region->is_anonymous && !region->is_shared;
+}
+
+static void log_protection(const struct overlap *overlap, int protection)
+{
+    for (const struct nm_region *region = overlap->first; region < overlap->past; region++) {
+        /* Nobody would look for dirty pages there. */
+        if (!is_reserve(region) && (protection & ~region->protection & PROT_WRITE))
+            nm_session_spoil();
+        log_change((struct change){
+            NM_MAX(region->start, overlap->start), NM_MIN(region->end, overlap->end),
+            is_reserve(region) ? UNDO_BY_RESERVING : UNDO_BY_PROTECTING, region->protection });
+    }
+}
+
+static bool is_all(const struct overlap *overlap, bool (*is)(const struct nm_region *))
+{
+    for (const struct nm_region *region = overlap->first; region < overlap->past; region++)
+        if (!is(region))
+            return false;
+    return true;
+}
+
+static bool zero_in_place(const struct overlap *overlap)
+{
+    return is_all(overlap, is_plain_memory) &&
+           nm_sys(SYS_mprotect, overlap->start, overlap->end - overlap->start, READ_WRITE) == 0 &&
+           nm_pages_zero(overlap->start, overlap->end);
+}
+
+/* Calls */
+
+/* The real heap only grows, so that sessions after the first need no call and no page fault. */
+long nm_on_brk(struct nm_call *call)
+{
+    uintptr_t wanted = (uintptr_t)call->args[0];
+    if (wanted == 0)
+        return (long)server_break;
+    if (wanted > parked_break + MAX_HEAP_GROWTH)
+        nm_session_spoil();
+    if (!nm_session.can_rewind) {
+        move_real_break(server_break);
+        move_real_break(wanted);
+        server_break = layout->real_break;
+        return (long)server_break;
+    }
+    uintptr_t used_before = NM_MIN(wanted, layout->real_break);
+    if (used_before > server_break)
+        memset((void *)server_break, 0, used_before - server_break);
+    if (wanted > layout->real_break)
+        move_real_break(wanted);
+    if (wanted <= layout->real_break)
+        server_break = wanted;
+    return (long)server_break;
+}
+
+long nm_on_mmap(struct nm_call *call)
+{
+    int protection = (int)call->args[2], flags = (int)call->args[3];
+    struct overlap overlap;
+    if ((flags & MAP_SHARED) && !(flags & MAP_ANONYMOUS) && (protection & PROT_WRITE))
+        NM_PROGRESS->changed_files = true;
+    if ((flags & MAP_FIXED) && find_overlap(call, &overlap)) {
+        bool is_memory = (flags & MAP_ANONYMOUS) && !(flags & MAP_SHARED);
+        if (is_memory && protection == READ_WRITE && zero_in_place(&overlap))
+            return call->args[0];
+        if (is_all(&overlap, is_reserve))
+            log_protection(&overlap, protection);
+        else
+            nm_session_spoil();
+        return nm_pass(call);
+    }
+    long start = nm_pass(call);
+    if (!nm_failed(start) && nm_session.can_rewind)
+        log_change((struct change){
+            (uintptr_t)start, nm_page_up((uintptr_t)(start + call->args[1])), UNDO_BY_UNMAPPING });
+    return start;
+}
+
+long nm_on_munmap(struct nm_call *call)
+{
+    struct overlap overlap;
+    if (!find_overlap(call, &overlap)) {
+        forget_mapping(overlap.start, overlap.end);
+        return nm_pass(call);
+    }
+    log_protection(&overlap, PROT_NONE);
+    return nm_sys(SYS_mprotect, overlap.start, overlap.end - overlap.start, PROT_NONE);
+}
+
+long nm_on_mprotect(struct nm_call *call)
+{
+    struct overlap overlap;
+    if (find_overlap(call, &overlap))
+        log_protection(&overlap, (int)call->args[2]);
+    return nm_pass(call);
+}
+
+long nm_on_mremap(struct nm_call *call)
+{
+    struct overlap overlap;
+    if (find_overlap(call, &overlap) || (call->args[3] & MREMAP_FIXED))
+        nm_session_spoil();
+    long start = nm_pass(call);
+    if (nm_failed(start) || !nm_session.can_rewind)
+        return start;
+    forget_mapping(overlap.start, overlap.end);
+    log_change((struct change){ (uintptr_t)start, nm_page_up((uintptr_t)(start + call->args[2])),
+                                UNDO_BY_UNMAPPING });
+    return start;
+}
+
+/* An ending thread drops the unused part of its stack, and never looks at it again. */
+static bool is_own_stack(const struct nm_call *call)
+{
+    return (uintptr_t)call - (uintptr_t)(call->args[0] + call->args[1]) < (64 << 10) &&
+           nm_current->tid != nm_session.pid;
+}
+
+/* Any other advice changes nothing that the server can see, or would change what a fork copies. */
+long nm_on_madvise(struct nm_call *call)
+{
+    if (call->args[2] != MADV_DONTNEED || is_own_stack(call))
+        return 0;
+    struct overlap overlap;
+    if (find_overlap(call, &overlap) && !is_all(&overlap, is_reserve)) {
+        if (zero_in_place(&overlap))
+            return 0;
+        nm_session_spoil();
+    }
+    return nm_pass(call);
+}

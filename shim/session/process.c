@@ -1,0 +1,137 @@
+/* State of the process as a whole: its working folder, umask, user ids and random numbers. */
+#include "session.h"
+
+#include <limits.h>
+#include <sys/prctl.h>
+
+struct ids {
+    unsigned users[3], groups[3]; /* real, effective, saved */
+};
+
+static char parked_folder[PATH_MAX];
+static long parked_umask;
+static struct ids parked_ids;
+static bool changed_folder;                          /* since the connection came */
+static bool left_folder, changed_umask, changed_ids; /* since parking */
+static uint64_t random_state;
+
+static struct ids read_ids(void)
+{
+    struct ids ids = { 0 };
+    nm_sys(SYS_getresuid, &ids.users[0], &ids.users[1], &ids.users[2]);
+    nm_sys(SYS_getresgid, &ids.groups[0], &ids.groups[1], &ids.groups[2]);
+    return ids;
+}
+
+static bool has_parked_ids(void)
+{
+    struct ids ids = read_ids();
+    for (size_t i = 0; i < NM_COUNT(ids.users); i++)
+        if (ids.users[i] != parked_ids.users[i] || ids.groups[i] != parked_ids.groups[i])
+            return false;
+    return true;
+}
+
+static bool undo_ids(void)
+{
+    if (has_parked_ids())
+        return true;
+    const unsigned *users = parked_ids.users, *groups = parked_ids.groups;
+    nm_sys(SYS_setresuid, -1, 0, -1);
+    nm_sys(SYS_setresgid, groups[0], groups[1], groups[2]);
+    nm_sys(SYS_setresuid, users[0], users[1], users[2]);
+    return has_parked_ids();
+}
+
+void nm_process_park(void)
+{
+    if (nm_sys(SYS_getcwd, parked_folder, sizeof parked_folder) < 0)
+        parked_folder[0] = '\0';
+    parked_umask = nm_sys(SYS_umask, 0);
+    nm_sys(SYS_umask, parked_umask);
+    parked_ids = read_ids();
+    left_folder = changed_umask = changed_ids = false;
+}
+
+/* By its path, and only now: putting files back may have replaced the folder with another. */
+void nm_process_resume(void)
+{
+    if (changed_folder)
+        nm_sys(SYS_chdir, parked_folder);
+}
+
+bool nm_process_undo(void)
+{
+    if (changed_ids && !undo_ids())
+        return false;
+    if (changed_umask)
+        nm_sys(SYS_umask, parked_umask);
+    return !left_folder || nm_sys(SYS_chdir, parked_folder) == 0;
+}
+
+long nm_on_chdir(struct nm_call *call)
+{
+    long result = nm_pass(call);
+    if (result == 0)
+        left_folder = changed_folder = true;
+    return result;
+}
+
+long nm_on_umask(struct nm_call *call)
+{
+    changed_umask = true;
+    return nm_pass(call);
+}
+
+long nm_on_set_ids(struct nm_call *call)
+{
+    changed_ids = true;
+    return nm_pass(call);
+}
+
+/* SplitMix64. */
+void nm_fill_random(uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof random_state) {
+        uint64_t word = random_state += 0x9e3779b97f4a7c15;
+        word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+        word = (word ^ word >> 27) * 0x94d049bb133111eb;
+        word ^= word >> 31;
+        memcpy(bytes + done, &word, NM_MIN(sizeof word, size - done));
+    }
+}
+
+long nm_on_getrandom(struct nm_call *call)
+{
+    nm_fill_random((uint8_t *)call->args[0], (size_t)call->args[1]);
+    return call->args[1];
+}
+
+long nm_on_prctl(struct nm_call *call)
+{
+    switch ((int)call->args[0]) {
+    case PR_SET_NAME:
+    case PR_SET_DUMPABLE:
+    case PR_SET_PDEATHSIG:
+    case PR_SET_VMA:
+        return 0;
+    case PR_GET_NAME:
+    case PR_GET_DUMPABLE:
+    case PR_GET_KEEPCAPS:
+    case PR_CAPBSET_READ:
+        return nm_pass(call);
+    case PR_SET_SECCOMP:
+    case PR_SET_SYSCALL_USER_DISPATCH:
+        nm_session_give_up("it filters its own system calls");
+    default:
+        nm_session_spoil();
+        return nm_pass(call);
+    }
+}
+
+long nm_on_prlimit(struct nm_call *call)
+{
+    if (call->args[2])
+        nm_session_spoil();
+    return nm_sys(SYS_prlimit64, 0, call->args[1], call->args[2], call->args[3]);
+}

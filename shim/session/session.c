@@ -1,0 +1,264 @@
+/* Takes nearmiss's orders. A parked process holds a slot, and runs none of the server. It keeps one
+ * fork of itself, the runner, which runs session after session for as long as it can be rewound. */
+#include "descriptors.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+enum { STACK_SIZE = 64 << 10 };
+
+struct nm_session nm_session;
+
+static uint8_t *stack_top;
+static struct nm_slot *slot; /* NULL before the first snapshot */
+static uint32_t generation;
+
+static void ring(struct nm_bell *bell)
+{
+    bell->rings++;
+    if (bell->has_sleeper)
+        nm_sys(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX);
+}
+
+static void answer(void)
+{
+    ring(&nm_shared->session.answer);
+}
+
+static _Noreturn void leave(void)
+{
+    for (;;)
+        nm_sys(SYS_exit_group, 0);
+}
+
+static void await_order(void)
+{
+    for (;;) {
+        uint32_t rings = slot->bell.rings;
+        if (slot->generation != generation)
+            leave();
+        if (rings != slot->taken) {
+            slot->bell.has_sleeper = false;
+            slot->taken = rings;
+            return;
+        }
+        slot->bell.has_sleeper = true;
+        nm_sys(SYS_futex, &slot->bell.rings, FUTEX_WAIT, rings);
+    }
+}
+
+static void set_verdict(enum nm_verdict verdict)
+{
+    if (NM_PROGRESS->verdict == NM_VERDICT_OPEN)
+        NM_PROGRESS->verdict = verdict;
+}
+
+static void set_reason(const char *reason)
+{
+    if (NM_PROGRESS->verdict != NM_VERDICT_OPEN)
+        return;
+    nm_shared->session.reason[0] = '\0';
+    nm_append(nm_shared->session.reason, sizeof nm_shared->session.reason, reason);
+    set_verdict(NM_VERDICT_UNFAITHFUL);
+}
+
+/* The parked process */
+
+static void prepare_to_hold(uint32_t index)
+{
+    slot = &nm_shared->session.slots[index];
+    generation = slot->generation;
+    /* A change of user took /proc/self away from the process. */
+    nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
+    nm_descriptors_park();
+    nm_process_park();
+    nm_session.can_rewind = nm_shared->session.rewinds && nm_mappings_park() && nm_pages_park();
+}
+
+/* Returns in each runner. From its first fork on, the parked process must write to no memory that
+ * is rewound: its pages are the originals. */
+static void hold(void)
+{
+    while (slot->generation == generation) {
+        long runner = nm_sys(SYS_clone, SIGCHLD);
+        if (runner == 0) {
+            if (!nm_dispatch_calls() || (nm_session.can_rewind && !nm_pages_follow_fork()))
+                nm_session.can_rewind = false;
+            nm_watch_for_spins(true);
+            return;
+        }
+        int status = 0;
+        long ended = runner;
+        while (runner > 0 && (ended = nm_sys(SYS_wait4, -1, &status, __WALL)) != runner)
+            if (ended == -ECHILD)
+                break;
+        if (slot->generation == generation && slot->busy) {
+            set_reason("its process was killed");
+            NM_PROGRESS->changed_files = NM_PROGRESS->needs_fork = true;
+            slot->busy = false;
+            answer();
+        }
+        if (runner < 0 || status != 0)
+            nm_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = 10 * NM_MILLISECOND }));
+    }
+    leave();
+}
+
+/* The runner */
+
+static bool can_park(void)
+{
+    return !nm_has_children() && !nm_connection_is_closed() &&
+           NM_PROGRESS->input.taken == NM_PROGRESS->input.size && !NM_PROGRESS->datagram_waits;
+}
+
+/* True in the new slot's runners. */
+static bool park(uint32_t index)
+{
+    if (!can_park())
+        return false;
+    nm_descriptors_note_offsets();
+    struct nm_slot *target = &nm_shared->session.slots[index];
+    uint32_t replacing = ++target->generation;
+    ring(&target->bell);
+    target->taken = target->bell.rings;
+    /* A sibling, so that the server never finds it among its children. */
+    long holder = nm_sys(SYS_clone, CLONE_PARENT | SIGCHLD);
+    if (holder < 0)
+        nm_session_give_up("no new process can be made");
+    if (holder > 0)
+        nm_session_stop(NM_VERDICT_PARKED);
+    prepare_to_hold(index);
+    generation = replacing;
+    hold();
+    return true;
+}
+
+static void take_step(const struct nm_order *order)
+{
+    nm_connection_obey(order);
+    if (order->kind == NM_ORDER_SEND) {
+        nm_settle();
+        nm_connection_end_step();
+    }
+    if (order->kind == NM_ORDER_END || nm_connection_is_closed()) {
+        nm_connection_hang_up();
+        nm_settle();
+        nm_session_stop(NM_VERDICT_FINISHED);
+    }
+}
+
+static _Noreturn void serve(void)
+{
+    for (;;) {
+        await_order();
+        if (!slot->busy) {
+            slot->busy = true;
+            nm_process_resume();
+        }
+        struct nm_order order = nm_shared->session.order;
+        if (order.kind != NM_ORDER_PARK)
+            take_step(&order);
+        else if (park(order.park_slot))
+            continue;
+        answer();
+    }
+}
+
+static _Noreturn void wind_up(void)
+{
+    if (nm_session.role != NM_SERVING)
+        leave();
+    if (!slot) {
+        static bool is_asleep;
+        nm_watch_for_spins(false);
+        answer();
+        nm_sleep_forever(&is_asleep);
+    }
+    nm_children_kill();
+    /* Even in a spoilt process: it shares pipes with the parked one, and holds ports. */
+    bool is_undone =
+        nm_descriptors_undo() && nm_session.can_rewind && nm_process_undo() && nm_mappings_undo();
+    NM_PROGRESS->needs_fork = !is_undone;
+    bool is_rewound = is_undone && nm_pages_rewind();
+    slot->busy = false;
+    answer();
+    if (!is_rewound)
+        leave();
+    serve();
+}
+
+void nm_session_stop(enum nm_verdict verdict)
+{
+    nm_current = NULL;
+    set_verdict(verdict);
+    nm_start_on(stack_top, wind_up);
+}
+
+void nm_session_give_up(const char *reason)
+{
+    set_reason(reason);
+    nm_session_spoil();
+    nm_session_stop(NM_VERDICT_UNFAITHFUL);
+}
+
+void nm_session_spoil(void)
+{
+    nm_session.can_rewind = false;
+}
+
+/* Starting */
+
+static _Noreturn void greet(void)
+{
+    nm_current = NULL;
+    nm_settle();
+    if (nm_connection_is_closed())
+        nm_session_give_up("it closes the connection at once, or hands it to another process");
+    if (!can_park())
+        nm_session_give_up("it needs another process to serve the connection");
+    nm_watch_for_spins(false);
+    nm_descriptors_find_relatives();
+    nm_descriptors_note_offsets();
+    prepare_to_hold(NM_START_SLOT);
+    if (nm_shared->session.rewinds && !nm_session.can_rewind)
+        set_reason("its memory cannot be rewound on this kernel");
+    set_verdict(NM_VERDICT_PARKED);
+    answer();
+    hold();
+    serve();
+}
+
+void nm_session_start(int fd)
+{
+    /* Nothing else may run in the parked processes, such as the server's idle timer. */
+    uint64_t all = ~nm_signal_bit(SIGTRAP), blocked = 0;
+    nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
+    nm_shared->session.client_port = 0;
+    nm_session.pid = (int)nm_sys(SYS_getpid);
+    nm_session.parent_pid = (int)nm_sys(SYS_getppid);
+    nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
+    nm_sys(SYS_prctl, PR_SET_THP_DISABLE, 1);
+
+    stack_top = (uint8_t *)nm_keep(STACK_SIZE) + STACK_SIZE;
+    nm_signals_start();
+    nm_faults_start();
+    if (!nm_adopt_threads())
+        nm_session_give_up("its threads cannot be stopped");
+    nm_current->blocked_signals = blocked;
+    nm_faults_catch();
+    nm_clock_start();
+    nm_mappings_start();
+    nm_pages_start();
+    nm_descriptors_start();
+    nm_connection_start(fd);
+    if (!nm_dispatch_calls())
+        nm_session_give_up("this kernel lacks Syscall User Dispatch");
+    nm_divert_libc(nm_is_thread_within);
+    nm_watch_for_spins(true);
+    nm_session.is_running = true;
+    nm_switch_to_new(&nm_current->saved_stack, stack_top, greet);
+}

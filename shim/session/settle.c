@@ -1,0 +1,158 @@
+/* Decides when the server is waiting for nearmiss. It is once every thread is blocked, no sleep is
+ * worth skipping, and no other process owes it an answer. */
+#include "descriptors.h"
+
+enum {
+    MAX_SKIPS = 64,        /* in one step, for a server that is not reading the connection */
+    MAX_SKIPS_IF_IDLE = 8, /* for one that is, or that is done with it */
+    MAX_NAPS = 2000,       /* of real time, for another process */
+};
+
+#define NAP (NM_MILLISECOND / 4)
+#define STEP_TIME NM_MILLISECOND
+#define SHORT_WAIT (100 * NM_MILLISECOND)
+
+static bool expects_answer;
+
+void nm_expect_answer(bool expects)
+{
+    expects_answer = expects;
+}
+
+static unsigned all_waits(bool of_involved_only)
+{
+    unsigned on = 0;
+    for (size_t i = 0; i < nm_thread_limit; i++)
+        if (nm_threads[i].tid && (nm_threads[i].is_involved || !of_involved_only))
+            on |= nm_threads[i].waits_on;
+    return on;
+}
+
+static bool is_listening(void)
+{
+    return (all_waits(false) & NM_ON_CONNECTION) && !nm_connection_is_closed();
+}
+
+/* A sleep is skipped. A timeout on descriptors mostly is not: the server is then waiting for input,
+ * and a client that answers at once never sees it expire. */
+static int64_t longest_skip(const struct nm_thread *thread, bool listens)
+{
+    if (!thread->is_involved)
+        return 0;
+    if (!(thread->waits_on & NM_ON_ANY_FD))
+        return listens ? SHORT_WAIT : NM_NEVER;
+    if (nm_connection_is_closed())
+        return 0;
+    return listens ? NM_MILLISECOND : SHORT_WAIT;
+}
+
+static bool skip_time(unsigned skips_so_far)
+{
+    bool listens = is_listening();
+    if (skips_so_far >= (listens || nm_connection_is_closed() ? MAX_SKIPS_IF_IDLE : MAX_SKIPS))
+        return false;
+    int64_t soonest = NM_NEVER;
+    for (size_t i = 0; i < nm_thread_limit; i++) {
+        const struct nm_thread *thread = &nm_threads[i];
+        int64_t deadline = thread->deadline;
+        if (thread->waits_on == NM_ON_SIGNAL)
+            deadline = NM_MIN(deadline, nm_alarm_deadline());
+        if (thread->tid && deadline - nm_now <= longest_skip(thread, listens))
+            soonest = NM_MIN(soonest, deadline);
+    }
+    if (soonest == NM_NEVER)
+        return false;
+    nm_now = NM_MAX(nm_now, NM_MIN(soonest, nm_alarm_deadline()));
+    return true;
+}
+
+static void nap(void)
+{
+    nm_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = NAP }));
+    nm_shared->session.is_napping = nm_session.role != NM_HELPER;
+    nm_children_check();
+    nm_note_event();
+}
+
+static bool is_owed_answer(void)
+{
+    if (!expects_answer && !nm_has_children())
+        return false;
+    unsigned on = all_waits(true);
+    if (expects_answer && (on & NM_ON_KERNEL))
+        return true;
+    return ((on & (NM_ON_KERNEL | NM_ON_SIGNAL)) || !is_listening()) &&
+           !nm_connection_is_closed() && nm_has_running_child();
+}
+
+/* A helper lives on real time, beside the process that serves. */
+static _Noreturn void help(void)
+{
+    nm_child_take_role(NM_HELPER);
+    for (;;) {
+        nap();
+        nm_now += NAP;
+        nm_threads_run();
+    }
+}
+
+/* Only where no thread of the session waits for anything that could still come. */
+static struct nm_thread *find_deadlocked(void)
+{
+    struct nm_thread *found = NULL;
+    size_t thread_count = 0;
+    for (size_t i = 0; i < nm_thread_limit; i++) {
+        struct nm_thread *thread = &nm_threads[i];
+        thread_count += thread->tid != 0;
+        if (!thread->tid || !thread->is_involved)
+            continue;
+        bool is_stuck = (thread->waits_on & NM_ON_FUTEX) && thread->deadline == NM_NEVER;
+        if (is_stuck && (!found || (thread->waits_on & NM_ON_LOCK)))
+            found = thread;
+        else if (!is_stuck && (thread->is_new || (thread->waits_on & NM_ON_SIDE)))
+            return NULL;
+    }
+    if (!found || is_listening())
+        return NULL;
+    /* Afterwards, the threads of a pool rightly wait for work, or for their turn to accept. */
+    bool is_alone = thread_count == 1 || (found->is_new && (found->waits_on & NM_ON_LOCK));
+    return !nm_connection_is_closed() || is_alone ? found : NULL;
+}
+
+static void judge_stillness(void)
+{
+    struct nm_thread *deadlocked = find_deadlocked();
+    if (deadlocked) {
+        deadlocked->is_deadlocked = deadlocked->is_woken = true;
+        nm_threads_run();
+    }
+    if (!is_listening() && !nm_connection_is_closed() && (all_waits(true) & NM_ON_RELATIVE))
+        nm_session_give_up("it waits for another of its processes");
+}
+
+void nm_settle(void)
+{
+    nm_note_step();
+    nm_now += STEP_TIME;
+    unsigned skips = 0, naps = 0;
+    for (bool was_owed = false;;) {
+        nm_threads_run();
+        if (NM_PROGRESS->verdict != NM_VERDICT_OPEN && nm_session.role == NM_SERVING)
+            nm_session_stop(NM_PROGRESS->verdict);
+        /* One more look after a child ends, since it may have written just before. */
+        bool is_owed = is_owed_answer();
+        if (is_owed || was_owed) {
+            if (++naps > MAX_NAPS)
+                nm_session_give_up("it waits for another process");
+            was_owed = is_owed;
+            nap();
+        } else if (!skip_time(skips++)) {
+            break;
+        }
+    }
+    if (nm_session.role == NM_NEW_CHILD && is_listening())
+        nm_child_take_role(NM_SERVING);
+    if (nm_session.role != NM_SERVING)
+        help();
+    judge_stillness();
+}
