@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """How many of boofuzz's own request definitions import with the same default message?
 
-boofuzz is the reference, so this runs the checkout's scripts, with sessions and connections
-mocked. It needs a Python that has boofuzz's dependencies, and moves itself to an empty network
-namespace first.
+boofuzz is the reference, so this runs the checkout's scripts, with sessions, connections and
+monitors mocked. It needs a Python that has boofuzz's dependencies, and moves itself to an empty
+network namespace first.
 """
 
 import argparse
@@ -34,11 +34,15 @@ def load_requests(script: Path) -> tuple[list[Any], str]:
         requests.append(request)
 
     outward = {name: mock.MagicMock() for name in dir(boofuzz)
-               if name in ("Session", "Target") or name.endswith("SocketConnection")}
+               if name in ("Session", "Target") or name.endswith(("SocketConnection", "Monitor"))}
+    absent = {name: mock.MagicMock() for name in ("can", "ssl")}
     with mock.patch.multiple(boofuzz, **outward), contextlib.redirect_stdout(io.StringIO()), \
-            mock.patch.object(boofuzz.Request, "__init__", record):
+            mock.patch.object(boofuzz.Request, "__init__", record), \
+            mock.patch.dict(sys.modules, absent):
         try:
             for value in runpy.run_path(str(script)).values():
+                if type(value).__name__ == "Command":  # of click
+                    value = inspect.unwrap(value.callback)
                 if inspect.isfunction(value) and value.__code__.co_filename == str(script) \
                         and {"s_initialize", "Request"} & set(value.__code__.co_names):
                     value(*[mock.MagicMock()] * value.__code__.co_argcount)
@@ -82,7 +86,7 @@ def main() -> None:
     checkout = options.checkout.resolve()
     importer = options.build.resolve() / "bench" / "imported_messages_bench"
     scripts = [*checkout.glob("examples/*.py"), *checkout.glob("request_definitions/*.py")]
-    sys.path.insert(0, str(checkout))
+    sys.path[:0] = [str(checkout), str(checkout / "examples")]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         total: Counter[str] = sum((compare(path, importer) for path in sorted(scripts)), Counter())

@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "formats/boofuzz_model.h"
 
+#include <float.h>
+
 enum { MOST_PADDING = 1 << 22, MOST_WIDTH = 1024 };
 
 struct making {
@@ -162,22 +164,16 @@ static void make_from_file(struct making *making)
     LOSE(making, "the file's values are left out; pass them to `fuzz -x` as a dictionary");
 }
 
-/* Takes a format such as ".1f" or "07.2f" apart. */
-static void print_real(struct making *making, struct nm_span format, double real,
-                       struct nm_buffer *out)
+/* As Python prints it, with the fewest places that read back the same. boofuzz applies `s_format`
+ * only to its mutations. */
+static void print_real(double real, int least_places, struct nm_buffer *out)
 {
-    size_t dot = nm_span_find(format, NM_SPAN("."));
-    uint64_t width = 0, places = 0;
-    if (dot == NM_NOT_FOUND || !nm_span_ends_with(format, NM_SPAN("f")) ||
-        (dot > 0 && !nm_span_to_number(nm_span_slice(format, 0, dot), 10, &width)) ||
-        !nm_span_to_number(nm_span_slice(format, dot + 1, format.size - dot - 2), 10, &places) ||
-        width > MOST_WIDTH || places > MOST_WIDTH) {
-        LOSE(making, "`s_format` is replaced by .1f");
-        width = 0;
-        places = 1;
+    for (int places = least_places; places <= DBL_DECIMAL_DIG; places++) {
+        nm_buffer_clear(out);
+        nm_buffer_printf(out, "%.*f", places, real);
+        if (strtod(nm_buffer_text(out), NULL) == real)
+            return;
     }
-    nm_buffer_printf(out, nm_span_starts_with(format, NM_SPAN("0")) ? "%0*.*f" : "%*.*f",
-                     (int)width, (int)places, real);
 }
 
 static void make_float(struct making *making)
@@ -186,7 +182,6 @@ static void make_float(struct making *making)
     double real = value != NULL && value->kind == NM_PY_REAL
                       ? value->real
                       : (double)integer(making, value_name(making), 0);
-    struct nm_span format = string(making, "s_format", NM_SPAN(".1f"));
     struct nm_buffer bytes = { 0 };
     if (integer(making, "encode_as_ieee_754", false)) {
         float single = (float)real;
@@ -196,7 +191,7 @@ static void make_float(struct making *making)
                                      : nm_buffer_add_little_endian)(&bytes, sizeof bits, bits);
         making->element->is_sized = true;
     } else {
-        print_real(making, format, real, &bytes);
+        print_real(real, value == NULL || value->kind == NM_PY_REAL, &bytes);
     }
     keep_bytes(making, &bytes);
 }
