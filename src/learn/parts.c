@@ -27,6 +27,7 @@ bool nm_mark(struct nm_parts *marks, struct nm_arena *arena, struct nm_part mark
 {
     if (mark.bytes.size == 0 || nm_is_marked(marks, mark.bytes))
         return false;
+    mark.is_mark = true;
     NM_ARENA_PUSH(arena, *marks, mark);
     return true;
 }

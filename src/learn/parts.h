@@ -8,12 +8,10 @@
 enum nm_role {
     /* In text. */
     NM_ROLE_LITERAL,
-    NM_ROLE_LINE_END,
     NM_ROLE_KEYWORD,
     NM_ROLE_WORD,
     NM_ROLE_DECIMAL,
     NM_ROLE_BODY_SIZE,
-    NM_ROLE_BODY,
     /* In binary messages. */
     NM_ROLE_KIND,
     NM_ROLE_INTEGER,
@@ -36,6 +34,8 @@ struct nm_part {
     const struct nm_number_form *form; /* of a binary number, or of a string's size */
     int uncounted;                     /* of a length: see nm_length_prefix */
     const struct nm_token *token;
+    const char *checksum; /* its derivation */
+    bool is_mark;         /* a pass found it: a message's layout must keep it */
 };
 
 struct nm_parts {

@@ -1,7 +1,7 @@
 /* What the learner knows, shared by its passes. They run in this order, each adding to it:
  *
  *     1. dialogues.c   framing; each recording as requests with their replies
- *     2. checksum.c    a checksum that all requests carry
+ *     2. checksum.c    checksums in binary requests
  *     3. tokens.c      values that a reply hands out and later requests repeat
  *     4. columns.c     the bytes that hold a binary request's type and its counter
  *     5. parts_*.c     each request as a row of parts
@@ -82,7 +82,6 @@ struct nm_study {
     NM_ARRAY(struct nm_dialogue) dialogues;
     struct nm_exchanges requests; /* of all the dialogues */
 
-    const char *checksum;                     /* its derivation */
     size_t kind_column;                       /* or NM_NOT_FOUND */
     const struct nm_number_form *string_size; /* that of the first string found */
     NM_ARRAY(struct nm_request_kind *) kinds;
