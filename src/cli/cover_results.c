@@ -45,6 +45,7 @@ static json_t *binary_json(const struct nm_tally *tally, struct nm_arena *arena)
     json_object_set_new(binary, "path", nm_json_text(tally->path));
     json_object_set_new(binary, "functions_left_out",
                         json_integer((json_int_t)tally->module->graph.functions_left_out));
+    json_object_set_new(binary, "branches_abandoned", json_integer((json_int_t)tally->abandoned));
     json_object_set_new(binary, "never_entered", names);
     return binary;
 }
@@ -111,6 +112,9 @@ void nm_cover_print_text(const struct nm_meter *meter, size_t sessions, struct n
         if (tally->module->graph.functions_left_out > 0)
             nm_buffer_printf(&text, "  and %zu functions that could not be decoded safely\n",
                              tally->module->graph.functions_left_out);
+        if (tally->abandoned > 0)
+            nm_buffer_printf(&text, "  and %zu hot branches that were watched only at first\n",
+                             tally->abandoned);
     }
     if (binaries > 1)
         add_counts(&text, "In all", count_all(meter));

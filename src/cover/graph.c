@@ -15,15 +15,21 @@ struct jump {
     size_t from_routine, to_routine;
 };
 
+/* An indirect jump with no table. */
+struct unresolved {
+    size_t routine, instruction;
+};
+
 struct builder {
     struct nm_listing listing;
     struct nm_graph *graph;
     NM_ARRAY(struct jump) jumps; /* by origin */
-    size_t case_budget;          /* keeps the work linear where many jumps share a large table */
-    size_t *owner;               /* for each routine: itself, or the one that it is a part of */
-    uint32_t *function;          /* for each routine that owns itself */
-    bool *starts_block;          /* for each instruction */
-    uint32_t *block;             /* for each instruction: its block's index plus one, or 0 */
+    NM_ARRAY(struct unresolved) unresolved;
+    size_t case_budget; /* keeps the work linear where many jumps share a large table */
+    size_t *owner;      /* for each routine: itself, or the one that it is a part of */
+    uint32_t *function; /* for each routine that owns itself */
+    bool *starts_block; /* for each instruction */
+    uint32_t *block;    /* for each instruction: its block's index plus one, or 0 */
 };
 
 static void add_jump(struct builder *builder, size_t routine, size_t from, uint64_t target)
@@ -45,8 +51,10 @@ static void add_cases(struct builder *builder, size_t routine, size_t jump)
     const struct nm_listing *listing = &builder->listing;
     struct nm_jump_table table;
     if (builder->case_budget < NM_MAX_CASES ||
-        !nm_switch_find(listing, &listing->routines.items[routine], jump, &table))
+        !nm_switch_find(listing, &listing->routines.items[routine], jump, &table)) {
+        NM_PUSH(builder->unresolved, (struct unresolved){ routine, jump });
         return;
+    }
     builder->case_budget -= table.count;
     for (size_t i = 0; i < table.count; i++)
         add_jump(builder, routine, jump, nm_switch_target(listing->binary, &table, i));
@@ -123,6 +131,38 @@ static bool has_hidden_entries(const struct nm_listing *listing, const struct nm
 static bool runs_on(enum nm_flow flow)
 {
     return flow == NM_FLOW_NEXT || flow == NM_FLOW_CALL || flow == NM_FLOW_BRANCH;
+}
+
+static void mark_label(struct builder *builder, const bool *jumps_anywhere, uint64_t address)
+{
+    const struct nm_listing *listing = &builder->listing;
+    const struct nm_routine *routine = nm_listing_routine(listing, address);
+    if (routine == NULL || !jumps_anywhere[builder->owner[routine - listing->routines.items]])
+        return;
+    size_t instruction = nm_listing_instruction(listing, routine, address);
+    if (instruction != NM_NOT_FOUND)
+        builder->starts_block[instruction] = true;
+}
+
+/* The labels of a computed goto are among the words of the data, or of its relocations. */
+static void mark_labels(struct builder *builder)
+{
+    const struct nm_listing *listing = &builder->listing;
+    const struct nm_binary *binary = listing->binary;
+    bool *jumps_anywhere = nm_alloc(listing->routines.count, sizeof *jumps_anywhere);
+    for (size_t i = 0; i < builder->unresolved.count; i++)
+        jumps_anywhere[builder->owner[builder->unresolved.items[i].routine]] = true;
+    uint64_t word;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        uint64_t aligned = (binary->segments.items[i].address + 7) / 8 * 8;
+        struct nm_span bytes = nm_binary_bytes(binary, aligned);
+        for (size_t at = 0; at + sizeof word <= bytes.size; at += sizeof word) {
+            memcpy(&word, bytes.bytes + at, sizeof word);
+            if (word > binary->low && word < binary->high)
+                mark_label(builder, jumps_anywhere, word);
+        }
+    }
+    free(jumps_anywhere);
 }
 
 static void cut_blocks(struct builder *builder, const struct nm_routine *routine, uint32_t function)
@@ -235,21 +275,16 @@ static void place_tables(struct builder *builder)
     graph->tables.count = kept;
 }
 
-/* An indirect jump with no edges is a tail call, or else a switch that we could not read. */
 static void note_unknown_jumps(struct builder *builder)
 {
     const struct nm_listing *listing = &builder->listing;
     struct nm_graph *graph = builder->graph;
-    for (size_t r = 0; r < listing->routines.count; r++) {
-        const struct nm_routine *routine = &listing->routines.items[r];
-        for (size_t i = routine->first; i < routine->end; i++) {
-            if (listing->instructions.items[i].shape.flow != NM_FLOW_INDIRECT ||
-                builder->block[i] == 0)
-                continue;
-            const struct nm_block *block = &graph->blocks.items[builder->block[i] - 1];
-            if (block->edge_count == 0 && !nm_switch_is_tail_call(listing, routine, i))
-                graph->functions.items[block->function].has_unknown_jump = true;
-        }
+    for (size_t i = 0; i < builder->unresolved.count; i++) {
+        struct unresolved jump = builder->unresolved.items[i];
+        uint32_t block = builder->block[jump.instruction];
+        if (block != 0 && nm_switch_may_be_missed(listing, &listing->routines.items[jump.routine],
+                                                  jump.instruction))
+            graph->functions.items[graph->blocks.items[block - 1].function].has_unknown_jump = true;
     }
 }
 
@@ -266,6 +301,7 @@ enum nm_status nm_graph_build(const struct nm_binary *binary, struct nm_graph *o
 
     collect_jumps(&builder);
     find_owners(&builder);
+    mark_labels(&builder);
     add_functions(&builder);
     add_edges(&builder);
     place_tables(&builder);
@@ -275,6 +311,7 @@ enum nm_status nm_graph_build(const struct nm_binary *binary, struct nm_graph *o
     free(builder.starts_block);
     free(builder.function);
     free(builder.owner);
+    free(builder.unresolved.items);
     free(builder.jumps.items);
     nm_listing_free(&builder.listing);
     return NM_OK;

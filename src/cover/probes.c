@@ -5,6 +5,9 @@
 #include <elf.h>
 #include <unistd.h>
 
+/* A step costs as much as thousands of instructions, so a hot place cannot be stepped for ever. */
+enum { MAX_STEPS = 1000 };
+
 bool nm_memory_read(int memory, uint64_t address, void *out, size_t size)
 {
     return pread(memory, out, size, (off_t)address) == (ssize_t)size;
@@ -32,6 +35,7 @@ enum nm_status nm_probes_new(const char *path, const struct nm_module *module,
                    nm_alloc(graph->edges.count, sizeof(bool)) },
         .detours = detours,
         .called = nm_alloc(graph->blocks.count, sizeof(bool)),
+        .steps = nm_alloc(graph->blocks.count, sizeof(uint16_t)),
         .first_byte = nm_alloc(graph->blocks.count, 1),
     };
     return NM_OK;
@@ -43,6 +47,7 @@ void nm_probes_free(struct nm_probes *probes)
     free(probes->tally.reached);
     free(probes->tally.taken);
     free(probes->called);
+    free(probes->steps);
     free(probes->first_byte);
     free(probes);
 }
@@ -58,12 +63,21 @@ static bool has_exit_breakpoint(const struct nm_probes *probes, size_t block)
     return method != NM_EXIT_NONE && method != NM_EXIT_AREA;
 }
 
-static bool has_untaken_edge(const struct nm_tally *tally, const struct nm_block *block)
+/* An edge from the block has not been seen, and we still look for it. */
+static bool is_watched(const struct nm_probes *probes, size_t index)
 {
-    for (size_t i = 0; i < block->edge_count; i++)
-        if (!tally->taken[block->first_edge + i])
+    const struct nm_block *block = &probes->tally.module->graph.blocks.items[index];
+    for (size_t i = 0; probes->steps[index] < MAX_STEPS && i < block->edge_count; i++)
+        if (!probes->tally.taken[block->first_edge + i])
             return true;
     return false;
+}
+
+static void ask_for_step(struct nm_probes *probes, size_t index, struct nm_trap_action *action)
+{
+    if (++probes->steps[index] == MAX_STEPS)
+        probes->tally.abandoned++;
+    action->needed_here = true;
 }
 
 static void plant_breakpoints(struct nm_probes *probes, const struct nm_segment *segment,
@@ -78,7 +92,7 @@ static void plant_breakpoints(struct nm_probes *probes, const struct nm_segment 
         probes->first_byte[i] = copy[at];
         if (!probes->tally.reached[i])
             copy[at] = NM_X86_BREAKPOINT;
-        if (has_exit_breakpoint(probes, i) && has_untaken_edge(&probes->tally, block))
+        if (has_exit_breakpoint(probes, i) && is_watched(probes, i))
             copy[last_instruction(block) - segment->address] = NM_X86_BREAKPOINT;
     }
 }
@@ -133,9 +147,7 @@ uint64_t nm_probes_find_area(const struct nm_placement *placement, int memory)
 /* The block before this one ends in a call that has been made, but never seen to return. */
 static bool awaits_return(const struct nm_probes *probes, size_t index)
 {
-    const struct nm_block *blocks = probes->tally.module->graph.blocks.items;
-    return index > 0 && probes->called[index - 1] &&
-           !probes->tally.taken[blocks[index - 1].first_edge];
+    return index > 0 && probes->called[index - 1] && is_watched(probes, index - 1);
 }
 
 static void fired_at_start(struct nm_probes *probes, size_t index, int memory,
@@ -149,7 +161,8 @@ static void fired_at_start(struct nm_probes *probes, size_t index, int memory,
         probes->tally.taken[blocks[index - 1].first_edge] = true;
     probes->tally.reached[index] = true;
     action->byte = probes->first_byte[index];
-    action->needed_here = awaits_return(probes, index);
+    if (awaits_return(probes, index))
+        ask_for_step(probes, index - 1, action);
 }
 
 static void fired_at_exit(const struct nm_placement *placement, size_t index, int memory,
@@ -162,8 +175,9 @@ static void fired_at_exit(const struct nm_placement *placement, size_t index, in
     action->byte = nm_binary_bytes(module->binary, last_instruction(block)).bytes[0];
     if (method == NM_EXIT_ONCE)
         probes->tally.taken[block->first_edge] = true;
-    action->needed_later = has_untaken_edge(&probes->tally, block);
-    action->needed_here |= action->needed_later && method == NM_EXIT_STEP;
+    action->needed_later = is_watched(probes, index);
+    if (action->needed_later && method == NM_EXIT_STEP)
+        ask_for_step(probes, index, action);
     if (action->needed_later && method == NM_EXIT_RETURN) {
         probes->called[index] = true;
         nm_memory_write_byte(memory, placement->bias + block[1].address, NM_X86_BREAKPOINT);

@@ -10,6 +10,7 @@ struct nm_probes {
     struct nm_tally tally;
     struct nm_detours detours;
     bool *called;        /* for each block that ends in a call: it was made */
+    uint16_t *steps;     /* for each block: those spent on its edges */
     uint8_t *first_byte; /* for each block, once the detours are in */
 };
 

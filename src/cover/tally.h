@@ -7,8 +7,9 @@
 struct nm_tally {
     const char *path;
     const struct nm_module *module;
-    bool *reached; /* for each block */
-    bool *taken;   /* for each edge */
+    bool *reached;    /* for each block */
+    bool *taken;      /* for each edge */
+    size_t abandoned; /* blocks too costly to watch further, whose other edges go unseen */
 };
 
 struct nm_ratio {

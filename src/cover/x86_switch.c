@@ -102,17 +102,31 @@ bool nm_switch_find(const struct nm_listing *listing, const struct nm_routine *r
            find_relative(listing, routine, jump, &source->shape, out);
 }
 
-bool nm_switch_is_tail_call(const struct nm_listing *listing, const struct nm_routine *routine,
-                            size_t jump)
+static bool follows_epilogue(const struct nm_listing *listing, const struct nm_routine *routine,
+                             size_t jump)
 {
     const struct nm_instruction *code = listing->instructions.items;
-    if (code[jump].shape.reference == NM_REFERENCE_MEMORY)
-        return true;
     for (size_t i = jump; i-- > routine->first && jump - i <= EPILOGUE_DISTANCE;) {
         if (code[i].shape.flow != NM_FLOW_NEXT)
             break;
         if (code[i].shape.role == NM_ROLE_POP)
             return true;
     }
+    return false;
+}
+
+bool nm_switch_may_be_missed(const struct nm_listing *listing, const struct nm_routine *routine,
+                             size_t jump)
+{
+    const struct nm_instruction *code = listing->instructions.items;
+    if (code[jump].shape.reference == NM_REFERENCE_MEMORY ||
+        follows_epilogue(listing, routine, jump))
+        return false;
+    /* At a fixed address, a label can also be an immediate, which we do not read. */
+    if (!listing->binary->is_relocatable)
+        return true;
+    for (size_t i = jump; i-- > routine->first && jump - i <= SUM_DISTANCE;)
+        if (code[i].shape.role == NM_ROLE_SUM)
+            return true;
     return false;
 }

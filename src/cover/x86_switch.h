@@ -10,10 +10,10 @@ enum { NM_MAX_CASES = 4096 };
 NM_MUST_USE bool nm_switch_find(const struct nm_listing *listing, const struct nm_routine *routine,
                                 size_t jump, struct nm_jump_table *out);
 
-/* True when the jump surely leaves the function: it goes through a fixed slot, or the stack frame
- * has just been taken down. */
-bool nm_switch_is_tail_call(const struct nm_listing *listing, const struct nm_routine *routine,
-                            size_t jump);
+/* For a jump with no table: whether its target may be worked out, as a switch's is. Otherwise it is
+ * a tail call, or goes to a label whose address is stored somewhere. */
+bool nm_switch_may_be_missed(const struct nm_listing *listing, const struct nm_routine *routine,
+                             size_t jump);
 
 /* Where an entry leads; 0 past the end of the segment. */
 uint64_t nm_switch_target(const struct nm_binary *binary, const struct nm_jump_table *table,

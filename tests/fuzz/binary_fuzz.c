@@ -2,6 +2,7 @@
  * function's code, round to the headers and tables if it is long enough. */
 #include "cover/graph.h"
 #include "cover/words.h"
+#include "cover/x86_detours.h"
 #include "fuzz/harness.h"
 
 #include <dwarf.h>
@@ -77,6 +78,19 @@ static void check_graph(const struct nm_binary *binary, const struct nm_graph *g
     }
 }
 
+static void plan_detours(const struct nm_binary *binary, const struct nm_graph *graph)
+{
+    struct nm_error err;
+    struct nm_detours detours;
+    require(nm_detours_plan(binary, graph, &detours, &err) == NM_OK);
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        uint8_t *copy = nm_alloc(binary->segments.items[i].size, 1);
+        nm_detours_patch(&detours, 0, &binary->segments.items[i], copy);
+        free(copy);
+    }
+    nm_detours_free(&detours);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct image image;
@@ -92,6 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(nm_graph_build(binary, &graph, &err) == NM_OK);
     require(size > 0 || graph.functions.count == FUNCTIONS);
     check_graph(binary, &graph);
+    plan_detours(binary, &graph);
     struct nm_words words = { 0 };
     nm_words_add(&words, binary);
     nm_words_free(&words);

@@ -37,6 +37,13 @@ __asm__(".macro begin name\n .type \\name, @function\n \\name: .cfi_startproc\n 
         "finish with_cold_part\n"
         "2: .cfi_startproc\n .cfi_def_cfa_offset 16\n inc %eax\n jmp 1b\n .cfi_endproc\n"
 
+        "begin computed_goto\n"
+        "   jmp *%rdi\n"
+        "   inc %eax\n"
+        "1: ret\n"
+        "finish computed_goto\n"
+        ".data\n .balign 8\n .quad 1b\n .text\n"
+
         "begin tail_caller\n"
         "   jmp diamond\n"
         "finish tail_caller\n"
@@ -116,6 +123,11 @@ TEST(a_nameless_cold_part_joins_its_function)
     check_shape(&self_graph, "with_cold_part", "a>bc b> c>b");
 }
 
+TEST(a_label_whose_address_is_stored_starts_a_block)
+{
+    check_shape(&self_graph, "computed_goto", "a> b>c c>");
+}
+
 TEST(a_tail_call_is_no_edge)
 {
     check_shape(&self_graph, "tail_caller", "a>");
@@ -177,7 +189,8 @@ TEST(other_files_are_refused_by_name_and_cause)
 
 RUN_TESTS(CASE(branches_end_blocks_but_calls_and_padding_make_none),
           CASE(a_table_gives_one_edge_a_target_and_ends_where_the_next_begins),
-          CASE(a_nameless_cold_part_joins_its_function), CASE(a_tail_call_is_no_edge),
+          CASE(a_nameless_cold_part_joins_its_function),
+          CASE(a_label_whose_address_is_stored_starts_a_block), CASE(a_tail_call_is_no_edge),
           CASE(nothing_follows_a_call_that_never_returns),
           CASE(bytes_that_nothing_leads_to_are_in_no_block), CASE(doubtful_functions_are_left_out),
           CASE(a_file_without_section_headers_gives_the_same_blocks),
