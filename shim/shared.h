@@ -115,8 +115,9 @@ struct nm_progress {
 
 struct nm_shared_session {
     bool wanted, rewinds;
-    bool can_start;       /* a process with the library listens */
-    uint16_t client_port; /* of the connection that starts it */
+    bool files_are_private; /* no write of the server's is meant to last */
+    bool can_start;         /* a process with the library listens */
+    uint16_t client_port;   /* of the connection that starts it */
     struct nm_bell answer;
     struct nm_order order;
     struct nm_progress progress;

@@ -127,7 +127,7 @@ static const struct handling handlings[] = {
     CALL(open, nm_on_open), CALL(openat, nm_on_open), CALL(creat, nm_on_open),
     ON_FD(lseek, nm_on_file_position), ON_FD(getdents64, nm_on_file_position),
     ON_FD(pread64, nm_on_file_position), ON_FD(preadv, nm_on_file_position),
-    ON_FD(pwrite64, nm_on_file_change), ON_FD(pwritev, nm_on_file_change),
+    ON_FD(pwrite64, nm_on_pwrite), ON_FD(pwritev, nm_on_file_change),
     ON_FD(ftruncate, nm_on_file_change), ON_FD(fallocate, nm_on_file_change),
     ON_FD(fchmod, nm_on_file_change), ON_FD(fchown, nm_on_file_change),
     CALL(truncate, nm_on_file_change), CALL(mkdir, nm_on_file_change),

@@ -49,7 +49,8 @@ static enum nm_fd_kind kind_of(int fd, const struct stat *status)
 {
     long flags = nm_sys(SYS_fcntl, fd, F_GETFL);
     bool is_standard_output = fd == STDOUT_FILENO || fd == STDERR_FILENO;
-    bool is_log = (flags & O_ACCMODE) == O_WRONLY && (flags & O_APPEND);
+    bool is_log = (flags & O_ACCMODE) == O_WRONLY && (flags & O_APPEND) &&
+                  nm_shared->session.files_are_private && !nm_session.is_running;
     switch (status->st_mode & S_IFMT) {
     case S_IFSOCK:
         return kind_of_socket(fd, is_standard_output);
@@ -61,7 +62,7 @@ static enum nm_fd_kind kind_of(int fd, const struct stat *status)
             return NM_FD_RANDOM;
         return is_standard_output ? NM_FD_OUTPUT : NM_FD_SOCKET;
     case S_IFREG:
-        return is_standard_output || (is_log && !nm_session.is_running) ? NM_FD_OUTPUT : NM_FD_FILE;
+        return is_standard_output || is_log ? NM_FD_OUTPUT : NM_FD_FILE;
     case S_IFDIR:
         return NM_FD_FILE;
     default:

@@ -78,6 +78,7 @@ void nm_descriptors_start(void)
     spares = nm_keep(NM_FD_LIMIT * sizeof *spares);
     if (!nm_list_proc("self/fd", classify_if_in_range))
         nm_session_give_up("its descriptors cannot be listed");
+    nm_descriptors_find_relatives();
 }
 
 void nm_descriptors_find_relatives(void)
@@ -201,8 +202,9 @@ void nm_fd_place(long fd)
 
 /* Parking and undoing */
 
-void nm_descriptors_note_offsets(void)
+void nm_descriptors_prepare_to_park(void)
 {
+    nm_journal_keep_changes();
     for (int fd = 0; fd < table.limit; fd++) {
         struct nm_fd *entry = &table.entries[fd];
         if (entry->kind == NM_FD_FILE && (!entry->is_parked || entry->is_placed))
@@ -251,6 +253,7 @@ static bool put_back(int fd)
 
 bool nm_descriptors_undo(void)
 {
+    nm_journal_undo();
     bool is_undone = true;
     for (int word = 0; word * WORD_BITS < table.limit; word++)
         for (uint64_t bits = table.changed[word]; bits; bits &= bits - 1)

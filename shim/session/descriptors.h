@@ -39,7 +39,7 @@ struct nm_fd {
     bool is_stream : 1;  /* a stream socket made since the connection came */
     bool is_reset : 1;   /* a connection that was written to after nearmiss closed it */
     uint16_t port;       /* of a listener or second connection, at the server's end */
-    uint32_t serial;     /* which second connection or epoll set */
+    uint32_t serial;     /* which second connection, epoll set or file of the journal */
     int64_t offset;
 };
 
@@ -70,10 +70,10 @@ void nm_fd_place(long fd);
 void nm_descriptors_stir(void);
 bool nm_fd_is_silent(const struct nm_fd *entry);
 
-/* Once it is known which process serves. */
+/* Again once it is known which process serves. */
 void nm_descriptors_find_relatives(void);
 /* In the process that is parking, then in the parked one, then in each fork of that. */
-void nm_descriptors_note_offsets(void);
+void nm_descriptors_prepare_to_park(void);
 void nm_descriptors_park(void);
 bool nm_descriptors_undo(void);
 
@@ -94,10 +94,21 @@ bool nm_fd_leads_to_relative(int fd);
 
 long nm_on_open(struct nm_call *call);
 long nm_on_file_change(struct nm_call *call);
+long nm_on_pwrite(struct nm_call *call);
 long nm_on_file_position(struct nm_call *call);
 long nm_on_new_channel(struct nm_call *call);
 long nm_on_new_pair(struct nm_call *call);
 long nm_on_new_device(struct nm_call *call);
+
+/* journal.c */
+
+enum { NM_AT_OFFSET = -1 };
+
+/* Before a write to a file. Where it cannot be undone here, nearmiss is told to undo it. */
+void nm_journal_write(long fd, int64_t offset, size_t size);
+/* For a session that is being parked. */
+void nm_journal_keep_changes(void);
+void nm_journal_undo(void);
 
 /* connection.c: the session's connection, and its second one */
 

@@ -2,6 +2,14 @@
 #include "descriptors.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+static bool is_empty(long fd)
+{
+    struct stat status = { 0 };
+    nm_sys(SYS_fstat, fd, &status);
+    return status.st_size == 0;
+}
 
 /* open, openat and creat. */
 long nm_on_open(struct nm_call *call)
@@ -14,9 +22,19 @@ long nm_on_open(struct nm_call *call)
         return fd;
     if (nm_starts_with((const char *)args[0], "/dev/"))
         nm_fd_classify((int)fd);
-    if (nm_fd(fd)->kind == NM_FD_FILE && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT)))
-        NM_PROGRESS->changed_files = nm_fd(fd)->is_young = true;
+    if (nm_fd(fd)->kind != NM_FD_FILE)
+        return fd;
+    nm_fd(fd)->is_young = (flags & O_ACCMODE) != O_RDONLY;
+    if ((flags & O_TRUNC) || ((flags & O_CREAT) && is_empty(fd)))
+        NM_PROGRESS->changed_files = true;
     return fd;
+}
+
+long nm_on_pwrite(struct nm_call *call)
+{
+    if (call->args[3] >= 0)
+        nm_journal_write(call->args[0], call->args[3], (size_t)call->args[2]);
+    return nm_pass(call);
 }
 
 long nm_on_file_change(struct nm_call *call)

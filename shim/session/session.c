@@ -120,7 +120,7 @@ static bool park(uint32_t index)
 {
     if (!can_park())
         return false;
-    nm_descriptors_note_offsets();
+    nm_descriptors_prepare_to_park();
     struct nm_slot *target = &nm_shared->session.slots[index];
     uint32_t replacing = ++target->generation;
     ring(&target->bell);
@@ -222,7 +222,7 @@ static _Noreturn void greet(void)
         nm_session_give_up("it needs another process to serve the connection");
     nm_watch_for_spins(false);
     nm_descriptors_find_relatives();
-    nm_descriptors_note_offsets();
+    nm_descriptors_prepare_to_park();
     prepare_to_hold(NM_START_SLOT);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
         set_reason("its memory cannot be rewound on this kernel");

@@ -113,6 +113,8 @@ struct nm_thread {
     bool is_new;      /* started since the connection came */
     bool is_involved; /* new, or has worked on the connection, or was woken by one that has */
     bool is_deadlocked;
+    bool has_dozed;          /* a timeout of its has been skipped in this step */
+    uintptr_t resting_place; /* where it waited when the step began */
     unsigned waits_on;
     unsigned empty_tries; /* looks at the connection that found nothing, since its last wait */
     int64_t deadline;

@@ -11,6 +11,8 @@ enum {
 #define NAP (NM_MILLISECOND / 4)
 #define STEP_TIME NM_MILLISECOND
 #define SHORT_WAIT (100 * NM_MILLISECOND)
+#define LONGEST_LINGER (500 * NM_MILLISECOND)
+#define LONGEST_DELAY (3 * NM_SECOND)
 
 static bool expects_answer;
 
@@ -33,17 +35,38 @@ static bool is_listening(void)
     return (all_waits(false) & NM_ON_CONNECTION) && !nm_connection_is_closed();
 }
 
+static uintptr_t place_of_wait(const struct nm_thread *thread)
+{
+    return thread->call ? (uintptr_t)thread->call ^ thread->call->origin : 0;
+}
+
+static void start_step(void)
+{
+    nm_note_step();
+    nm_now += STEP_TIME;
+    for (size_t i = 0; i < nm_thread_limit; i++) {
+        nm_threads[i].resting_place = place_of_wait(&nm_threads[i]);
+        nm_threads[i].has_dozed = false;
+    }
+}
+
 /* A sleep is skipped. A timeout on descriptors mostly is not: the server is then waiting for input,
  * and a client that answers at once never sees it expire. */
 static int64_t longest_skip(const struct nm_thread *thread, bool listens)
 {
-    if (!thread->is_involved)
+    bool sleeps = !(thread->waits_on & NM_ON_ANY_FD), owes_reply = NM_PROGRESS->reply_size == 0;
+    if (!thread->is_involved || (!sleeps && nm_connection_is_closed()))
         return 0;
-    if (!(thread->waits_on & NM_ON_ANY_FD))
-        return listens ? SHORT_WAIT : NM_NEVER;
-    if (nm_connection_is_closed())
-        return 0;
-    return listens ? NM_MILLISECOND : SHORT_WAIT;
+    if (!listens)
+        return sleeps ? NM_NEVER : SHORT_WAIT;
+    if (thread->has_dozed || thread->resting_place == place_of_wait(thread))
+        return sleeps ? SHORT_WAIT : NM_MILLISECOND;
+    /* A helper's first sleep may come before the reply, or before a fault. */
+    if (sleeps)
+        return thread->waits_on ? SHORT_WAIT : owes_reply ? LONGEST_DELAY : LONGEST_LINGER;
+    /* A reader may linger somewhere new, for the client to close first, and only then reply. */
+    bool lingers = owes_reply && thread->resting_place && (thread->waits_on & NM_ON_CONNECTION);
+    return lingers ? LONGEST_LINGER : NM_MILLISECOND;
 }
 
 static bool skip_time(unsigned skips_so_far)
@@ -63,6 +86,8 @@ static bool skip_time(unsigned skips_so_far)
     if (soonest == NM_NEVER)
         return false;
     nm_now = NM_MAX(nm_now, NM_MIN(soonest, nm_alarm_deadline()));
+    for (size_t i = 0; i < nm_thread_limit; i++)
+        nm_threads[i].has_dozed |= nm_threads[i].deadline <= nm_now;
     return true;
 }
 
@@ -132,8 +157,7 @@ static void judge_stillness(void)
 
 void nm_settle(void)
 {
-    nm_note_step();
-    nm_now += STEP_TIME;
+    start_step();
     unsigned skips = 0, naps = 0;
     for (bool was_owed = false;;) {
         nm_threads_run();

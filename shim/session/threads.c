@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sched.h>
 
 /* Above any that the kernel gives out. */
@@ -159,6 +160,16 @@ static long wait_on_futex(const uint32_t *futex, uint32_t expected, uint32_t bit
     return woken == NM_TIMED_OUT ? -ETIMEDOUT : 0;
 }
 
+/* libc's mutex starts with its futex, and names the thread that holds it. */
+static bool is_mutex(const uint32_t *futex, int value)
+{
+    if (value != CONTENDED_MUTEX || (uintptr_t)futex % _Alignof(pthread_mutex_t) ||
+        (uintptr_t)futex % NM_PAGE_SIZE > NM_PAGE_SIZE - sizeof(pthread_mutex_t))
+        return false;
+    int owner = ((const pthread_mutex_t *)futex)->__data.__owner;
+    return nm_thread_find(owner) || (owner >= FIRST_TID && owner < next_tid);
+}
+
 long nm_on_futex(struct nm_call *call)
 {
     const uint32_t *futex = (const uint32_t *)call->args[0];
@@ -169,7 +180,7 @@ long nm_on_futex(struct nm_call *call)
     switch (operation & FUTEX_CMD_MASK) {
     case FUTEX_WAIT:
         return wait_on_futex(futex, (uint32_t)value, UINT32_MAX,
-                             NM_ON_FUTEX | (value == CONTENDED_MUTEX ? NM_ON_LOCK : 0),
+                             NM_ON_FUTEX | (is_mutex(futex, value) ? NM_ON_LOCK : 0),
                              nm_deadline_after(time));
     case FUTEX_WAIT_BITSET:
         return wait_on_futex(futex, (uint32_t)value, bits, NM_ON_FUTEX,

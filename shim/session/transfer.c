@@ -190,7 +190,8 @@ long nm_on_write(struct nm_call *call)
         if (transfer.fd == STDERR_FILENO)
             write_output(transfer.message);
         nm_fd_place(transfer.fd);
-        return nm_on_file_change(call);
+        nm_journal_write(transfer.fd, NM_AT_OFFSET, total_size(transfer.message));
+        return nm_pass(call);
     default:
         return write_kernel(call, &transfer);
     }

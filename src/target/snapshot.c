@@ -179,6 +179,7 @@ static enum nm_status start_server(struct snapshot *snapshot, struct nm_error *e
     stop_server(snapshot);
     memset(shared, 0, offsetof(struct nm_shared_session, input));
     shared->wanted = true;
+    shared->files_are_private = !snapshot->config.no_sandbox && snapshot->config.shares.count == 0;
     shared->rewinds = snapshot->config.executor == NM_EXECUTOR_SNAPSHOT;
     nm_shim_link_launch(snapshot->link, &launch);
     NM_TRY(nm_server_start(&snapshot->config, &launch, &snapshot->server, err));
