@@ -9,7 +9,7 @@ static size_t *count_ways_in(const struct nm_paths *paths)
     size_t *ways_in = nm_alloc(paths->states.count, sizeof *ways_in);
     struct nm_map counted = { 0 };
     for (size_t i = 0; i < paths->all.count; i++) {
-        const struct nm_path *path = &paths->all.items[i];
+        const struct nm_test_path *path = &paths->all.items[i];
         for (size_t at = 0; at < path->count; at++)
             ways_in[path->items[at].to] += nm_map_add(&counted, nm_path_step_key(&path->items[at]));
     }
@@ -23,7 +23,7 @@ struct nm_mark_counts nm_paths_mark(struct nm_paths *paths, enum nm_marking mark
     struct nm_map tested = { 0 };
     size_t *ways_in = count_ways_in(paths);
     for (size_t i = 0; i < paths->all.count; i++) {
-        const struct nm_path *path = &paths->all.items[i];
+        const struct nm_test_path *path = &paths->all.items[i];
         for (size_t at = 0; at < path->count; at++) {
             struct nm_path_step *step = &path->items[at];
             uint64_t key = nm_path_step_key(step);

@@ -7,13 +7,15 @@
 /* Every case replays its path, and every path repeats its way in. This balances the two. */
 enum { MOST_NEW_STEPS = 10 };
 
+enum { MAX_FILE_SIZE = 4 << 20 };
+
 uint64_t nm_path_step_key(const struct nm_path_step *step)
 {
     return nm_mix(nm_mix(nm_mix(0, step->from), step->message), step->to);
 }
 
 struct cover {
-    const struct nm_path *transitions;
+    const struct nm_test_path *transitions;
     size_t state_count;
     size_t *first_out, *next_out; /* each state's transitions, as a linked list */
     bool *taken;
@@ -47,7 +49,7 @@ static bool has_new_way_out(const struct cover *cover, size_t state)
     return new_way_out(cover, state) != NM_NOT_FOUND;
 }
 
-static size_t take(struct cover *cover, struct nm_path *path, size_t way)
+static size_t take(struct cover *cover, struct nm_test_path *path, size_t way)
 {
     NM_ARENA_PUSH(cover->arena, *path, cover->transitions->items[way]);
     cover->taken[way] = true;
@@ -55,7 +57,7 @@ static size_t take(struct cover *cover, struct nm_path *path, size_t way)
 }
 
 /* Extends the path by the shortest way to a wanted state, and returns it, or NM_NOT_FOUND. */
-static size_t walk_to(struct cover *cover, struct nm_path *path, size_t from,
+static size_t walk_to(struct cover *cover, struct nm_test_path *path, size_t from,
                       bool (*wanted)(const struct cover *, size_t))
 {
     size_t queued = 0, seen = 0;
@@ -83,7 +85,7 @@ static size_t walk_to(struct cover *cover, struct nm_path *path, size_t from,
 
 static bool add_path(struct cover *cover, struct nm_paths *paths, size_t start)
 {
-    struct nm_path path = { 0 };
+    struct nm_test_path path = { 0 };
     size_t state = walk_to(cover, &path, start, has_new_way_out);
     if (state == NM_NOT_FOUND)
         return false;
@@ -94,7 +96,7 @@ static bool add_path(struct cover *cover, struct nm_paths *paths, size_t start)
     return true;
 }
 
-void nm_paths_cover(struct nm_paths *paths, const struct nm_path *transitions, size_t start,
+void nm_paths_cover(struct nm_paths *paths, const struct nm_test_path *transitions, size_t start,
                     struct nm_arena *arena)
 {
     size_t states = paths->states.count;
@@ -142,7 +144,7 @@ static size_t intern(struct name_index *index, struct nm_span name, struct nm_ar
 
 /* False when the line does not end in a state after at least one message. */
 static bool parse_path(struct nm_span line, struct name_index *states, struct name_index *messages,
-                       struct nm_arena *arena, struct nm_path *path)
+                       struct nm_arena *arena, struct nm_test_path *path)
 {
     struct nm_cursor words = nm_cursor_over(line);
     struct nm_span state, message;
@@ -173,7 +175,7 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
     size_t number = 0;
     bool fine = true;
     while (fine && nm_cursor_line(&lines, &line)) {
-        struct nm_path path = { .line = ++number };
+        struct nm_test_path path = { .line = ++number };
         line = nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#")));
         fine = nm_span_find(nm_span_trim(line), NM_SPAN("\r")) == NM_NOT_FOUND &&
                parse_path(line, &states, &messages, arena, &path);
@@ -190,4 +192,15 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
     if (paths->all.count == 0)
         return nm_fail(err, NM_BAD_INPUT, "%s: there is no path in it", file);
     return NM_OK;
+}
+
+enum nm_status nm_paths_read(struct nm_paths *paths, const char *file, struct nm_arena *arena,
+                             struct nm_error *err)
+{
+    struct nm_buffer text = { 0 };
+    enum nm_status status = nm_file_read(file, MAX_FILE_SIZE, &text, err);
+    if (status == NM_OK)
+        status = nm_paths_parse(paths, file, nm_buffer_span(&text), arena, err);
+    nm_buffer_free(&text);
+    return status;
 }

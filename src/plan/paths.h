@@ -11,7 +11,7 @@ struct nm_path_step {
     bool fuzz; /* see marks.h */
 };
 
-struct nm_path {
+struct nm_test_path {
     struct nm_path_step *items;
     size_t count, capacity;
     size_t line; /* where a file gave it, or 0 */
@@ -19,12 +19,12 @@ struct nm_path {
 
 struct nm_paths {
     struct nm_names states, messages;
-    NM_ARRAY(struct nm_path) all;
+    NM_ARRAY(struct nm_test_path) all;
 };
 
 /* Adds paths from `start` that cover every transition it can reach, loops included. Each ends in
  * a state that has no way out, where it can reach one. The names must be set already. */
-void nm_paths_cover(struct nm_paths *paths, const struct nm_path *transitions, size_t start,
+void nm_paths_cover(struct nm_paths *paths, const struct nm_test_path *transitions, size_t start,
                     struct nm_arena *arena);
 
 /* Adds a path for each line of "STATE MESSAGE STATE ...", and the names that are new.
@@ -32,6 +32,9 @@ void nm_paths_cover(struct nm_paths *paths, const struct nm_path *transitions, s
 NM_MUST_USE enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file,
                                           struct nm_span text, struct nm_arena *arena,
                                           struct nm_error *err);
+
+NM_MUST_USE enum nm_status nm_paths_read(struct nm_paths *paths, const char *file,
+                                         struct nm_arena *arena, struct nm_error *err);
 
 /* Equal for two steps that take the same transition. */
 uint64_t nm_path_step_key(const struct nm_path_step *step);

@@ -60,7 +60,7 @@ TEST(paths_are_walks_that_take_every_transition_of_a_random_machine)
     struct nm_rng rng = { 1 };
     for (int round = 0; round < 200; round++) {
         struct nm_paths paths = { .states.count = nm_rng_between(&rng, 1, 9) };
-        struct nm_path transitions = { 0 };
+        struct nm_test_path transitions = { 0 };
         /* A transition leaves only a state that an earlier one enters, so all can be reached. */
         for (size_t i = 0, count = nm_rng_below(&rng, 40); i < count; i++) {
             size_t from = i == 0 ? 0 : transitions.items[nm_rng_below(&rng, i)].to;
@@ -71,7 +71,7 @@ TEST(paths_are_walks_that_take_every_transition_of_a_random_machine)
 
         struct nm_map taken = { 0 };
         for (size_t i = 0; i < paths.all.count; i++) {
-            const struct nm_path *path = &paths.all.items[i];
+            const struct nm_test_path *path = &paths.all.items[i];
             for (size_t at = 0; at < path->count; at++) {
                 const struct nm_path_step *step = &path->items[at];
                 CHECK(step->from == (at == 0 ? 0 : step[-1].to));
