@@ -69,3 +69,9 @@ enum nm_status nm_input_files(const char *path, struct nm_arena *arena, struct n
     nm_map_free(&walk.folders_seen);
     return status;
 }
+
+bool nm_input_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}

@@ -10,4 +10,7 @@
 NM_MUST_USE enum nm_status nm_input_files(const char *path, struct nm_arena *arena,
                                           struct nm_names *out, struct nm_error *err);
 
+/* False for a pipe or a device, which can be read only once. */
+bool nm_input_is_regular(const char *path);
+
 #endif

@@ -87,6 +87,18 @@ enum nm_status nm_inputs_recordings(const struct nm_inputs *inputs, struct nm_re
     return nm_inputs_each(inputs, collect, &collection, err);
 }
 
+void nm_inputs_note_transports(const struct nm_recordings *recordings)
+{
+    enum nm_transport used = nm_commoner_transport(recordings);
+    size_t others = 0;
+    for (size_t i = 0; i < recordings->count; i++)
+        others += recordings->items[i].transport != used;
+    const char *other = used == NM_TCP ? "udp" : "tcp";
+    if (others > 0)
+        nm_note("leaving out the sessions over %s (%zu of %zu); --transport %s takes those instead",
+                other, others, recordings->count, other);
+}
+
 static enum nm_status learn(const struct nm_args *args, struct nm_recordings recordings,
                             const struct nm_protocol **out, struct nm_error *err)
 {
@@ -118,9 +130,7 @@ static enum nm_status learn_from_inputs(struct nm_inputs *inputs, struct nm_erro
         return NM_OK;
     if (inputs->both_transports)
         return learn(inputs->args, others, &inputs->other_protocol, err);
-    const char *other = inputs->protocol->transport == NM_TCP ? "udp" : "tcp";
-    nm_note("%zu of %zu sessions are over %s, and are left out; --transport %s takes those instead",
-            others.count, all.count, other, other);
+    nm_inputs_note_transports(&all);
     return NM_OK;
 }
 

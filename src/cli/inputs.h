@@ -68,6 +68,9 @@ NM_MUST_USE enum nm_status nm_inputs_each(const struct nm_inputs *inputs, nm_inp
 NM_MUST_USE enum nm_status nm_inputs_recordings(const struct nm_inputs *inputs,
                                                 struct nm_recordings *out, struct nm_error *err);
 
+/* Tells the user of the recordings that learning will leave out, for their transport. */
+void nm_inputs_note_transports(const struct nm_recordings *recordings);
+
 /* For judging: the messages as they were sent, with the replies where the input has them. */
 NM_MUST_USE enum nm_status nm_input_session(const struct nm_input *input, struct nm_session **out,
                                             struct nm_error *err);

@@ -9,12 +9,12 @@ enum {
     MOST_BYTES = 16 << 20,
 };
 
-static enum nm_transport commoner_transport(const struct nm_recordings *inputs)
+enum nm_transport nm_commoner_transport(const struct nm_recordings *recordings)
 {
     size_t over_udp = 0;
-    for (size_t i = 0; i < inputs->count; i++)
-        over_udp += inputs->items[i].transport == NM_UDP;
-    return over_udp * 2 > inputs->count ? NM_UDP : NM_TCP;
+    for (size_t i = 0; i < recordings->count; i++)
+        over_udp += recordings->items[i].transport == NM_UDP;
+    return over_udp * 2 > recordings->count ? NM_UDP : NM_TCP;
 }
 
 /* Fills `streams` in step with the dialogues. */
@@ -171,7 +171,7 @@ static void mark_prefixes(struct nm_study *study)
 
 void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *evidence)
 {
-    study->transport = commoner_transport(&evidence->inputs);
+    study->transport = nm_commoner_transport(&evidence->inputs);
     struct nm_streams streams[2] = { 0 };
     struct nm_streams *sent = &streams[NM_FROM_CLIENT];
     struct nm_streams *received = &streams[NM_FROM_SERVER];

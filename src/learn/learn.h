@@ -20,6 +20,9 @@ struct nm_evidence {
     NM_ARRAY(struct nm_replay) replays;
 };
 
+/* That of most of the recordings. */
+enum nm_transport nm_commoner_transport(const struct nm_recordings *recordings);
+
 /* Appends the text of a .nm file. Equal evidence gives equal text. A description has one
  * transport, that of most inputs; those of the other are left out. NM_BAD_INPUT when no client
  * sent anything. */
