@@ -1,6 +1,7 @@
 # The library that fakes changes of user in a one-user sandbox. The program carries it as data.
 add_library(ids MODULE ids.c owners.c)
-target_compile_options(ids PRIVATE -O2 -fno-sanitize=all)
+# With no debug information: Valgrind 3.19 dies on clang's.
+target_compile_options(ids PRIVATE -O2 -g0 -fno-sanitize=all)
 target_link_options(ids PRIVATE -fno-sanitize=all -Wl,-z,now,-z,defs,-Bsymbolic)
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/image.S)

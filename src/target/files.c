@@ -30,6 +30,7 @@ struct node {
 
     struct stat seen; /* in the layer, when it was last known to be right */
     bool touched;
+    bool changes_with_parent; /* a link or a mount point: only its folder need be watched */
 };
 
 struct nm_file_mark {
@@ -108,6 +109,14 @@ static int open_view(const struct nm_file_mark *mark, const struct node *node, i
     return nm_open_within(mark->root, node->path, flags | O_NOFOLLOW);
 }
 
+static bool is_mount_point(const struct nm_file_mark *mark, const struct node *node)
+{
+    NM_SCOPED_FD fd = open_view(mark, node, O_PATH);
+    struct statx about;
+    return statx(fd, "", AT_EMPTY_PATH, 0, &about) == 0 &&
+           (about.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 /* Loads what the layer holds of this folder. A name that it hides is not in the server's view. */
 static bool mark_folder(struct nm_file_mark *mark, struct node *node)
 {
@@ -120,8 +129,12 @@ static bool mark_folder(struct nm_file_mark *mark, struct node *node)
     struct nm_listing listing = { .fd = upper };
     for (const char *name; (name = nm_listing_next(&listing)) != NULL;) {
         struct entry *entry = find_entry(node, name);
-        if (entry != NULL && !load(mark, new_child(mark, node, entry), upper, name))
+        if (entry == NULL)
+            continue;
+        struct node *child = new_child(mark, node, entry);
+        if (!load(mark, child, upper, name))
             return false;
+        child->changes_with_parent = S_ISLNK(child->wanted.st_mode) || is_mount_point(mark, child);
     }
     return true;
 }
@@ -289,9 +302,13 @@ static int open_holder(const struct nm_file_mark *mark, const struct node *node)
 static bool repair(struct nm_file_mark *mark, struct node *node)
 {
     struct stat now;
-    if (look_in_layer(mark, node, &now) && is_unchanged(&now, &node->seen))
+    if ((node->changes_with_parent && !node->parent->touched) ||
+        (look_in_layer(mark, node, &now) && is_unchanged(&now, &node->seen)))
         return true;
     node->touched = true;
+    /* Making it anew changes its folder's times. */
+    if (node->parent != NULL && now.st_ino != node->seen.st_ino)
+        node->parent->touched = true;
     NM_SCOPED_FD folder = open_holder(mark, node);
     return folder >= 0 && repair_content(mark, node, folder, &now);
 }

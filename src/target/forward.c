@@ -22,6 +22,7 @@ enum { MAX_ENDS = 512, CHUNK = 16384 };
 static const uint64_t answer_patience_ns = 500000000, greeting_patience_ns = 20000000;
 
 struct nm_relay_state {
+    _Atomic uint64_t turns;         /* of its loop */
     _Atomic uint64_t answer_due_by; /* on the clock; 0 when none is awaited */
 };
 
@@ -176,6 +177,7 @@ static _Noreturn void run_relay(struct carrier *carrier, struct nm_relay_state *
                 drop_pair(carrier, i - 2);
         }
         shared->answer_due_by = due_by;
+        shared->turns++;
     }
 }
 
@@ -208,10 +210,23 @@ void nm_relay_stop(struct nm_relay *relay)
         (void)TEMP_FAILURE_RETRY(waitpid(relay->pid, NULL, 0));
     if (relay->shared != NULL)
         munmap(relay->shared, sizeof *relay->shared);
+    nm_buffer_free(&relay->stat);
     *relay = (struct nm_relay){ 0 };
 }
 
-bool nm_relay_awaits_answer(const struct nm_relay *relay)
+static bool is_running(struct nm_relay *relay)
 {
-    return relay->pid != 0 && nm_clock_nanoseconds() < relay->shared->answer_due_by;
+    return nm_proc_read(&relay->stat, "%d/stat", relay->pid) &&
+           strstr(nm_buffer_text(&relay->stat), ") R ") != NULL;
+}
+
+bool nm_relay_awaits_answer(struct nm_relay *relay)
+{
+    if (relay->pid == 0)
+        return false;
+    if (is_running(relay) || nm_clock_nanoseconds() < relay->shared->answer_due_by)
+        return true;
+    uint64_t seen = relay->turns_seen;
+    relay->turns_seen = relay->shared->turns;
+    return relay->turns_seen != seen;
 }

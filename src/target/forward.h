@@ -11,6 +11,8 @@ enum { NM_MAX_FORWARDS = 16 };
 struct nm_relay {
     pid_t pid; /* 0 when nothing is forwarded */
     struct nm_relay_state *shared;
+    uint64_t turns_seen;
+    struct nm_buffer stat;
 };
 
 /* The port that a --forward value names; 0 when it is not a port. */
@@ -27,7 +29,8 @@ NM_MUST_USE enum nm_status nm_relay_start(struct nm_relay *relay, struct nm_name
                                           const int *listeners, struct nm_error *err);
 void nm_relay_stop(struct nm_relay *relay);
 
-/* True while a service has yet to answer what the server lately sent it. */
-bool nm_relay_awaits_answer(const struct nm_relay *relay);
+/* True while a service has yet to answer what the server lately sent it, and once after anything
+ * was carried, since that may have woken the server. */
+bool nm_relay_awaits_answer(struct nm_relay *relay);
 
 #endif

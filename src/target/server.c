@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 enum { MAX_OUTPUT = 512 << 10, OUTPUT_CHUNK = 64 << 10, MAX_CHUNKS_AT_ONCE = 4, MAX_LOOKS = 4 };
-enum { YIELDS = 2, SHORTEST_PAUSE_NS = 20000, LONGEST_PAUSE_NS = 2000000 };
+enum { YIELDS = 4, SHORTEST_PAUSE_NS = 20000, LONGEST_PAUSE_NS = 2000000 };
 
 static const double gentle_stop_seconds = 2;
 
@@ -224,7 +224,6 @@ bool nm_server_idle(struct nm_server *server)
         enum nm_look look = nm_tasks_look(&server->tasks);
         if (look == NM_LOOK_QUIET)
             return true;
-        /* A task that stopped for us has run, so a quiet look means that there is none. */
         if (nm_tracer_serve(&server->tracer) || look == NM_LOOK_BUSY)
             break;
     }

@@ -5,12 +5,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_RESIDENT = 24 };
 
-enum finding { GONE, BUSY, STIRRED, UNCHANGED };
+enum finding { GONE, BUSY, RAN, UNCHANGED };
+
+enum { NO_CORE = -1 };
 
 static const char *const file_names[NM_TASK_FILES] = { "syscall", "schedstat", "stat", "children" };
 
@@ -67,7 +71,9 @@ void nm_tasks_add(struct nm_tasks *tasks, pid_t pid, pid_t tid)
 {
     if (nm_tasks_find(tasks, tid) != NULL)
         return;
-    struct nm_task task = { .pid = pid, .tid = tid, .call.number = NM_NO_CALL, .ran = true };
+    struct nm_task task = {
+        .pid = pid, .tid = tid, .call.number = NM_NO_CALL, .only_core = NO_CORE, .ran = true
+    };
     for (int i = 0; i < NM_TASK_FILES; i++)
         task.files[i] = open_task_file(pid, tid, i);
     NM_PUSH(tasks->all, task);
@@ -132,13 +138,14 @@ static void parse_call(struct nm_call *call, char *line)
 }
 
 /* Reads the state, and gives the number of threads in its process; 0 when the task is gone. */
-static uint64_t read_stat(struct nm_task *task)
+static uint64_t read_stat(struct nm_tasks *tasks, struct nm_task *task)
 {
     char line[1024];
     const char *at = read_line(task, NM_FILE_STAT, line, sizeof line) ? strrchr(line, ')') : NULL;
     if (at == NULL || at[1] == '\0')
         return 0;
     char letter = at[2];
+    tasks->has_news |= letter == 't' || (letter == 'Z' && task->state != NM_TASK_DEAD);
     uint64_t threads = 0;
     at++;
     for (int field = STAT_STATE; field <= STAT_RESIDENT && at != NULL; field++) {
@@ -155,15 +162,41 @@ static uint64_t read_stat(struct nm_task *task)
 }
 
 /* Unlike `stat`, this file waits until the task is off the run queue, so it is not fooled by one
- * that was preempted on its way to sleep. But it takes one that is being woken for asleep. */
-static void read_call(struct nm_task *task)
+ * that was preempted on its way to sleep. But it takes for asleep one that is being woken on
+ * another core. False when it cannot be read. */
+static bool read_call(struct nm_task *task)
 {
     char line[256];
-    read_line(task, NM_FILE_CALL, line, sizeof line);
+    bool readable = read_line(task, NM_FILE_CALL, line, sizeof line);
     if (line[0] == 'r')
         task->state = NM_TASK_BUSY;
     else
         parse_call(&task->call, line);
+    return readable;
+}
+
+static bool read_clock(struct nm_tasks *tasks, struct nm_task *task, bool *moved)
+{
+    char line[96];
+    if (!read_line(task, NM_FILE_CLOCK, line, sizeof line))
+        return false;
+    uint64_t cpu_time = strtoull(line, NULL, 10);
+    *moved |= cpu_time != task->cpu_time;
+    task->ran |= *moved;
+    tasks->cpu_time += cpu_time > task->cpu_time ? cpu_time - task->cpu_time : 0;
+    task->cpu_time = cpu_time;
+    return true;
+}
+
+static int only_core_of(pid_t tid)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(tid, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) != 1)
+        return NO_CORE;
+    int core = 0;
+    while (!CPU_ISSET(core, &allowed))
+        core++;
+    return core;
 }
 
 static void add_offspring(struct nm_tasks *tasks, size_t index, uint64_t threads)
@@ -179,25 +212,26 @@ static enum finding refresh(struct nm_tasks *tasks, size_t index, bool thorough)
 {
     struct nm_task *task = &tasks->all.items[index];
     enum nm_task_state before = task->state;
-    uint64_t threads = read_stat(task);
-    char clock[96];
-    if (threads == 0 || !read_line(task, NM_FILE_CLOCK, clock, sizeof clock))
+    bool moved = false;
+    /* The cheaper file will do for a task that cannot be woken on another core. */
+    if (before == NM_TASK_ASLEEP && task->only_core == sched_getcpu() && read_call(task) &&
+        task->state == NM_TASK_ASLEEP && read_clock(tasks, task, &moved) && !moved)
+        return UNCHANGED;
+    uint64_t threads = read_stat(tasks, task);
+    if (threads == 0 || !read_clock(tasks, task, &moved))
         return GONE;
-    uint64_t cpu_time = strtoull(clock, NULL, 10);
-    bool moved = cpu_time != task->cpu_time;
-    tasks->cpu_time += cpu_time > task->cpu_time ? cpu_time - task->cpu_time : 0;
-    task->cpu_time = cpu_time;
-    task->ran |= moved;
     if (!moved && task->state == before && before != NM_TASK_BUSY)
         return UNCHANGED;
 
-    if (task->state == NM_TASK_ASLEEP)
+    if (task->state == NM_TASK_ASLEEP) {
         read_call(task);
+        task->only_core = only_core_of(task->tid);
+    }
     bool busy = task->state == NM_TASK_BUSY;
     task->restless &= busy || task->call.number == NM_NO_CALL;
-    if (!busy || thorough || task->restless)
+    if (thorough || (!tasks->are_announced && (!busy || task->restless)))
         add_offspring(tasks, index, threads);
-    return busy ? BUSY : STIRRED;
+    return busy ? BUSY : RAN;
 }
 
 static void forget(struct nm_tasks *tasks, size_t index)
@@ -212,18 +246,25 @@ static void forget(struct nm_tasks *tasks, size_t index)
         add_threads(tasks, pid);
 }
 
+static long our_switches(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw + usage.ru_nivcsw : 0;
+}
+
 static enum nm_look walk(struct nm_tasks *tasks, bool thorough)
 {
-    bool stirred = tasks->surveyed;
-    tasks->surveyed = thorough;
+    bool any_ran = false, ran_elsewhere = false;
+    long switches = our_switches();
     for (size_t i = 0; i < tasks->all.count;) {
         enum finding finding = refresh(tasks, i, thorough);
-        if (finding == BUSY && !thorough && !tasks->all.items[i].restless) {
+        const struct nm_task *task = &tasks->all.items[i];
+        if (finding == BUSY && !thorough && !task->restless) {
             tasks->last_busy = i;
-            tasks->quiet = false;
             return NM_LOOK_BUSY;
         }
-        stirred |= finding == GONE || finding == STIRRED;
+        any_ran |= finding == GONE || finding == RAN;
+        ran_elsewhere |= finding == GONE || (finding == RAN && task->only_core != sched_getcpu());
         if (finding == GONE)
             forget(tasks, i);
         else
@@ -231,24 +272,25 @@ static enum nm_look walk(struct nm_tasks *tasks, bool thorough)
     }
     /* An orphan may have come to the keeper from a parent that we never saw. */
     size_t known = tasks->all.count;
-    if (stirred || !tasks->quiet)
+    if (!tasks->are_announced)
         add_children(tasks, tasks->keepers_children);
-    tasks->quiet = !stirred && tasks->all.count == known;
-    return tasks->quiet ? NM_LOOK_QUIET : NM_LOOK_STIRRED;
+    /* While we held our core, no task that is bound to it can have woken another. */
+    return tasks->has_news || tasks->all.count != known || ran_elsewhere ||
+                   (any_ran && our_switches() != switches)
+               ? NM_LOOK_STIRRED
+               : NM_LOOK_QUIET;
 }
 
 enum nm_look nm_tasks_look(struct nm_tasks *tasks)
 {
     /* While one task works, the others need no reading. */
-    if (tasks->last_busy < tasks->all.count) {
-        struct nm_task *task = &tasks->all.items[tasks->last_busy];
-        if (task->state == NM_TASK_BUSY && !task->restless) {
-            if (refresh(tasks, tasks->last_busy, false) == BUSY)
-                return NM_LOOK_BUSY;
-            return walk(tasks, false) == NM_LOOK_BUSY ? NM_LOOK_BUSY : NM_LOOK_STIRRED;
-        }
-    }
-    return walk(tasks, false);
+    size_t index = tasks->last_busy;
+    if (index < tasks->all.count && tasks->all.items[index].state == NM_TASK_BUSY &&
+        !tasks->all.items[index].restless && refresh(tasks, index, false) == BUSY)
+        return NM_LOOK_BUSY;
+    enum nm_look look = walk(tasks, false);
+    tasks->has_news = false;
+    return look;
 }
 
 void nm_tasks_survey(struct nm_tasks *tasks)

@@ -24,6 +24,7 @@ struct nm_task {
     int files[NM_TASK_FILES];
     enum nm_task_state state;
     struct nm_call call;
+    int only_core; /* the one core that it may run on, or -1 */
     uint64_t cpu_time;
     uint64_t resident_bytes; /* of its process */
     bool ran;                /* since the watcher last cleared this */
@@ -42,16 +43,16 @@ struct nm_tasks {
     NM_ARRAY(struct nm_task) all; /* oldest first; a look moves them */
     int keepers_children;
     size_t last_busy;
-    bool quiet;        /* at the last look */
-    bool surveyed;     /* since then: the next look cannot tell whether anything ran */
-    uint64_t cpu_time; /* of all, the dead included */
+    bool are_announced; /* a tracer adds each new task, so a look need not search for them */
+    bool has_news;      /* one has stopped or died since the last look */
+    uint64_t cpu_time;  /* of all, the dead included */
     struct nm_buffer text;
 };
 
 enum nm_look {
     NM_LOOK_BUSY,
     NM_LOOK_STIRRED, /* all slept when looked at, but one had run, and may have woken another */
-    NM_LOOK_QUIET,   /* none has run since the last look: at its end, all slept at once */
+    NM_LOOK_QUIET,   /* there was a moment at which all slept at once */
 };
 
 /* False, with errno, when the kernel does not list a process's children. */

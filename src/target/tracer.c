@@ -29,6 +29,7 @@ bool nm_tracer_attach(struct nm_tracer *tracer, struct nm_tasks *tasks, pid_t pi
     if (ptrace(PTRACE_SEIZE, pid, NULL, options) != 0)
         return false;
     tracer->tasks = tasks;
+    tasks->are_announced = true;
     return true;
 }
 

@@ -1,0 +1,15 @@
+# The server that the tests of src/target run. The unit tests want it in each way that one is built.
+function(add_awkward name)
+  add_executable(${name} awkward.c awkward_ways.c)
+  target_compile_options(${name} PRIVATE -O0 -gdwarf-4 -pthread -U_FORTIFY_SOURCE)
+  target_link_options(${name} PRIVATE -pthread ${ARGN})
+endfunction()
+
+add_awkward(awkward)
+if(NM_SANITIZE)
+  add_awkward(awkward-static -static)
+  add_awkward(awkward-stripped -s)
+  add_awkward(awkward-asan -fsanitize=address,undefined)
+  target_compile_options(awkward-asan PRIVATE -fsanitize=address,undefined -fno-sanitize=null)
+  add_dependencies(core awkward awkward-static awkward-stripped awkward-asan)
+endif()
