@@ -53,6 +53,7 @@ bool nm_take_word(struct nm_span *rest, struct nm_span *word)
 bool nm_is_label(struct nm_span text, struct nm_span word)
 {
     struct nm_span after = nm_span_slice(text, (size_t)(word.bytes - text.bytes) + word.size, 2);
-    return nm_span_starts_with(after, NM_SPAN(":")) || nm_span_starts_with(after, NM_SPAN("=")) ||
+    bool is_equals = after.size == 2 && after.bytes[0] == '=' && after.bytes[1] != '=';
+return is_equals || nm_span_starts_with(after, NM_SPAN(":")) ||
            nm_span_equal(after, NM_SPAN("\":"));
 }

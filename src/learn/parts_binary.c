@@ -42,7 +42,10 @@ static size_t string_size(const struct nm_number_form *form, struct nm_span byte
     size_t width = nm_number_read(form, bytes, 0, &size);
     if (width == 0 || size == 0 || size > bytes.size - width)
         return 0;
-    return printable_run(nm_span_slice(bytes, width, size)) == size ? width + size : 0;
+    size_t run = printable_run(nm_span_slice(bytes, width, size + 1));
+    /* A short size, or one that is itself a letter, fits the start of any text. */
+    bool is_weak = size < LEAST_TEXT || (width == 1 && isprint((int)size));
+    return run == size || (run > size && !is_weak) ? width + size : 0;
 }
 
 static size_t labels_size(struct nm_span bytes)
@@ -105,10 +108,8 @@ static bool match(const struct cutter *cutter, struct nm_span bytes, bool is_las
         return false;
     if (size < bytes.size && bytes.bytes[size] == 0)
         *out = (struct nm_part){ NM_ROLE_TERMINATED, nm_span_slice(bytes, 0, size + 1) };
-    else if (size == bytes.size)
-        *out = (struct nm_part){ is_last ? NM_ROLE_OPEN : NM_ROLE_FIXED, bytes };
-    else
-        return false;
+    else if (size == bytes.size && is_last) *out = (struct nm_part){ NM_ROLE_OPEN, bytes };
+ else *out = (struct nm_part){ NM_ROLE_FIXED, nm_span_slice(bytes, 0, size) };
     return true;
 }
 
@@ -120,7 +121,7 @@ static void add_numbers(const struct cutter *cutter, struct nm_span bytes, bool 
     }
     while (bytes.size > 0) {
         const struct nm_number_form *form =
-            nm_number_form(bytes.size % 2 == 1 ? 1 : 2, cutter->little_endian);
+            nm_number_form(NM_MIN(bytes.size, 2), cutter->little_endian);
         add(cutter,
             (struct nm_part){ NM_ROLE_INTEGER, nm_span_slice(bytes, 0, form->width), .form = form });
         bytes = nm_span_slice(bytes, form->width, SIZE_MAX);
@@ -140,12 +141,12 @@ static size_t item_size(struct nm_span bytes, size_t tag, const struct nm_number
 static bool is_all_items(struct nm_span bytes, size_t tag, const struct nm_number_form *form)
 {
     size_t count = 0;
-    size_t content = 0;
+    bool has_text = false;
     for (size_t size; count < MOST_PARTS / 2 && (size = item_size(bytes, tag, form)) > 0; count++) {
-        bytes = nm_span_slice(bytes, size, SIZE_MAX);
-        content += size - tag - form->width;
+        has_text |= string_size(form, nm_span_slice(bytes, tag, size - tag)) >= form->width + 3;
+bytes = nm_span_slice(bytes, size, SIZE_MAX);
     }
-    return bytes.size == 0 && count >= 2 && content > count + 1;
+    return bytes.size == 0 && count >= (has_text ? 2 : form->width > 1 ? 3 : 5);
 }
 
 static bool find_items(const struct cutter *cutter, struct nm_span bytes, size_t *tag,
@@ -163,9 +164,12 @@ static bool cut_items(const struct cutter *cutter, struct nm_span bytes)
     size_t tag;
     const struct nm_number_form *form;
     size_t start = 0;
-    while (!find_items(cutter, nm_span_slice(bytes, start, SIZE_MAX), &tag, &form))
-        if (++start > ITEMS_REACH || printable_run(nm_span_slice(bytes, start, 3)) == 3)
-            return false;
+    for (;; start++) {
+ struct nm_span rest = nm_span_slice(bytes, start, SIZE_MAX);
+ /* A string after a wide size would pass for a tag of zero and a narrow one. */
+ if (start > ITEMS_REACH || printable_run(nm_span_slice(rest, 0, 3)) == 3 || string_size(nm_number_form(2, false), rest) > 0) return false;
+ if (find_items(cutter, rest, &tag, &form)) break;
+ }
     add_numbers(cutter, nm_span_slice(bytes, 0, start), false);
     for (bytes = nm_span_slice(bytes, start, SIZE_MAX); bytes.size > 0;) {
         size_t size = item_size(bytes, tag, form);

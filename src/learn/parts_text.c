@@ -47,7 +47,7 @@ static struct nm_span find_keyword(struct nm_span line)
     struct nm_span rest = line;
     struct nm_span word;
     for (size_t i = 0; i < KEYWORD_REACH && nm_take_word(&rest, &word); i++) {
-        if (!could_be_keyword(word) || nm_is_label(line, word))
+        if (!could_be_keyword(word) || nm_is_label(line, word) || nm_span_starts_with(rest, NM_SPAN("=")))
             continue;
         struct nm_span after = rest;
         struct nm_span next;
