@@ -172,12 +172,12 @@ static bool add_overlay(struct builder *builder, const char *path)
     if (layer == NULL || mkdir(join(builder, layer, "/work"), 0700) != 0)
         return false;
     /* A write copies up every folder above it, which fails for an owner who has no id here. */
-    for (size_t i = 0; plan->one_user && i < plan->places.count; i++)
+    for (size_t i = 0; plan->is_nested && i < plan->places.count; i++)
         if (is_below(plan->places.items[i], path))
             make_way(builder, join(builder, layer, "/upper"), path, plan->places.items[i]);
     const char *options =
         nm_arena_format(&builder->arena, "lowerdir=.,upperdir=%s/upper,workdir=%s/work,%s", layer,
-                        layer, plan->one_user ? "userxattr" : "index=off,metacopy=off");
+                        layer, plan->is_nested ? "userxattr" : "index=off,metacopy=off");
     return mount("overlay", join(builder, NEW, path), "overlay", MS_NODEV, options) == 0 &&
            keep_layer(builder, layer, path);
 }
@@ -196,7 +196,7 @@ static enum nm_status cover_folder(struct builder *builder, const char *path)
     return NM_OK;
 }
 
-/* With all our ids: one overlay on the root, and one on each mount. */
+/* Outside any user namespace: one overlay on the root, and one on each mount. */
 static enum nm_status cover_by_mounts(struct builder *builder)
 {
     NM_TRY(cover_folder(builder, ""));
@@ -339,9 +339,9 @@ static enum nm_status build(struct builder *builder, int *scratch)
 {
     NM_TRY(list_host_mounts(builder));
     NM_TRY(enter_scratch(builder));
-    if (builder->plan->one_user && !add_empty_layer(builder, ""))
+    if (builder->plan->is_nested && !add_empty_layer(builder, ""))
         return refuse(builder, "making", "/");
-    NM_TRY(builder->plan->one_user ? cover_by_entries(builder, "") : cover_by_mounts(builder));
+    NM_TRY(builder->plan->is_nested ? cover_by_entries(builder, "") : cover_by_mounts(builder));
     NM_TRY(make_devices(builder));
     NM_TRY(make_run(builder));
     NM_TRY(make_kernel_views(builder));

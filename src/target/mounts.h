@@ -12,6 +12,7 @@ enum { NM_SCRATCH_MEGABYTES = 512, NM_SCRATCH_FILES = 65536 };
 
 struct nm_mount_plan {
     bool one_user;          /* the namespace maps one user, so files of others cannot be copied */
+    bool is_nested;         /* in a user namespace, ours or a container's, which limits overlays */
     struct nm_names shares; /* real paths that the server may really write */
     struct nm_names places; /* real paths of folders where it is likely to work */
 };

@@ -28,7 +28,28 @@ static void add_place(struct nm_arena *arena, struct nm_names *places, const cha
             return;
         *slash = '\0';
     }
-    NM_ARENA_PUSH(arena, *places, nm_arena_format(arena, "%s", real));
+    if (strcmp(real, "/") != 0)
+        NM_ARENA_PUSH(arena, *places, nm_arena_format(arena, "%s", real));
+}
+
+/* Adds the folders just below the places that we may write but do not own. */
+static void add_open_folders(struct nm_arena *arena, struct nm_names *places)
+{
+    enum { MAX_NAMES_EACH = 100, MAX_PLACES = 100 };
+    for (size_t i = 0; i < places->count && places->count < MAX_PLACES; i++) {
+        NM_SCOPED_FD folder = open(places->items[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        struct nm_listing listing = { .fd = folder };
+        const char *name;
+        for (int names = 0; names < MAX_NAMES_EACH && (name = nm_listing_next(&listing)) != NULL;
+             names++) {
+            struct stat about;
+            if (fstatat(folder, name, &about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(about.st_mode) &&
+                (about.st_uid != geteuid() || about.st_gid != getegid()) &&
+                faccessat(folder, name, W_OK, 0) == 0)
+                NM_ARENA_PUSH(arena, *places,
+                              nm_arena_format(arena, "%s/%s", places->items[i], name));
+        }
+    }
 }
 
 enum nm_status nm_sandbox_plan(const struct nm_target_config *config, struct nm_arena *arena,
@@ -44,44 +65,61 @@ enum nm_status nm_sandbox_plan(const struct nm_target_config *config, struct nm_
             return nm_fail(err, NM_BAD_INPUT, "--share /: to share everything, use --no-sandbox");
         NM_ARENA_PUSH(arena, out->shares, nm_arena_format(arena, "%s", real));
     }
-    const char *usual[] = { config->folder != NULL ? config->folder : ".", getenv("HOME"),
-                            getenv("TMPDIR"), "/var/tmp" };
-    for (size_t i = 0; i < NM_COUNT(usual); i++)
-        add_place(arena, &out->places, usual[i]);
-    for (char *const *word = config->command; *word != NULL; word++) {
+    add_place(arena, &out->places, config->folder != NULL ? config->folder : ".");
+    for (char *const *word = config->command + 1; *word != NULL; word++) {
         const char *value = strchr(*word, '=');
         add_place(arena, &out->places, value != NULL ? value + 1 : *word);
     }
+    if (geteuid() != 0)
+        add_open_folders(arena, &out->places);
+    const char *usual[] = { config->command[0], getenv("HOME"), getenv("TMPDIR"), "/var/tmp" };
+    for (size_t i = 0; i < NM_COUNT(usual); i++)
+        add_place(arena, &out->places, usual[i]);
     return NM_OK;
 }
 
-pid_t nm_sandbox_fork(struct nm_mount_plan *plan)
+/* Writes a map of each id that we have to itself, and says how many there are. */
+static uint64_t identity_map(const char *name, struct nm_buffer *out)
 {
-    const unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | SIGCHLD;
-    plan->one_user = false;
-    pid_t child = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
-    if (child >= 0 || errno != EPERM)
-        return child;
-    plan->one_user = true;
-    return (pid_t)syscall(SYS_clone, flags | CLONE_NEWUSER, NULL, NULL, NULL, NULL);
-}
-
-/* Maps each id that we have to itself. */
-static bool map_all(int child_folder, const char *name)
-{
-    struct nm_buffer ours = { 0 }, theirs = { 0 };
-    bool done = nm_proc_read(&ours, "self/%s", name);
-    for (char *at = (char *)nm_buffer_text(&ours); done;) {
+    struct nm_buffer ours = { 0 };
+    uint64_t total = 0;
+    if (!nm_proc_read(&ours, "self/%s", name))
+        nm_buffer_clear(&ours);
+    for (char *at = (char *)nm_buffer_text(&ours);;) {
         unsigned long first = strtoul(at, &at, 10);
         (void)strtoul(at, &at, 10);
         unsigned long count = strtoul(at, &at, 10);
         if (count == 0)
             break;
-        nm_buffer_printf(&theirs, "%lu %lu %lu\n", first, first, count);
+        nm_buffer_printf(out, "%lu %lu %lu\n", first, first, count);
+        total += count;
     }
-    done = done && nm_write_setting(child_folder, name, nm_buffer_text(&theirs));
     nm_buffer_free(&ours);
-    nm_buffer_free(&theirs);
+    return total;
+}
+
+pid_t nm_sandbox_fork(struct nm_mount_plan *plan)
+{
+    const unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | SIGCHLD;
+    struct nm_buffer map = { 0 };
+    uint64_t users = identity_map("uid_map", &map);
+    nm_buffer_free(&map);
+    if (users > 1) {
+        plan->is_nested = users < UINT32_MAX;
+        pid_t child = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+        if (child >= 0 || errno != EPERM)
+            return child;
+    }
+    plan->one_user = plan->is_nested = true;
+    return (pid_t)syscall(SYS_clone, flags | CLONE_NEWUSER, NULL, NULL, NULL, NULL);
+}
+
+static bool map_all(int child_folder, const char *name)
+{
+    struct nm_buffer map = { 0 };
+    bool done =
+        identity_map(name, &map) > 0 && nm_write_setting(child_folder, name, nm_buffer_text(&map));
+    nm_buffer_free(&map);
     return done;
 }
 

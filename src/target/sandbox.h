@@ -16,7 +16,7 @@ NM_MUST_USE enum nm_status nm_sandbox_plan(const struct nm_target_config *config
                                            struct nm_arena *arena, struct nm_mount_plan *out,
                                            struct nm_error *err);
 
-/* Like fork; the child is process 1 of a new sandbox. Sets plan->one_user, in both. */
+/* Like fork; the child is process 1 of a new sandbox. Sets the plan's flags, in both. */
 pid_t nm_sandbox_fork(struct nm_mount_plan *plan);
 
 /* In the parent, when the child asks. */

@@ -76,17 +76,18 @@ TEST(the_server_sees_only_its_own_network_processes_and_devices)
 
 TEST(the_servers_disk_is_bounded_and_comes_back_empty)
 {
-    rig_open(NM_EXECUTOR_REUSE, "exec ./awkward");
+    static const char free_blocks[] = "shell stat -f -c %f .";
+    rig_open(NM_EXECUTOR_REUSE, "touch started; exec ./awkward");
     rig_begin();
+    char *before = nm_copy_text(rig_say("%s", free_blocks));
     assert_string_equal(
         rig_say("shell fallocate -l %dM big || echo full", NM_SCRATCH_MEGABYTES + 1), "full");
+    rig_say("shell fallocate -l 1M small");
+    assert_string_not_equal(rig_say("%s", free_blocks), before);
     rig_end();
-    for (int i = 0; i < 2; i++, rig_end()) {
-        rig_begin();
-        assert_string_equal(
-            rig_say("shell fallocate -l %dM big%d && echo room", NM_SCRATCH_MEGABYTES / 2 + 1, i),
-            "room");
-    }
+    rig_begin();
+    assert_string_equal(rig_say("%s", free_blocks), before);
+    free(before);
 }
 
 TEST(every_change_to_files_is_undone_between_sessions)
