@@ -101,7 +101,7 @@ static bool is_named_after(const char *name, const char *program)
 bool nm_is_runtime(const char *path)
 {
     return starts_with_any(nm_file_name(path), runtime_names, NM_COUNT(runtime_names)) ||
-           nm_starts_with(path, "/proc/");
+           nm_starts_with(path, "/proc/") || nm_starts_with(path, "/dev/"); /* ours */
 }
 
 bool nm_should_cover_program(const char *path)

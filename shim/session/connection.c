@@ -147,6 +147,21 @@ bool nm_connection_is_client(const void *address, size_t size)
            nm_address_port(address) == nm_address_port(&connection.client);
 }
 
+void nm_connection_follow(long fd, bool is_connected)
+{
+    union nm_address own = { 0 };
+    socklen_t size = sizeof own;
+    nm_sys(SYS_getsockname, fd, &own, &size);
+    if (!is_connected && nm_address_port(&own) == nm_address_port(&connection.server))
+        return;
+    for (int old = 0; (old = nm_fd_find(NM_FD_CONNECTION, old)) >= 0; old++)
+        nm_fd_set_kind(old, NM_FD_SOCKET);
+    nm_fd_set_kind(fd, NM_FD_CONNECTION);
+    connection.server.v4.sin_port = own.v4.sin_port;
+    connection.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    nm_note_event();
+}
+
 bool *nm_connection_nonblocking(struct nm_fd *entry)
 {
     return is_side(entry) ? &side.is_nonblocking : &connection.is_nonblocking;

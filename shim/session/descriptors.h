@@ -121,6 +121,8 @@ void nm_connection_hang_up(void);
 bool nm_connection_is_closed(void);
 uint16_t nm_connection_port(void);
 bool nm_connection_is_client(const void *address, size_t size);
+/* Datagrams go to this socket from now on, if it is connected to nearmiss or has another port. */
+void nm_connection_follow(long fd, bool is_connected);
 bool *nm_connection_nonblocking(struct nm_fd *entry);
 size_t nm_connection_unread(const struct nm_fd *entry);
 /* As poll would give them. */

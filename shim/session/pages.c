@@ -244,7 +244,7 @@ static bool is_worn_out(void)
     return runner->excess > FORK_COST_IN_PAGES;
 }
 
-bool nm_pages_rewind(void)
+bool nm_pages_find_dirty(void)
 {
     struct rusage usage = { 0 };
     nm_sys(SYS_getrusage, RUSAGE_THREAD, &usage);
@@ -252,7 +252,12 @@ bool nm_pages_rewind(void)
     if (faults != runner->faults && !find_dirty_pages())
         return false;
     runner->faults = faults;
-    if (is_worn_out())
+    return true;
+}
+
+bool nm_pages_rewind(void)
+{
+    if (!nm_pages_find_dirty() || is_worn_out())
         return false;
     const struct dirty_page *dirty = runner->dirty;
     for (size_t i = 0, count = runner->count; i < count; i++)

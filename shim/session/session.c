@@ -121,6 +121,8 @@ static bool park(uint32_t index)
     if (!can_park())
         return false;
     nm_descriptors_prepare_to_park();
+    if (nm_session.can_rewind && !nm_pages_find_dirty())
+        nm_session_spoil();
     struct nm_slot *target = &nm_shared->session.slots[index];
     uint32_t replacing = ++target->generation;
     ring(&target->bell);

@@ -263,6 +263,8 @@ void nm_pages_start(void);
 /* In the parked process, and then in each fork of it. False when it cannot be rewound. */
 bool nm_pages_park(void);
 bool nm_pages_follow_fork(void);
+/* Before the runner forks, after which no page is its alone. */
+bool nm_pages_find_dirty(void);
 /* Puts back all memory, this library's variables included. False when a new fork is better. */
 bool nm_pages_rewind(void);
 /* Zeroes a range in such a way that a rewind notices. */

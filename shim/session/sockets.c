@@ -122,7 +122,7 @@ long nm_on_connect(struct nm_call *call)
     if (!entry->is_stream) {
         long result = nm_pass(call);
         if (result == 0 && nm_connection_is_client(address, (socklen_t)call->args[2]))
-            nm_fd_set_kind(fd, NM_FD_CONNECTION);
+            nm_connection_follow(fd, true);
         return result;
     }
     if (nm_side_connect(fd, address))

@@ -157,8 +157,10 @@ static long write_to_relative(const struct transfer *transfer)
 static long write_kernel(struct nm_call *call, const struct transfer *transfer)
 {
     struct nm_fd *entry = nm_fd(transfer->fd);
-    if (nm_connection_is_client(transfer->message->msg_name, transfer->message->msg_namelen))
+    if (nm_connection_is_client(transfer->message->msg_name, transfer->message->msg_namelen)) {
+        nm_connection_follow(transfer->fd, false);
         return nm_connection_send(entry, transfer->message, transfer->flags);
+    }
     long result = nm_await_kernel(transfer->fd, POLLOUT, transfer->flags);
     if (result == 0)
         result = nm_pass(call);
@@ -176,6 +178,9 @@ long nm_on_write(struct nm_call *call)
     struct transfer transfer;
     describe(&transfer, call);
     struct nm_fd *entry = nm_fd(transfer.fd);
+    /* A sanitizer's report must reach nearmiss, wherever the server sends it. */
+    if (transfer.fd == STDERR_FILENO && entry->kind != NM_FD_OUTPUT)
+        write_output(transfer.message);
     switch (entry->kind) {
     case NM_FD_CONNECTION:
     case NM_FD_SIDE:
@@ -186,9 +191,6 @@ long nm_on_write(struct nm_call *call)
     case NM_FD_RELATIVE:
         return write_to_relative(&transfer);
     case NM_FD_FILE:
-        /* A sanitizer's report must reach nearmiss, wherever the server sends it. */
-        if (transfer.fd == STDERR_FILENO)
-            write_output(transfer.message);
         nm_fd_place(transfer.fd);
         nm_journal_write(transfer.fd, NM_AT_OFFSET, total_size(transfer.message));
         return nm_pass(call);

@@ -10,8 +10,8 @@
 
 enum { ORDINARY_USER = 61234 };
 
-static const char *const builds[] = { "awkward", "awkward-static", "awkward-stripped",
-                                      "awkward-asan" };
+static const char *const builds[] = { "awkward",      "awkward-static", "awkward-stripped",
+                                      "awkward-asan", "changer",        "changer-plug-in.so" };
 
 struct rig rig;
 
@@ -47,21 +47,26 @@ const char *rig_folder(void)
     return folder;
 }
 
-enum nm_status rig_try_open(const char *script, struct nm_error *err)
+static enum nm_status open_as_configured(const char *script, struct nm_error *err)
 {
     rig_close();
     command[2] = (char *)script;
     rig.config.command = command;
     rig.config.folder = rig_folder();
+    return nm_target_open(&rig.config, &rig.target, err);
+}
+
+enum nm_status rig_try_open(const char *script, struct nm_error *err)
+{
     if (rig.config.executor == NM_EXECUTOR_SNAPSHOT)
         rig.config.executor = NM_EXECUTOR_REUSE;
-    return nm_target_open(&rig.config, &rig.target, err);
+    return open_as_configured(script, err);
 }
 
 void rig_open(enum nm_executor_kind executor, const char *script)
 {
     rig.config.executor = executor;
-    CHECK_OK(rig_try_open(script, &err));
+    CHECK_OK(open_as_configured(script, &err));
 }
 
 void rig_close(void)
