@@ -54,39 +54,39 @@ static int get_three(const struct ids *ids, id_t *real, id_t *effective, id_t *s
     return 0;
 }
 
-/* The seven functions of one kind of id: `u` or `g`. */
-#define DEFINE_ID_FUNCTIONS(kind, ids)                                                             \
-    id_t get##kind##id(void)                                                                       \
+/* The seven functions of one kind of id, `uid` or `gid`, with glibc's names for the parameters. */
+#define DEFINE_ID_FUNCTIONS(id, ids)                                                               \
+    id_t get##id(void)                                                                             \
     {                                                                                              \
         return (ids).real;                                                                         \
     }                                                                                              \
-    id_t gete##kind##id(void)                                                                      \
+    id_t gete##id(void)                                                                            \
     {                                                                                              \
         return (ids).effective;                                                                    \
     }                                                                                              \
-    int getres##kind##id(id_t *r, id_t *e, id_t *s)                                                \
+    int getres##id(id_t *r##id, id_t *e##id, id_t *s##id)                                          \
     {                                                                                              \
-        return get_three(&(ids), r, e, s);                                                         \
+        return get_three(&(ids), r##id, e##id, s##id);                                             \
     }                                                                                              \
-    int set##kind##id(id_t id)                                                                     \
+    int set##id(id_t id)                                                                           \
     {                                                                                              \
         return set_one(&(ids), id);                                                                \
     }                                                                                              \
-    int sete##kind##id(id_t id)                                                                    \
+    int sete##id(id_t id)                                                                          \
     {                                                                                              \
         return set_three(&(ids), UNCHANGED, id, UNCHANGED);                                        \
     }                                                                                              \
-    int setre##kind##id(id_t r, id_t e)                                                            \
+    int setre##id(id_t r##id, id_t e##id)                                                          \
     {                                                                                              \
-        return set_two(&(ids), r, e);                                                              \
+        return set_two(&(ids), r##id, e##id);                                                      \
     }                                                                                              \
-    int setres##kind##id(id_t r, id_t e, id_t s)                                                   \
+    int setres##id(id_t r##id, id_t e##id, id_t s##id)                                             \
     {                                                                                              \
-        return set_three(&(ids), r, e, s);                                                         \
+        return set_three(&(ids), r##id, e##id, s##id);                                             \
     }
 
-DEFINE_ID_FUNCTIONS(u, user)
-DEFINE_ID_FUNCTIONS(g, group)
+DEFINE_ID_FUNCTIONS(uid, user)
+DEFINE_ID_FUNCTIONS(gid, group)
 
 /* The real list is the caller's, whose groups have no ids here. */
 int getgroups(int size, gid_t list[])

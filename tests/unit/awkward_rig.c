@@ -13,7 +13,7 @@ enum { ORDINARY_USER = 61234 };
 static const char *const builds[] = { "awkward",      "awkward-static", "awkward-stripped",
                                       "awkward-asan", "changer",        "changer-plug-in.so" };
 
-struct rig rig;
+struct rig rig = { .config.executor = NM_EXECUTOR_REUSE };
 
 static struct nm_buffer images[NM_COUNT(builds)], reply;
 static char *command[] = { "sh", "-c", NULL, NULL };
@@ -47,7 +47,7 @@ const char *rig_folder(void)
     return folder;
 }
 
-static enum nm_status open_as_configured(const char *script, struct nm_error *err)
+enum nm_status rig_try_open(const char *script, struct nm_error *err)
 {
     rig_close();
     command[2] = (char *)script;
@@ -56,17 +56,10 @@ static enum nm_status open_as_configured(const char *script, struct nm_error *er
     return nm_target_open(&rig.config, &rig.target, err);
 }
 
-enum nm_status rig_try_open(const char *script, struct nm_error *err)
-{
-    if (rig.config.executor == NM_EXECUTOR_SNAPSHOT)
-        rig.config.executor = NM_EXECUTOR_REUSE;
-    return open_as_configured(script, err);
-}
-
 void rig_open(enum nm_executor_kind executor, const char *script)
 {
     rig.config.executor = executor;
-    CHECK_OK(open_as_configured(script, &err));
+    CHECK_OK(rig_try_open(script, &err));
 }
 
 void rig_close(void)
@@ -123,7 +116,7 @@ int rig_reset(void **state)
 {
     (void)state;
     rig_close();
-    rig = (struct rig){ 0 };
+    rig = (struct rig){ .config.executor = NM_EXECUTOR_REUSE };
     folder = NULL;
     return 0;
 }
