@@ -152,9 +152,11 @@ static struct step start_step(struct nm_conversation *conversation)
         task->involved &= !conversation->wants_input;
     }
     conversation->wire.cut_off = false;
-    return (struct step){ *limits_of(conversation->server), tasks->cpu_time,
-                          .standstill.reader_place =
-                              conversation->wants_input ? conversation->reader_call.place : 0 };
+    struct step step = { *limits_of(conversation->server), tasks->cpu_time };
+    const struct nm_task *reader = nm_tasks_find(tasks, conversation->reader);
+    if (conversation->wants_input && reader != NULL)
+        step.standstill = (struct nm_standstill){ reader->call.place, nm_wait_seconds(reader) };
+    return step;
 }
 
 /* True when anything moved, which may have woken the server: even output, if the pipe was full. */

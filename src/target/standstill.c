@@ -65,14 +65,16 @@ static const struct nm_task *find_dozing_helper(const struct nm_tasks *tasks, do
     return NULL;
 }
 
-/* A reader may wait briefly, and in a new place, for us to close first, and only then reply. */
+/* A reader may still owe its reply, if our message has made it wait briefly: in a new place, for us
+ * to close first, or in its event loop, with a timer that it did not have. */
 static const struct nm_task *find_lingering_reader(const struct nm_conversation *conversation,
                                                    struct nm_standstill *standstill)
 {
     const struct nm_task *reader =
         nm_tasks_find(&conversation->server->tasks, conversation->reader);
     if (reader == NULL || standstill->reader_place == 0 ||
-        reader->call.place == standstill->reader_place ||
+        (reader->call.place == standstill->reader_place &&
+         standstill->reader_limit < reply_timer) ||
         (standstill->lingering_at != 0 && standstill->lingering_at != reader->cpu_time) ||
         nm_wait_seconds(reader) > NM_SHORT_TIMER)
         return NULL;

@@ -16,7 +16,8 @@ enum nm_standstill_kind {
 /* Kept through one step. */
 struct nm_standstill {
     uint64_t reader_place; /* where the server waited for this message, or 0 */
-    uint64_t lingering_at; /* the reader's processor time when it began a short wait elsewhere */
+    double reader_limit;   /* its time limit then, in seconds */
+    uint64_t lingering_at; /* the reader's processor time when it began a short wait */
     pid_t sleeper;         /* whose sleep holds the step up, or 0 */
 };
 
