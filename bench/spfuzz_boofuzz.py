@@ -19,7 +19,7 @@ boofuzz: Any = importlib.import_module("boofuzz")
 
 # Each command's argument, and the commands that lead up to it.
 LOGIN = ["USER", "PASS"]
-COMMANDS = {
+COMMANDS: dict[str, tuple[str, list[str]]] = {
     "USER": ("fuzz", []),
     "PASS": ("fuzz", ["USER"]),
     "SYST": ("", LOGIN),

@@ -21,7 +21,11 @@ KINDS = ("functions", "blocks", "edges")
 PAPER_RATIOS = (1.34, 1.37, 1.26)
 LOGIN = ["--set", "user=fuzz", "--set", "password=fuzz"]
 NINE = ["--method", "spfuzz", "--only", "user,pass,syst,port,list,cwd,stor,retr,quit"]
-CAMPAIGNS = {"content only": [*NINE, "--levels", "content"], "full": NINE, "whole ftp": []}
+CAMPAIGNS: dict[str, list[str]] = {
+    "content only": [*NINE, "--levels", "content"],
+    "full": NINE,
+    "whole ftp": [],
+}
 
 
 def run_boofuzz(checkout: Path, out: Path, seconds: int, core: str, server: list[str]) -> int:

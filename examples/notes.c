@@ -39,7 +39,7 @@ struct bytes {
 };
 
 static volatile char *note_buffer;
-static const char *volatile nothing;
+static const int *volatile nothing;
 static volatile int sink = 1;
 
 /* PLANTED, for head mutation: divides by the version before checking it. */

@@ -16,10 +16,10 @@ NM_MUST_USE enum nm_status nm_meter_new(const char *program, struct nm_names lib
                                         struct nm_meter **out, struct nm_error *err);
 void nm_meter_free(struct nm_meter *meter);
 
-/* Each takes the meter, and a task that is stopped. True: resume it without its signal. */
-void nm_meter_on_exec(void *meter, pid_t pid);
-bool nm_meter_on_trap(void *meter, pid_t tid);
-bool nm_meter_on_signal(void *meter, pid_t tid, int signal);
+/* The context is the meter, and the task is stopped. True: resume it without its signal. */
+void nm_meter_on_exec(void *context, pid_t pid);
+bool nm_meter_on_trap(void *context, pid_t tid);
+bool nm_meter_on_signal(void *context, pid_t tid, int signal);
 
 /* A gcov build is made to write its counts before _exit and before a signal that would end it. */
 enum nm_gcov { NM_GCOV_NONE, NM_GCOV_WRITTEN, NM_GCOV_STRIPPED };
