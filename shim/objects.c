@@ -12,6 +12,12 @@ static char program_path[NM_MAX_TEXT_PATH];
 static unsigned long long loads_seen;
 static bool has_scanned, runs_under_valgrind;
 
+size_t nm_objects(const struct nm_object **out)
+{
+    *out = objects;
+    return object_count;
+}
+
 const struct nm_object *nm_object_at(uintptr_t address)
 {
     /* Newest first: an unloaded object's place may have been taken. */
@@ -37,13 +43,28 @@ static const Elf64_Dyn *find_tag(const Elf64_Dyn *entry, Elf64_Sxword tag)
     return NULL;
 }
 
+/* The loader relocates such an entry, except where the section is read-only. */
+static uintptr_t address_in(const Elf64_Dyn *entry, uintptr_t bias)
+{
+    return entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0);
+}
+
+static void find_imports(const Elf64_Dyn *dynamic, struct nm_object *object)
+{
+    enum { RESERVED_SLOTS = 3 };
+    const Elf64_Dyn *table = find_tag(dynamic, DT_PLTGOT), *size = find_tag(dynamic, DT_PLTRELSZ);
+    if (!table || !size)
+        return;
+    object->imports = (const uintptr_t *)address_in(table, object->bias) + RESERVED_SLOTS;
+    object->imports_end = object->imports + size->d_un.d_val / sizeof(Elf64_Rela);
+}
+
 static bool needs(const struct link_map *map, const char *name)
 {
     const Elf64_Dyn *strings = find_tag(map->l_ld, DT_STRTAB);
     if (!strings)
         return false;
-    /* The loader relocates this entry, except where the section is read-only. */
-    uintptr_t table = strings->d_un.d_ptr + (strings->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+    uintptr_t table = address_in(strings, map->l_addr);
     for (const Elf64_Dyn *entry = map->l_ld; (entry = find_tag(entry, DT_NEEDED)); entry++)
         if (nm_same_text((const char *)(table + entry->d_un.d_val), name))
             return true;
@@ -68,8 +89,10 @@ static bool measure(const struct dl_phdr_info *info, struct nm_object *object)
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const Elf64_Phdr *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
-        if (segment->p_type == PT_DYNAMIC && find_tag((const Elf64_Dyn *)start, DT_TEXTREL))
-            is_shareable = false;
+        if (segment->p_type == PT_DYNAMIC) {
+            is_shareable = !find_tag((const Elf64_Dyn *)start, DT_TEXTREL);
+            find_imports((const Elf64_Dyn *)start, object);
+        }
         if (segment->p_type != PT_LOAD)
             continue;
         object->low = NM_MIN(object->low, start);

@@ -83,6 +83,7 @@ struct nm_order {
     enum nm_side_offer offer; /* made before the order is carried out */
     uint16_t offer_port;
     bool uses_side;
+    bool is_last; /* the session ends in the same turn */
 };
 
 /* Bytes on their way to the server. */
@@ -107,6 +108,8 @@ struct nm_progress {
     uint32_t frame_count;
     struct nm_stream input, side_input;
     bool datagram_waits;
+    bool has_survived;      /* the server still served after the latest message */
+    uint32_t taken_in_time; /* of the input, before nearmiss hung up */
     uint32_t reply_size, datagram_count, side_bytes; /* of this step */
     uint64_t output_size;                            /* may pass the buffer, which wraps */
     uint32_t kernel_calls;

@@ -72,8 +72,9 @@ uint64_t nm_take_number(const char **text, unsigned base);
 struct nm_object {
     const char *path;
     uintptr_t bias, low, high;
-    uintptr_t code, code_end; /* whole pages */
-    bool is_runtime;          /* libc, a sanitizer, this library and the like */
+    uintptr_t code, code_end;               /* whole pages */
+    const uintptr_t *imports, *imports_end; /* addresses that the loader may fill in lazily */
+    bool is_runtime;                        /* libc, a sanitizer, this library and the like */
     bool is_covered;
     uint32_t text; /* in nm_shared->texts, where it is covered */
 };
@@ -82,6 +83,7 @@ struct nm_object {
 void nm_objects_scan(void);
 /* The same, in a process that has turned out to be the server. */
 void nm_objects_serve(void);
+size_t nm_objects(const struct nm_object **out);
 /* These take no lock. NULL when there is none. */
 const struct nm_object *nm_object_at(uintptr_t address);
 const struct nm_object *nm_object_named(const char *start);

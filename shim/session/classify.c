@@ -19,6 +19,7 @@ static int socket_option(int fd, int name)
 
 static enum nm_fd_kind kind_of_socket(int fd, bool is_standard_output)
 {
+    nm_fd(fd)->is_stream = socket_option(fd, SO_TYPE) == SOCK_STREAM;
     if (socket_option(fd, SO_ACCEPTCONN)) {
         nm_fd(fd)->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
         return NM_FD_LISTENER;

@@ -247,6 +247,8 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
     size_t done = scatter(message, bytes + stream->taken, nm_connection_unread(entry));
     if (!(flags & MSG_PEEK))
         stream->taken += (uint32_t)done;
+    if (!connection.has_hung_up)
+        NM_PROGRESS->taken_in_time = NM_PROGRESS->input.taken;
     message->msg_namelen = 0;
     message->msg_controllen = 0;
     message->msg_flags = 0;

@@ -36,7 +36,7 @@ struct nm_fd {
     bool is_young : 1;   /* a file opened for writing since the connection came */
     bool is_nonblocking; /* a listener */
     bool has_caller : 1; /* a listener, to which the second connection is being made */
-    bool is_stream : 1;  /* a stream socket made since the connection came */
+    bool is_stream : 1;  /* a stream socket */
     bool is_reset : 1;   /* a connection that was written to after nearmiss closed it */
     uint16_t port;       /* of a listener or second connection, at the server's end */
     uint32_t serial;     /* which second connection, epoll set or file of the journal */

@@ -80,6 +80,8 @@ bool nm_mappings_undo(void)
     for (size_t i = change_count; i-- > 0;) {
         const struct change *change = &changes[i];
         size_t size = change->end - change->start;
+        if (change->undo != UNDO_BY_PROTECTING)
+            nm_pages_discount(change->start, change->end);
         long result;
         if (change->undo == UNDO_BY_UNMAPPING)
             result = nm_sys(SYS_munmap, change->start, size);
@@ -102,16 +104,17 @@ static void log_change(struct change change)
         changes[change_count++] = change;
 }
 
-static void forget_mapping(uintptr_t start, uintptr_t end)
+static bool forget_mapping(uintptr_t start, uintptr_t end)
 {
     for (size_t i = change_count; i-- > 0;) {
         if (changes[i].undo == UNDO_BY_UNMAPPING && changes[i].start == start &&
             changes[i].end == end) {
             for (change_count--; i < change_count; i++)
                 changes[i] = changes[i + 1];
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 /* The snapshot's regions under the range that a call names. */
@@ -203,6 +206,18 @@ long nm_on_brk(struct nm_call *call)
     return (long)server_break;
 }
 
+/* A page that is read before it is written faults twice, which looks like a new dirty page. Where
+ * those are slow to look for, a small mapping or the header of a large one is filled at once. */
+static long map(struct nm_call *call)
+{
+    enum { SMALL = 128 << 10, HEADER = 16 << 10, POPULATE_WRITE = 23 };
+    long start = nm_pass(call), size = call->args[1];
+    if (!nm_failed(start) && nm_session.can_rewind && nm_pages_are_vast() &&
+        (call->args[3] & MAP_ANONYMOUS) && call->args[2] == READ_WRITE)
+        nm_sys(SYS_madvise, start, size <= SMALL ? size : HEADER, POPULATE_WRITE);
+    return start;
+}
+
 long nm_on_mmap(struct nm_call *call)
 {
     int protection = (int)call->args[2], flags = (int)call->args[3];
@@ -217,9 +232,9 @@ long nm_on_mmap(struct nm_call *call)
             log_protection(&overlap, protection);
         else
             nm_session_spoil();
-        return nm_pass(call);
+        return map(call);
     }
-    long start = nm_pass(call);
+    long start = map(call);
     if (!nm_failed(start) && nm_session.can_rewind)
         log_change((struct change){
             (uintptr_t)start, nm_page_up((uintptr_t)(start + call->args[1])), UNDO_BY_UNMAPPING });
@@ -230,7 +245,8 @@ long nm_on_munmap(struct nm_call *call)
 {
     struct overlap overlap;
     if (!find_overlap(call, &overlap)) {
-        forget_mapping(overlap.start, overlap.end);
+        if (forget_mapping(overlap.start, overlap.end) && nm_session.can_rewind)
+            nm_pages_discount(overlap.start, overlap.end);
         return nm_pass(call);
     }
     log_protection(&overlap, PROT_NONE);

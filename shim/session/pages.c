@@ -43,7 +43,8 @@ struct dirty_page {
 
 /* A fork starts with all of this zeroed. */
 struct runner {
-    long faults;
+    bool has_looked;
+    long faults; /* that are known to have dirtied no further page of the snapshot */
     size_t count, merged_count, merge_at, original_count;
     size_t sessions, warm_count, excess;
     struct dirty_page *dirty, *merged; /* sorted; each is one of the lists below */
@@ -58,7 +59,7 @@ typedef bool visit_page(uintptr_t address, uint64_t entry);
 static struct runner *runner;
 static long parked_memory = -1;
 static long *pagemap; /* kept, but not zeroed by a fork */
-static bool can_scan;
+static bool can_scan, is_vast;
 
 void nm_pages_start(void)
 {
@@ -109,12 +110,17 @@ bool nm_pages_park(void)
     for (size_t i = 0; i < count; i++)
         if (is_rewound(&regions[i]))
             pages += (regions[i].end - regions[i].start) / NM_PAGE_SIZE;
-    return can_scan || pages <= MAX_PLAIN_PAGES;
+    is_vast = pages > MAX_PLAIN_PAGES;
+    return can_scan || !is_vast;
+}
+
+bool nm_pages_are_vast(void)
+{
+    return is_vast;
 }
 
 bool nm_pages_follow_fork(void)
 {
-    runner->faults = -1;
     runner->dirty = runner->lists[0];
     runner->merged = runner->lists[1];
     return open_pagemap();
@@ -169,6 +175,19 @@ static bool zero_page(uintptr_t address, uint64_t entry)
 bool nm_pages_zero(uintptr_t start, uintptr_t end)
 {
     return visit_range(start, end, zero_page);
+}
+
+static bool discount_page(uintptr_t address, uint64_t entry)
+{
+    (void)address;
+    runner->faults += (entry & PAGE_EXCLUSIVE) && !(entry & PAGE_OF_FILE);
+    return true;
+}
+
+void nm_pages_discount(uintptr_t start, uintptr_t end)
+{
+    if (runner->has_looked)
+        visit_range(start, end, discount_page);
 }
 
 /* Finding dirty pages */
@@ -244,21 +263,39 @@ static bool is_worn_out(void)
     return runner->excess > FORK_COST_IN_PAGES;
 }
 
-bool nm_pages_find_dirty(void)
+bool nm_pages_find_dirty(bool is_forking)
 {
     struct rusage usage = { 0 };
     nm_sys(SYS_getrusage, RUSAGE_THREAD, &usage);
     long faults = usage.ru_minflt + usage.ru_majflt;
-    if (faults != runner->faults && !find_dirty_pages())
+    if ((!runner->has_looked || faults != runner->faults) && !find_dirty_pages())
         return false;
     runner->faults = faults;
+    runner->has_looked = !is_forking;
     return true;
+}
+
+void *nm_pages_original(uintptr_t address)
+{
+    size_t low = 0, high = runner->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (runner->dirty[middle].address == address)
+            return runner->dirty[middle].original;
+        if (runner->dirty[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
 }
 
 bool nm_pages_rewind(void)
 {
-    if (!nm_pages_find_dirty() || is_worn_out())
+    if (!nm_pages_find_dirty(false) || is_worn_out())
         return false;
+    if (runner->sessions <= WARM_SESSIONS || runner->sessions % WARM_SESSIONS == 0)
+        nm_keep_bindings();
     const struct dirty_page *dirty = runner->dirty;
     for (size_t i = 0, count = runner->count; i < count; i++)
         memcpy((void *)dirty[i].address, dirty[i].original, NM_PAGE_SIZE);

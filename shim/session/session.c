@@ -121,7 +121,7 @@ static bool park(uint32_t index)
     if (!can_park())
         return false;
     nm_descriptors_prepare_to_park();
-    if (nm_session.can_rewind && !nm_pages_find_dirty())
+    if (nm_session.can_rewind && !nm_pages_find_dirty(true))
         nm_session_spoil();
     struct nm_slot *target = &nm_shared->session.slots[index];
     uint32_t replacing = ++target->generation;
@@ -145,8 +145,9 @@ static void take_step(const struct nm_order *order)
     if (order->kind == NM_ORDER_SEND) {
         nm_settle();
         nm_connection_end_step();
+        NM_PROGRESS->has_survived = !nm_connection_is_closed();
     }
-    if (order->kind == NM_ORDER_END || nm_connection_is_closed()) {
+    if (order->kind == NM_ORDER_END || order->is_last || nm_connection_is_closed()) {
         nm_connection_hang_up();
         nm_settle();
         nm_session_stop(NM_VERDICT_FINISHED);

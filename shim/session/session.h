@@ -263,11 +263,21 @@ void nm_pages_start(void);
 /* In the parked process, and then in each fork of it. False when it cannot be rewound. */
 bool nm_pages_park(void);
 bool nm_pages_follow_fork(void);
-/* Before the runner forks, after which no page is its alone. */
-bool nm_pages_find_dirty(void);
+/* As under a sanitizer, where looking for dirty pages is slow. */
+bool nm_pages_are_vast(void);
+/* Before the session's own memory goes: each of its pages explains one page fault. */
+void nm_pages_discount(uintptr_t start, uintptr_t end);
+/* Also before the runner forks, after which no page is its alone. */
+bool nm_pages_find_dirty(bool is_forking);
 /* Puts back all memory, this library's variables included. False when a new fork is better. */
 bool nm_pages_rewind(void);
+/* What a dirty page will be put back to; NULL for a clean one. */
+void *nm_pages_original(uintptr_t address);
 /* Zeroes a range in such a way that a rewind notices. */
 bool nm_pages_zero(uintptr_t start, uintptr_t end);
+
+/* bindings.c */
+
+void nm_keep_bindings(void);
 
 #endif

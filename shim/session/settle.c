@@ -15,10 +15,12 @@ enum {
 #define LONGEST_DELAY (3 * NM_SECOND)
 
 static bool expects_answer;
+static bool has_asked; /* in this step; its answer may come in parts */
 
 void nm_expect_answer(bool expects)
 {
     expects_answer = expects;
+    has_asked |= expects;
 }
 
 static unsigned all_waits(bool of_involved_only)
@@ -43,6 +45,7 @@ static uintptr_t place_of_wait(const struct nm_thread *thread)
 static void start_step(void)
 {
     nm_note_step();
+    expects_answer = has_asked = false;
     nm_now += STEP_TIME;
     for (size_t i = 0; i < nm_thread_limit; i++) {
         nm_threads[i].resting_place = place_of_wait(&nm_threads[i]);
@@ -101,10 +104,10 @@ static void nap(void)
 
 static bool is_owed_answer(void)
 {
-    if (!expects_answer && !nm_has_children())
+    if (!has_asked && !nm_has_children())
         return false;
     unsigned on = all_waits(true);
-    if (expects_answer && (on & NM_ON_KERNEL))
+    if (has_asked && (on & NM_ON_KERNEL) && (expects_answer || !is_listening()))
         return true;
     return ((on & (NM_ON_KERNEL | NM_ON_SIGNAL)) || !is_listening()) &&
            !nm_connection_is_closed() && nm_has_running_child();

@@ -313,6 +313,8 @@ static bool post_message(struct snapshot *snapshot, const struct nm_outgoing *me
         progress->datagram_waits = true;
     }
     progress->side_input = (struct nm_stream){ 0 };
+    progress->taken_in_time = 0;
+    progress->has_survived = false;
     return add_input(&progress->input, shared->input, message->bytes) &&
            (!message->uses_side ||
             add_input(&progress->side_input, shared->side_input, message->side_data));
@@ -346,7 +348,8 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
         return NM_OK;
     }
     size_t start = progress->input.size - message->bytes.size;
-    give_order(snapshot, (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side });
+    give_order(snapshot, (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
+                                            .is_last = message->is_last });
     snapshot->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
 
     answer->bytes = reply_of(snapshot->shared);
@@ -354,8 +357,8 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     answer->datagram_count = is_udp ? count_datagrams(snapshot->shared, answer->bytes.size) : 0;
     answer->side_bytes = progress->side_bytes;
     answer->delivered = is_udp ? !progress->datagram_waits
-                               : progress->input.taken > start || message->bytes.size == 0;
-    answer->ended = !is_open(snapshot);
+                               : progress->taken_in_time > start || message->bytes.size == 0;
+    answer->ended = !progress->has_survived;
     return NM_OK;
 }
 

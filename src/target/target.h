@@ -75,6 +75,8 @@ struct nm_outgoing {
      * close our half, and read what comes until the server closes or waits for a message. */
     bool uses_side;
     struct nm_span side_data;
+    /* A promise that nm_target_end comes next, which saves a snapshot two task switches. */
+    bool is_last;
 
     /* Only for a server that we cannot watch (--connect), where a wait ends by a timeout: says
      * whether the bytes so far are the whole reply, which ends it early. May be NULL. */

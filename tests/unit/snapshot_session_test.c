@@ -62,6 +62,25 @@ TEST(a_session_ends_with_the_servers_close_or_an_endless_reply)
     check_that_it_serves();
 }
 
+TEST(a_last_message_is_answered_as_any_other)
+{
+    static const struct {
+        const char *line, *reply;
+        bool ends;
+    } rows[] = { { "echo a\n", "200 a\r\n", false },
+                 { "quit\n", "", true },
+                 { "crash\n", "", true } };
+    rig_open(NM_EXECUTOR_SNAPSHOT, "exec ./awkward");
+    for (size_t i = 0; i < NM_COUNT(rows); i++) {
+        struct nm_outgoing message = { nm_span_of_text(rows[i].line), .is_last = true };
+        rig_begin();
+        CHECK_OK(nm_target_send(rig.target, &message, &rig.answer, &err));
+        CHECK(nm_span_equal(rig.answer.bytes, nm_span_of_text(rows[i].reply)));
+        CHECK(rig.answer.delivered && rig.answer.ended == rows[i].ends);
+        assert_int_equal(rig_end(), i == 2 ? NM_OUTCOME_CRASHED : NM_OUTCOME_FINISHED);
+    }
+}
+
 static void check_transfer(struct nm_span line)
 {
     static const uint8_t data[3000000];
@@ -222,6 +241,7 @@ RUN_RIG_TESTS(
     RIG_CASE(an_alarm_that_the_server_waits_for_rings_at_once),
     RIG_CASE(a_server_that_polls_for_input_is_answered_in_step),
     RIG_CASE(a_session_ends_with_the_servers_close_or_an_endless_reply),
+    RIG_CASE(a_last_message_is_answered_as_any_other),
     RIG_CASE(a_second_connection_carries_data_both_ways_and_can_be_parked),
     RIG_CASE(waiting_for_a_second_connection_is_no_hang),
     RIG_CASE(datagrams_keep_their_bounds_and_follow_the_server_to_a_new_port),
