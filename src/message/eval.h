@@ -39,6 +39,7 @@ struct nm_matches nm_select(const struct nm_scope *scope, const struct nm_path *
 struct nm_node *nm_matches_next(struct nm_matches *matches);
 
 /* The one field that a path means as a value: a direct child before a deeper one. Or NULL. */
+struct nm_node *nm_matches_best(struct nm_matches *matches);
 struct nm_node *nm_resolve(const struct nm_scope *scope, const struct nm_path *path);
 
 /* Fills in the derived fields of a tree, in place, as their pins say. scope->node is its root. A

@@ -65,7 +65,18 @@ struct nm_wire {
 /* One party's bytes that make no whole unit or message yet. */
 struct nm_inflow {
     struct nm_buffer wire, plain;
-    size_t retry_at;
+    struct nm_span unit; /* under a layer, the latest that added to `plain` */
+    size_t wasted;       /* bytes read in attempts that found `plain` incomplete */
+};
+
+/* The small things that a branch inherits. */
+struct nm_progress {
+    struct nm_rng rng;
+    const struct nm_event *latest;   /* message */
+    const struct nm_event *finished; /* the latest reply that was not interim */
+    size_t awaited;                  /* where to look for the message that the next reply answers */
+    size_t open_state;               /* the latest state that was not captive */
+    bool answered, joining, recorded, tunnelled;
 };
 
 /* Read the first group of members freely. */
@@ -77,13 +88,11 @@ struct nm_session {
     size_t steps;
     struct nm_span key_log; /* the caller may set this, and keeps it alive; a reset leaves it */
 
-    struct nm_arena arena;
-    struct nm_rng rng;
+    struct nm_arena arena, trials;
     void *layer_state;
     struct nm_inflow inflows[2];
     struct nm_buffer held, scratch;
-    size_t awaited; /* the event that the next reply answers */
-    bool answered, adrift, recorded, expects_tls, tunnelled;
+    struct nm_progress progress;
 };
 
 void nm_session_init(struct nm_session *session, const struct nm_protocol *protocol, uint64_t seed);

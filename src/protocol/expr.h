@@ -19,6 +19,7 @@ struct nm_name {
 struct nm_constant {
     struct nm_span bytes;
     bool numeric;
+    bool quoted; /* written as a string */
     uint64_t number;
     uint64_t last; /* of a range, which starts at `number`; otherwise the same */
 };

@@ -104,6 +104,8 @@ struct nm_message_index {
     struct nm_message_list others;
 };
 
+/* Letters, digits, "-" and "_". */
+bool nm_is_word_byte(uint8_t byte);
 size_t nm_index_bucket(struct nm_span bytes);
 
 /* NULL when there is none. "unknown" names the fallback. */

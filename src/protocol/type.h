@@ -114,7 +114,9 @@ struct nm_type {
     size_t fixed_bits;          /* its size when that never varies, otherwise SIZE_MAX */
     size_t default_nodes;
     unsigned depth;
-    bool has_keys;
+    size_t keys;             /* in it and in its records */
+    uint64_t first_bytes[4]; /* those that its leading literal can start with; none if it has none */
+    bool has_lines;          /* a line end is part of its layout */
 };
 
 /* The type of bytes that belong to no field. */
@@ -140,6 +142,19 @@ static inline bool nm_type_is(const struct nm_type *type, const struct nm_name *
 static inline bool nm_type_holds(const struct nm_type *type, const struct nm_name *name)
 {
     return nm_name_in(type->holds, name);
+}
+
+static inline bool nm_type_is_optional(const struct nm_type *type)
+{
+    return type->kind == NM_LIST && type->most == 1;
+}
+
+/* What it starts with: itself, or the first field of its records. */
+static inline const struct nm_type *nm_type_opener(const struct nm_type *type)
+{
+    while (type->kind == NM_RECORD && type->children.count > 0)
+        type = type->children.items[0];
+    return type;
 }
 
 /* Its field name, or else its type's name, or else "". */

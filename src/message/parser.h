@@ -1,0 +1,91 @@
+/* What the files of the parser share: parse.c descends through containers, parse_leaves.c finds
+ * where leaves end, and parse_bounds.c turns size, count and kind fields into bounds. */
+#ifndef NM_MESSAGE_PARSER_H
+#define NM_MESSAGE_PARSER_H
+
+#include "message/parse.h"
+
+enum { NM_MAX_PROMISES = 32 };
+
+/* What a kind(...) field announced. */
+struct nm_link {
+    const struct nm_node *field; /* or NULL */
+    bool ends;                   /* it has the value for "nothing follows" */
+};
+
+/* One field being parsed. */
+struct nm_frame {
+    struct nm_frame *up;
+    struct nm_node *node, *last_child;
+    size_t start, end;
+    bool exact;  /* it takes all up to `end` */
+    bool closed; /* `end` is set by a size or a stop, so more input would not move it */
+
+    /* Records. While the fields up to run_last are parsed, a size ends them all at `limit`. */
+    size_t index, limit, run_last;
+    bool in_run;
+
+    /* Lists and choices. */
+    bool counted;
+    uint64_t count;
+    struct nm_link link, next_link;
+};
+
+/* What a field said about a later one. */
+struct nm_promise {
+    enum nm_operation what; /* SIZE, COUNT or KIND */
+    const struct nm_name *first, *last;
+    const struct nm_frame *scope;
+    bool direct; /* the field is one of the scope's own */
+    uint64_t value;
+    struct nm_link link;
+};
+
+struct nm_parser {
+    struct nm_arena *arena;
+    struct nm_span bytes;
+    size_t at;
+    unsigned bit; /* already read of the byte at `at` */
+    struct nm_frame *top;
+    bool whole, lines, starved;
+    bool after_gap; /* the latest leaf was missing */
+    size_t *budget; /* of nodes and searching, shared with the parsers that this one starts */
+    size_t nodes;
+
+    /* A probe reads only as far as the keys. */
+    size_t keys_left, key_bytes, hidden;
+    bool halted, short_of_keys;
+
+    size_t promise_count;
+    struct nm_promise *promises; /* NM_MAX_PROMISES of them */
+};
+
+enum { NM_KEYS_DIFFER = -1, NM_NO_KEYS = 0 };
+
+/* parse.c. Otherwise than the above, how many bytes of keys match at the cursor. */
+int nm_match_keys(struct nm_parser *p, const struct nm_type *type);
+int nm_match_message_keys(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
+                          bool *short_of_keys);
+void nm_take_stray(struct nm_parser *p, struct nm_frame *into, size_t end);
+void nm_fall_short(struct nm_parser *p, struct nm_frame *frame);
+
+/* parse_leaves.c */
+void nm_parse_leaf(struct nm_parser *p);
+
+/* The size of the type's leading literal if that is at `at`, or else NM_NOT_FOUND. */
+size_t nm_opener_size(const struct nm_parser *p, const struct nm_type *type, size_t at, size_t end);
+bool nm_opener_is_cut(const struct nm_parser *p, const struct nm_type *type, size_t end);
+
+/* Where the open-ended field on top ends. */
+size_t nm_open_end(struct nm_parser *p);
+
+/* Is one of the list's own stops at the cursor? Does what follows the list start there? */
+bool nm_at_own_stop(const struct nm_parser *p);
+bool nm_at_successor(const struct nm_parser *p);
+
+/* parse_bounds.c: after the leaf on top is read, before any field is, and after a container. */
+void nm_make_promise(struct nm_parser *p);
+void nm_keep_promises(struct nm_parser *p);
+void nm_drop_promises(struct nm_parser *p);
+
+#endif

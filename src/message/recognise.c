@@ -1,0 +1,93 @@
+/* Which message some bytes are. */
+#include "message/parser.h"
+
+struct search {
+    struct nm_arena *arena;
+    const struct nm_state *state;
+    const struct nm_message *hint;
+    struct nm_span bytes;
+    bool whole, short_of_keys;
+    int score;
+    struct nm_parsed best; /* its root is NULL until a rival forces it to be parsed */
+};
+
+static bool has_field(const struct nm_node *root, const struct nm_name *name)
+{
+    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+        if (nm_type_is(node->type, name) && !node->missing)
+            return true;
+    return false;
+}
+
+static bool is_allowed(const struct search *search, const struct nm_message *message)
+{
+    return search->state->next[message->index] != NM_NO_STATE;
+}
+
+/* Among messages whose keys match equally well. Each test outweighs all those after it. */
+static size_t rank(const struct search *search, const struct nm_parsed *parsed)
+{
+    size_t points = 0;
+    for (size_t i = 0; i < parsed->message->with.count; i++)
+        points += has_field(parsed->root, parsed->message->with.items[i]);
+    points = points * 2 + is_allowed(search, parsed->message);
+    points = points * 2 + !parsed->root->flawed;
+    points = points * 2 + (parsed->message == search->hint);
+    return points * 2 + parsed->starved;
+}
+
+static struct nm_parsed parse_as(const struct search *search, const struct nm_message *message)
+{
+    struct nm_parsed parsed = nm_parse(search->arena, message->type, search->bytes, search->whole);
+    parsed.message = message;
+    return parsed;
+}
+
+static void consider(struct search *search, const struct nm_message *message)
+{
+    if ((search->state->captive || message->captive) && !is_allowed(search, message))
+        return;
+    int score =
+        nm_match_message_keys(search->arena, message->type, search->bytes, &search->short_of_keys);
+    if (score > search->score) {
+        search->score = score;
+        search->best = (struct nm_parsed){ .message = message };
+    } else if (score == search->score && score != NM_KEYS_DIFFER) {
+        if (search->best.root == NULL)
+            search->best = parse_as(search, search->best.message);
+        struct nm_parsed rival = parse_as(search, message);
+        if (rank(search, &rival) > rank(search, &search->best))
+            search->best = rival;
+    }
+}
+
+struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protocol *protocol,
+                                  size_t state, const struct nm_message *hint, struct nm_span bytes,
+                                  bool whole)
+{
+    struct search search = { .arena = arena,
+                             .state = &protocol->states[state],
+                             .hint = hint,
+                             .bytes = bytes,
+                             .whole = whole,
+                             .score = NM_KEYS_DIFFER,
+                             .best.message = protocol->unknown };
+    const struct nm_message_list *lists[] = { &protocol->index->by_word[nm_index_bucket(bytes)],
+                                              &protocol->index->others };
+    for (size_t list = 0; list < NM_COUNT(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            consider(&search, lists[list]->items[i]);
+
+    struct nm_parsed parsed =
+        search.best.root != NULL ? search.best : parse_as(&search, search.best.message);
+    if (parsed.root->bytes.size == 0 && bytes.size > 0) {
+        search.whole = parsed.starved || parsed.message == protocol->unknown;
+        parsed = parse_as(&search, parsed.starved ? parsed.message : protocol->unknown);
+    }
+    if (parsed.root->bytes.size == 0 && bytes.size > 0) {
+        search.whole = true;
+        parsed = parse_as(&search, protocol->unknown);
+    }
+    parsed.starved |= parsed.message == protocol->unknown && search.short_of_keys;
+    return parsed;
+}

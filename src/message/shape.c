@@ -1,0 +1,135 @@
+#include "message/shape.h"
+
+#include "base/cursor.h"
+#include "message/integer.h"
+#include "message/tree.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+static size_t place_in_parent(const struct nm_node *node)
+{
+    const struct nm_type *parent = node->parent->type, *type = node->type;
+    if (parent->kind == NM_LIST)
+        return type->kind == parent->children.items[0]->kind && !nm_node_is_stray(node) ? 0
+                                                                                        : NM_NOT_FOUND;
+    size_t namesake = NM_NOT_FOUND;
+    for (size_t i = 0; i < parent->children.count; i++) {
+        const struct nm_type *child = parent->children.items[i];
+        if (child == type)
+            return i;
+        if (*nm_type_label(type) != '\0' && nm_type_label(child) == nm_type_label(type))
+            namesake = i;
+    }
+    return namesake;
+}
+
+void nm_shape_write(const struct nm_node *root, struct nm_buffer *out)
+{
+    if (root->missing && nm_node_is_leaf(root)) {
+        nm_buffer_add_byte(out, '-');
+    } else if (nm_type_is_bit_field(root->type)) {
+        nm_buffer_printf(out, "#%" PRIu64, root->number);
+    } else if (nm_node_is_leaf(root) || root->type->kind == NM_BASE64 || root->type->aside) {
+        nm_buffer_printf(out, "%zu", root->type->aside ? 0 : nm_node_size(root));
+    } else {
+        nm_buffer_add_byte(out, '(');
+        for (const struct nm_node *child = root->first; child != NULL; child = child->next) {
+            size_t place = place_in_parent(child);
+            nm_buffer_add_text(out, child == root->first ? "" : " ");
+            if (place == NM_NOT_FOUND) {
+                nm_buffer_printf(out, "~%zu", nm_node_size(child));
+                continue;
+            }
+            nm_buffer_printf(out, "%zu:", place);
+            nm_shape_write(child, out);
+        }
+        nm_buffer_add_byte(out, ')');
+    }
+}
+
+struct reader {
+    struct nm_arena *arena;
+    struct nm_cursor shape, bytes;
+    size_t bits; /* of bit fields whose bytes have not been passed yet */
+};
+
+static bool accept(struct reader *reader, char mark)
+{
+    return nm_span_starts_with(nm_cursor_rest(&reader->shape), nm_span_of(&mark, 1)) &&
+           nm_cursor_skip(&reader->shape, 1);
+}
+
+static bool read_number(struct reader *reader, uint64_t *out)
+{
+    struct nm_span rest = nm_cursor_rest(&reader->shape), digits;
+    size_t size = 0;
+    while (size < rest.size && isdigit(rest.bytes[size]))
+        size++;
+    return nm_cursor_take(&reader->shape, size, &digits) && nm_span_to_number(digits, 10, out);
+}
+
+static bool pass_bits(struct reader *reader)
+{
+    size_t size = (reader->bits + 7) / 8;
+    reader->bits = 0;
+    return nm_cursor_skip(&reader->bytes, size);
+}
+
+static struct nm_node *read_node(struct reader *reader, const struct nm_type *type);
+
+static bool read_children(struct reader *reader, struct nm_node *node)
+{
+    const struct nm_type *type = node->type;
+    struct nm_node *last = NULL;
+    for (size_t items = 0; !accept(reader, ')'); accept(reader, ' ')) {
+        const struct nm_type *child_type = &nm_stray_type;
+        uint64_t place = 0;
+        if (!accept(reader, '~')) {
+            if (!read_number(reader, &place) || place >= type->children.count || !accept(reader, ':'))
+                return false;
+            child_type = type->children.items[place];
+            if (items++ > 0 && !nm_cursor_skip(&reader->bytes, type->separator.size))
+                return false;
+        }
+        struct nm_node *child = read_node(reader, child_type);
+        if (child == NULL)
+            return false;
+        nm_node_append(node, &last, child);
+    }
+    return pass_bits(reader);
+}
+
+static struct nm_node *read_node(struct reader *reader, const struct nm_type *type)
+{
+    struct nm_node *node = nm_node_new(reader->arena, type);
+    uint64_t number = 0;
+    struct nm_span bytes;
+    if (accept(reader, '-')) {
+        node->missing = node->flawed = true;
+        return node;
+    }
+    if (nm_type_is_bit_field(type)) {
+        if (!accept(reader, '#') || !read_number(reader, &number))
+            return NULL;
+        nm_node_store_number(reader->arena, node, number);
+        reader->bits += type->bits;
+        return node;
+    }
+    if (!pass_bits(reader))
+        return NULL;
+    if (accept(reader, '('))
+        return !nm_type_is_leaf(type) && read_children(reader, node) ? node : NULL;
+    if (!read_number(reader, &number) || !nm_cursor_take(&reader->bytes, number, &bytes))
+        return NULL;
+    nm_node_store_bytes(node, bytes);
+    return node;
+}
+
+struct nm_node *nm_shape_read(struct nm_arena *arena, const struct nm_type *type,
+                              struct nm_span shape, struct nm_span bytes)
+{
+    struct reader reader = { arena, nm_cursor_over(shape), nm_cursor_over(bytes) };
+    struct nm_node *root = read_node(&reader, type);
+    return root != NULL && nm_span_equal(nm_node_bytes(arena, root), bytes) ? root : NULL;
+}

@@ -1,0 +1,276 @@
+/* Values that are known at compile time: numbers, strings, params and patterns. */
+#include "base/text.h"
+#include "protocol/abnf.h"
+#include "protocol/base64.h"
+#include "protocol/compiler.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { MAX_CONSTANT_SIZE = 1 << 20 };
+
+struct nm_constant nm_number_constant(struct nm_compiler *c, uint64_t number)
+{
+    const char *digits = nm_arena_format(c->arena, "%" PRIu64, number);
+    return (struct nm_constant){
+        .bytes = nm_span_of_text(digits), .numeric = true, .number = number, .last = number
+    };
+}
+
+struct nm_constant nm_string_constant(struct nm_span bytes)
+{
+    struct nm_constant constant = { .bytes = bytes, .quoted = true };
+    constant.numeric = nm_span_to_number(bytes, 10, &constant.number);
+    constant.last = constant.number;
+    return constant;
+}
+
+static bool to_number(struct nm_span text, uint64_t *out)
+{
+    if (nm_span_starts_with(text, NM_SPAN("0x")))
+        return nm_span_to_number(nm_span_slice(text, 2, SIZE_MAX), 16, out);
+    return nm_span_to_number(text, 10, out);
+}
+
+static void decode_hex(struct nm_compiler *c, const struct nm_token *token)
+{
+    struct nm_span digits = nm_span_slice(token->text, 2, token->text.size - 3);
+    for (size_t i = 0; i < digits.size; i++) {
+        if (digits.bytes[i] == ' ')
+            continue;
+        if (i + 1 == digits.size || !nm_text_unhex(&c->scratch, nm_span_slice(digits, i, 2)))
+            nm_refuse(c, &(struct nm_token){ .text = nm_span_slice(digits, i, 1) },
+                      "expected two hexadecimal digits");
+        i++;
+    }
+}
+
+struct nm_span nm_read_string(struct nm_compiler *c, const char *what)
+{
+    if (nm_peek(c, 0)->kind != NM_TOKEN_STRING)
+        nm_refuse_unexpected(c, what);
+    const struct nm_token *token = nm_advance(c);
+    struct nm_span inner = nm_span_slice(token->text, 1, token->text.size - 2);
+    size_t bad_at = 0;
+    nm_charge(c, token, inner.size / 4);
+    nm_buffer_clear(&c->scratch);
+    if (token->text.bytes[0] == 'x')
+        decode_hex(c, token);
+    else if (!nm_text_unescape(&c->scratch, inner, &bad_at))
+        nm_refuse(c, &(struct nm_token){ .text = nm_span_slice(inner, bad_at, 1) },
+                  "unknown escape; there are \\r \\n \\t \\\\ \\\" and \\xHH");
+    return nm_arena_copy(c->arena, nm_buffer_span(&c->scratch));
+}
+
+uint64_t nm_read_number(struct nm_compiler *c, uint64_t least, uint64_t most)
+{
+    const struct nm_token *at = nm_peek(c, 0);
+    struct nm_constant value = nm_read_constant(c);
+    if (!value.numeric || value.number < least || value.number > most)
+        nm_refuse(c, at, "expected a number from %" PRIu64 " to %" PRIu64, least, most);
+    return value.number;
+}
+
+static uint8_t *make_room(struct nm_compiler *c, const struct nm_token *at, uint64_t size)
+{
+    if (size > MAX_CONSTANT_SIZE)
+        nm_refuse(c, at, "a constant may have at most %d bytes", MAX_CONSTANT_SIZE);
+    nm_charge(c, at, size / 4);
+    return NM_NEW(c->arena, uint8_t, size + 1);
+}
+
+static struct nm_constant repeated(struct nm_compiler *c, const struct nm_token *at,
+                                   struct nm_span unit, uint64_t times)
+{
+    uint8_t *bytes = make_room(c, at, unit.size * times);
+    for (size_t i = 0; i < unit.size * times; i++)
+        bytes[i] = unit.bytes[i % unit.size];
+    return nm_string_constant(nm_span_of(bytes, unit.size * times));
+}
+
+static struct nm_constant read_call(struct nm_compiler *c)
+{
+    const struct nm_token *name = nm_advance(c);
+    struct nm_constant value;
+    nm_expect(c, "(");
+    if (nm_token_is(name, "zeroes")) {
+        value = repeated(c, name, NM_SPAN("\0"), nm_read_number(c, 0, MAX_CONSTANT_SIZE));
+    } else if (nm_token_is(name, "repeat")) {
+        struct nm_span unit = nm_read_constant(c).bytes;
+        nm_expect(c, ",");
+        value = repeated(c, name, unit, nm_read_number(c, 0, MAX_CONSTANT_SIZE));
+    } else if (nm_token_is(name, "base64")) {
+        struct nm_span text = nm_base64_encode(c->arena, nm_read_constant(c).bytes);
+        value = repeated(c, name, text, 1);
+    } else {
+        nm_refuse(c, name, "'%s' gives no constant; write ':=' for a value that is computed",
+                  nm_token_text(c, name));
+    }
+    nm_expect(c, ")");
+    return value;
+}
+
+static struct nm_constant read_term(struct nm_compiler *c)
+{
+    const struct nm_token *token = nm_peek(c, 0);
+    uint64_t number = 0;
+    if (token->kind == NM_TOKEN_STRING)
+        return nm_string_constant(nm_read_string(c, "a string"));
+    if (token->kind == NM_TOKEN_NUMBER) {
+        if (!to_number(nm_advance(c)->text, &number))
+            nm_refuse(c, token, "this is no number of at most 64 bits");
+        return nm_number_constant(c, number);
+    }
+    if (nm_at_call(c))
+        return read_call(c);
+    struct nm_declaration *declaration = nm_expect_name(c, "a value")->declared[NM_DECLARE_CONSTANT];
+    if (declaration == NULL)
+        nm_refuse_unknown(c, token, "param", nm_suggest_declared(c, token, NM_DECLARE_CONSTANT));
+    return nm_declared_constant(c, declaration);
+}
+
+static struct nm_constant sum(struct nm_compiler *c, const struct nm_token *at, struct nm_constant a,
+                              struct nm_constant b)
+{
+    if (!a.quoted && !b.quoted)
+        return nm_number_constant(c, a.number + b.number);
+    uint8_t *bytes = make_room(c, at, a.bytes.size + b.bytes.size);
+    memcpy(bytes, a.bytes.bytes, a.bytes.size);
+    memcpy(bytes + a.bytes.size, b.bytes.bytes, b.bytes.size);
+    return nm_string_constant(nm_span_of(bytes, a.bytes.size + b.bytes.size));
+}
+
+struct nm_constant nm_read_constant(struct nm_compiler *c)
+{
+    nm_descend(c);
+    struct nm_constant value = read_term(c);
+    while (nm_at(c, "+")) {
+        const struct nm_token *plus = nm_advance(c);
+        value = sum(c, plus, value, read_term(c));
+    }
+    c->depth--;
+    return value;
+}
+
+struct nm_constant nm_read_constant_or_range(struct nm_compiler *c)
+{
+    struct nm_constant value = nm_read_constant(c);
+    if (value.numeric && nm_accept(c, ".."))
+        value.last = nm_read_number(c, value.number, UINT64_MAX);
+    return value;
+}
+
+struct nm_constants nm_read_constants(struct nm_compiler *c)
+{
+    struct nm_constants values = { 0 };
+    do {
+        struct nm_constant value = nm_read_constant_or_range(c);
+        NM_ARENA_PUSH(c->arena, values, value);
+    } while (nm_accept(c, "|"));
+    return values;
+}
+
+/* What --set gives the param, or NULL. */
+static const char *setting_for(const struct nm_compiler *c, const char *name)
+{
+    size_t size = strlen(name);
+    for (size_t i = c->options->settings.count; i-- > 0;) {
+        const char *setting = c->options->settings.items[i];
+        if (strncmp(setting, name, size) == 0 && setting[size] == '=')
+            return setting + size + 1;
+    }
+    return NULL;
+}
+
+static bool is_param(const struct nm_compiler *c, const struct nm_declaration *declaration)
+{
+    return nm_token_is(&c->tokens.items[declaration->keyword], "param");
+}
+
+struct nm_constant nm_declared_constant(struct nm_compiler *c, struct nm_declaration *declaration)
+{
+    if (declaration->done)
+        return declaration->constant;
+    struct nm_bookmark back = nm_enter(c, declaration);
+    nm_expect(c, "=");
+    struct nm_constant value = nm_read_constant(c);
+    const char *setting = is_param(c, declaration) ? setting_for(c, c->owner) : NULL;
+    if (setting != NULL) {
+        struct nm_span given = nm_arena_copy(c->arena, nm_span_of_text(setting));
+        uint64_t number = 0;
+        if (!value.quoted && !to_number(given, &number))
+            nm_refuse(c, NULL, "--set %s: '%s' is not a number", c->owner, setting);
+        value = value.quoted ? nm_string_constant(given) : nm_number_constant(c, number);
+    }
+    declaration->constant = value;
+    nm_leave(c, declaration, back);
+    return value;
+}
+
+static void check_setting(struct nm_compiler *c, const char *setting)
+{
+    const char *equals = strchr(setting, '=');
+    if (equals == NULL)
+        nm_refuse(c, NULL, "--set %s: expected NAME=VALUE", setting);
+    const char *name = nm_arena_text(c->arena, nm_span_of(setting, (size_t)(equals - setting)));
+    if (nm_protocol_param(c->protocol, name) != NULL || c->options->ignore_unknown_settings)
+        return;
+    nm_buffer_clear(&c->scratch);
+    for (size_t i = 0; i < c->protocol->params.count; i++)
+        nm_buffer_printf(&c->scratch, "%s%s", i > 0 ? ", " : "", c->protocol->params.items[i].name);
+    nm_refuse(c, NULL, "--set %s: there is no such param; the description has %s", name,
+              c->scratch.size > 0 ? nm_buffer_text(&c->scratch) : "none");
+}
+
+void nm_compile_constants(struct nm_compiler *c)
+{
+    for (size_t i = 0; i < c->declarations.count; i++) {
+        struct nm_declaration *declaration = c->declarations.items[i];
+        if (declaration->kind != NM_DECLARE_CONSTANT)
+            continue;
+        struct nm_param param = { .name = declaration->symbol->name.text };
+        param.value = nm_declared_constant(c, declaration).bytes;
+        param.given = setting_for(c, param.name) != NULL;
+        if (is_param(c, declaration))
+            NM_ARENA_PUSH(c->arena, c->protocol->params, param);
+    }
+    for (size_t i = 0; i < c->options->settings.count; i++)
+        check_setting(c, c->options->settings.items[i]);
+}
+
+static const char *read_pattern(struct nm_compiler *c)
+{
+    if (nm_peek(c, 0)->kind != NM_TOKEN_NUMBER)
+        return nm_arena_text(c->arena, nm_read_string(c, "a pattern such as 2yz or \"OK*\""));
+    const struct nm_token *token = nm_advance(c);
+    char *pattern = NM_NEW(c->arena, char, token->text.size + 1);
+    for (size_t i = 0; i < token->text.size; i++) {
+        uint8_t byte = token->text.bytes[i];
+        if (!isdigit(byte) && (byte < 'x' || byte > 'z'))
+            nm_refuse(c, token, "a pattern has digits, and x, y or z for any digit");
+        pattern[i] = (char)(isdigit(byte) ? byte : '?');
+    }
+    return pattern;
+}
+
+void nm_read_patterns(struct nm_compiler *c, struct nm_patterns *out)
+{
+    do {
+        const char *pattern = read_pattern(c);
+        NM_ARENA_PUSH(c->arena, *out, pattern);
+    } while (nm_accept(c, "|") || nm_accept(c, ",") || nm_peek(c, 0)->kind == NM_TOKEN_NUMBER ||
+             nm_peek(c, 0)->kind == NM_TOKEN_STRING);
+}
+
+const struct nm_abnf_syntax *nm_read_abnf_name(struct nm_compiler *c)
+{
+    const struct nm_token *name = nm_peek(c, 0);
+    nm_expect_name(c, "the name of an ABNF rule");
+    struct nm_abnf_error error = { 0 };
+    const struct nm_abnf_syntax *syntax = nm_abnf_compile(c->grammar, name->text, &error);
+    if (syntax != NULL)
+        return syntax;
+    if (error.suggestion != NULL)
+        nm_refuse(c, name, "%s; did you mean '%s'?", error.text, error.suggestion);
+    nm_refuse(c, name, "%s", error.text);
+}

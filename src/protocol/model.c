@@ -1,0 +1,82 @@
+#include "protocol/model.h"
+
+const struct nm_type nm_stray_type = { .kind = NM_BYTES, .fixed_bits = SIZE_MAX };
+
+const char *nm_type_label(const struct nm_type *type)
+{
+    if (type->field != NULL)
+        return type->field->text;
+    return type->type_name != NULL ? type->type_name->text : "";
+}
+
+uint64_t nm_type_largest(const struct nm_type *type)
+{
+    return type->bits >= 64 ? UINT64_MAX : ((uint64_t)1 << type->bits) - 1;
+}
+
+bool nm_is_word_byte(uint8_t byte)
+{
+    return (unsigned)((byte | 0x20) - 'a') < 26 || (unsigned)(byte - '0') < 10 || byte == '-' ||
+           byte == '_';
+}
+
+size_t nm_index_bucket(struct nm_span bytes)
+{
+    enum { TELLING_BYTES = 8 };
+    uint32_t hash = 0;
+    for (size_t i = 0; i < bytes.size && i < TELLING_BYTES && nm_is_word_byte(bytes.bytes[i]); i++)
+        hash = (hash + (bytes.bytes[i] | 0x20U)) * 0x9e3779b1U;
+    return (hash >> 24) % NM_INDEX_BUCKETS;
+}
+
+static bool pattern_matches(const char *pattern, const char *name)
+{
+    const char *after_star = NULL, *retry = NULL;
+    while (*name != '\0') {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = name;
+        } else if (*pattern == '?' || *pattern == *name) {
+            pattern++;
+            name++;
+        } else if (after_star != NULL) {
+            pattern = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool nm_patterns_match(const struct nm_patterns *patterns, const char *class_name)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (pattern_matches(patterns->items[i], class_name))
+            return true;
+    return false;
+}
+
+const struct nm_message *nm_protocol_message(const struct nm_protocol *protocol, const char *name)
+{
+    for (size_t i = 0; i <= protocol->message_count; i++)
+        if (strcmp(protocol->messages[i].name, name) == 0)
+            return &protocol->messages[i];
+    return NULL;
+}
+
+const struct nm_param *nm_protocol_param(const struct nm_protocol *protocol, const char *name)
+{
+    for (size_t i = 0; i < protocol->params.count; i++)
+        if (strcmp(protocol->params.items[i].name, name) == 0)
+            return &protocol->params.items[i];
+    return NULL;
+}
+
+size_t nm_protocol_state(const struct nm_protocol *protocol, const char *name)
+{
+    for (size_t i = 0; i < protocol->state_count; i++)
+        if (strcmp(protocol->states[i].name, name) == 0)
+            return i;
+    return NM_NO_STATE;
+}
