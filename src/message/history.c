@@ -81,7 +81,7 @@ static void complete_message(struct nm_session *session, struct nm_event *event,
                              struct nm_node *root)
 {
     const struct nm_protocol *protocol = session->protocol;
-    struct nm_progress *progress = &session->progress;
+    struct nm_session_progress *progress = &session->progress;
     if (progress->answered)
         nm_history_start_turn(session);
     size_t next = nm_protocol_next(protocol, session->state, event->message);
@@ -89,8 +89,8 @@ static void complete_message(struct nm_session *session, struct nm_event *event,
     event->state = session->state;
     event->allowed = next != NM_NO_STATE;
     event->next_state = session->state = event->allowed ? next : session->state;
-    event->adrift = protocol->transport == NM_TCP && progress->latest != NULL &&
-                    progress->latest->incomplete;
+    event->adrift =
+        protocol->transport == NM_TCP && progress->latest != NULL && progress->latest->incomplete;
     if (!protocol->states[session->state].captive)
         progress->open_state = session->state;
     progress->latest = event;
@@ -105,7 +105,7 @@ static void complete_message(struct nm_session *session, struct nm_event *event,
 static void conclude(struct nm_session *session, const struct nm_event *reply)
 {
     const struct nm_state *states = session->protocol->states;
-    struct nm_progress *progress = &session->progress;
+    struct nm_session_progress *progress = &session->progress;
     progress->awaited++;
     progress->finished = reply;
     if (reply->verdict != NM_VERDICT_REJECT) {
@@ -120,13 +120,14 @@ static void conclude(struct nm_session *session, const struct nm_event *reply)
 
 static void complete_reply(struct nm_session *session, struct nm_event *reply)
 {
-    struct nm_progress *progress = &session->progress;
+    struct nm_session_progress *progress = &session->progress;
     const struct nm_event *awaited = next_awaited(session);
     reply->request = awaited != NULL ? awaited : progress->latest;
     reply->any_reply = progress->answered = true;
-    reply->server_state = progress->finished != NULL && progress->finished->request == reply->request
-                              ? progress->finished->server_state
-                              : session->server_state;
+    reply->server_state =
+        progress->finished != NULL && progress->finished->request == reply->request
+            ? progress->finished->server_state
+            : session->server_state;
     if (reply->request != NULL) {
         reply->message = reply->request->message;
         reply->step = reply->request->step;

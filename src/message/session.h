@@ -70,7 +70,7 @@ struct nm_inflow {
 };
 
 /* The small things that a branch inherits. */
-struct nm_progress {
+struct nm_session_progress {
     struct nm_rng rng;
     const struct nm_event *latest;   /* message */
     const struct nm_event *finished; /* the latest reply that was not interim */
@@ -92,7 +92,7 @@ struct nm_session {
     void *layer_state;
     struct nm_inflow inflows[2];
     struct nm_buffer held, scratch;
-    struct nm_progress progress;
+    struct nm_session_progress progress;
 };
 
 void nm_session_init(struct nm_session *session, const struct nm_protocol *protocol, uint64_t seed);
