@@ -1,5 +1,6 @@
 #include "cli/case_protocol.h"
 
+#include "base/log.h"
 #include "cli/protocol_options.h"
 #include "protocol/builtin.h"
 #include "store/layout.h"
@@ -30,7 +31,10 @@ enum nm_status nm_case_protocol(const struct nm_args *args, const char *path,
     for (size_t i = 0; i < given.count; i++)
         NM_ARENA_PUSH(args->arena, options.settings, given.items[i]);
     options.ignore_unknown_settings = true;
-    options.no_files = true;
+    const char *named = nm_args_text(args, "protocol");
+    if (named != NULL)
+        return nm_protocol_load(named, &options, out, err);
+    options.no_files = true; /* a campaign may come from a stranger */
 
     const char *description = campaign_description(args->arena, path);
     if (description != NULL) {
@@ -42,6 +46,10 @@ enum nm_status nm_case_protocol(const struct nm_args *args, const char *path,
     for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++)
         if (strcmp(builtin->name, header->protocol) == 0)
             return nm_protocol_load(builtin->name, &options, out, err);
+    nm_warn(
+        "%s: no description of %s was found, so the stored bytes are used, with no live tokens; "
+        "name one with --protocol",
+        path, header->protocol);
     *out = nm_protocol_bare(header->protocol, header->transport, header->port);
     return NM_OK;
 }

@@ -5,8 +5,9 @@
 #include "cli/args.h"
 #include "message/case_file.h"
 
-/* The description of the campaign that the case lies in; else the built-in one of that name; else
- * a bare protocol, which still gives the stored bytes. The case's settings apply, and then --set.
+/* What --protocol names; else the description of the campaign that the case lies in; else the
+ * built-in one; else, with a warning, a bare protocol, which still gives the stored bytes.
+ * The case's settings apply, and then --set.
  * The caller frees *out with nm_protocol_free. */
 NM_MUST_USE enum nm_status nm_case_protocol(const struct nm_args *args, const char *path,
                                             const struct nm_case_header *header,

@@ -1,0 +1,222 @@
+#include "base/json.h"
+#include "base/map.h"
+#include "cli/case_protocol.h"
+#include "cli/command.h"
+#include "cli/input_files.h"
+#include "cli/inputs.h"
+#include "cli/protocol_options.h"
+#include "formats/aflnet.h"
+#include "formats/pcap_writer.h"
+#include "formats/playback.h"
+#include "learn/names.h"
+#include "triage/script.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+/* In the order of --as. */
+enum format { FORMAT_RAW, FORMAT_PCAP, FORMAT_AFLNET, FORMAT_PYTHON };
+
+static const char *const extensions[] = { "raw", "pcap", "replay", "py" };
+
+static const struct nm_option options[] = {
+    { "as", 0, "raw|pcap|aflnet|python",
+      "the client's bytes, a capture, an AFLNet replay file, or a script that plays the session" },
+    { "output", 'o', "DIR", "the folder for the files" },
+    { "protocol", 0, "PROTOCOL", "what parts the messages; by default a case's own, or else auto" },
+    { "json", 0, NULL, "print a line of JSON for each file written" },
+    { 0 },
+};
+
+struct exporter {
+    const struct nm_args *args;
+    enum format format;
+    const char *folder;
+    struct nm_map names, input_files;
+    struct nm_buffer content;
+
+    /* Kept from one case to the next, which is nearly always of the same campaign. */
+    struct nm_protocol *case_protocol;
+    uint64_t case_origin;
+};
+
+static uint64_t file_identity(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? nm_mix(status.st_dev, status.st_ino) : 0;
+}
+
+static void add_recording(struct exporter *exporter, const struct nm_recording *recording)
+{
+    if (exporter->format == FORMAT_RAW)
+        nm_recording_stream(recording, NM_FROM_CLIENT, &exporter->content);
+    else if (exporter->format == FORMAT_PCAP)
+        nm_pcap_write(recording, &exporter->content);
+    else
+        nm_aflnet_write(recording, &exporter->content);
+}
+
+static void add_case(struct exporter *exporter, const struct nm_input *input,
+                     const struct nm_case *test)
+{
+    if (exporter->format == FORMAT_PYTHON) {
+        nm_script_write(test, 1, nm_path_name(input->path), &exporter->content);
+        return;
+    }
+    struct nm_session session;
+    nm_session_init(&session, test->protocol, 0);
+    struct nm_recording recording = nm_record_case(&session, test, input->arena);
+    nm_session_free(&session);
+    add_recording(exporter, &recording);
+}
+
+static enum nm_status find_case_protocol(struct exporter *exporter, const struct nm_input *input,
+                                         struct nm_error *err)
+{
+    struct nm_case_header header;
+    NM_TRY(nm_case_read_header(input->arena, input->path, input->case_text, &header, err));
+    struct nm_span folder =
+        nm_span_of(input->path, (size_t)(nm_path_name(input->path) - input->path));
+    uint64_t origin = nm_span_hash(folder, nm_mix(header.transport, header.port));
+    origin = nm_span_hash(nm_span_of_text(header.protocol), origin);
+    for (size_t i = 0; i < header.settings.count; i++)
+        origin = nm_span_hash(nm_span_of_text(header.settings.items[i]), origin);
+    if (exporter->case_protocol != NULL && origin == exporter->case_origin)
+        return NM_OK;
+    struct nm_protocol *protocol;
+    NM_TRY(nm_case_protocol(exporter->args, input->path, &header, &protocol, err));
+    nm_protocol_free(exporter->case_protocol);
+    exporter->case_protocol = protocol;
+    exporter->case_origin = origin;
+    return NM_OK;
+}
+
+static enum nm_status convert(struct exporter *exporter, const struct nm_input *input,
+                              struct nm_error *err)
+{
+    if (input->recording == NULL || exporter->format == FORMAT_PYTHON) {
+        struct nm_input own = *input;
+        if (input->recording == NULL && !nm_args_has(exporter->args, "protocol")) {
+            NM_TRY(find_case_protocol(exporter, input, err));
+            own.protocol = exporter->case_protocol;
+        }
+        struct nm_case *test;
+        NM_TRY(nm_input_case(&own, input->arena, &test, err));
+        add_case(exporter, input, test);
+        return NM_OK;
+    }
+    struct nm_recording recording = *input->recording;
+    bool is_parted = recording.client_chunks_are_messages || recording.transport == NM_UDP;
+    bool wants_parts = exporter->format == FORMAT_AFLNET ||
+                       (exporter->format == FORMAT_PCAP && recording.server_port == 0);
+    if (wants_parts && !is_parted) {
+        struct nm_session *session;
+        NM_TRY(nm_input_session(input, &session, err));
+        recording = nm_record_messages(session, input->arena);
+    }
+    if (recording.server_port == 0 && input->protocol != NULL)
+        recording.server_port = input->protocol->port;
+    add_recording(exporter, &recording);
+    return NM_OK;
+}
+
+static const char *output_path(struct exporter *exporter, const struct nm_input *input)
+{
+    const char *name = nm_path_name(input->path);
+    const char *dot = strrchr(name, '.');
+    size_t size = dot != NULL && dot != name ? (size_t)(dot - name) : strlen(name);
+    name = nm_arena_text(input->arena, nm_span_of(name, NM_MIN(size, 200)));
+    if (input->session_count > 1)
+        name = nm_arena_format(input->arena, "%s-%0*zu", name,
+                               snprintf(NULL, 0, "%zu", input->session_count - 1), input->session);
+    return nm_arena_format(input->arena, "%s/%s.%s", exporter->folder,
+                           nm_name_take(input->arena, &exporter->names, name),
+                           extensions[exporter->format]);
+}
+
+static enum nm_status export_one(void *context, const struct nm_input *input, struct nm_error *err)
+{
+    struct exporter *exporter = context;
+    nm_buffer_clear(&exporter->content);
+    NM_TRY(convert(exporter, input, err));
+    const char *path = output_path(exporter, input);
+    if (nm_path_exists(path) && nm_map_find(&exporter->input_files, file_identity(path)))
+        return nm_fail(err, NM_BAD_INPUT,
+                       "%s is an input, and would be overwritten; choose another -o", path);
+    NM_TRY(nm_folder_make(exporter->folder, err));
+    NM_TRY(nm_file_write(path, nm_buffer_span(&exporter->content), err));
+    if (exporter->format == FORMAT_PYTHON)
+        chmod(path, 0755); /* only a convenience: python3 runs it without */
+    if (nm_args_has(exporter->args, "json"))
+        nm_json_print(json_pack("{s:o, s:I, s:o}", "input", nm_json_text(input->path), "session",
+                                (json_int_t)input->session, "output", nm_json_text(path)));
+    return NM_OK;
+}
+
+static enum nm_status note_recording(void *any, const struct nm_input *input, struct nm_error *err)
+{
+    (void)err;
+    *(bool *)any |= input->recording != NULL;
+    return NM_OK;
+}
+
+/* Raw bytes need no protocol, and cases bring their own. */
+static enum nm_status load_protocol(const struct exporter *exporter, struct nm_inputs *inputs,
+                                    struct nm_error *err)
+{
+    const char *name = nm_args_text(exporter->args, "protocol");
+    if (name == NULL && exporter->format != FORMAT_RAW) {
+        bool any_recording = false;
+        NM_TRY(nm_inputs_each(inputs, note_recording, &any_recording, err));
+        inputs->quiet = true;
+        name = any_recording ? "auto" : NULL;
+    }
+    const struct nm_protocol *protocol;
+    return name ? nm_inputs_protocol(inputs, name, &protocol, err) : NM_OK;
+}
+
+static enum nm_status export_all(struct exporter *exporter, struct nm_error *err)
+{
+    const struct nm_args *args = exporter->args;
+    struct nm_inputs inputs = nm_inputs_from(args, 0);
+    inputs.both_transports = true;
+    struct nm_names files = { 0 };
+    for (size_t i = 0; i < inputs.paths.count; i++)
+        NM_TRY(nm_input_files(inputs.paths.items[i], args->arena, &files, err));
+    for (size_t i = 0; i < files.count; i++)
+        nm_map_add(&exporter->input_files, file_identity(files.items[i]));
+
+    NM_TRY(load_protocol(exporter, &inputs, err));
+    NM_TRY(nm_inputs_each(&inputs, export_one, exporter, err));
+    size_t count = exporter->names.count;
+    if (!nm_args_has(args, "json"))
+        printf("Wrote %zu file%s to %s\n", count, count == 1 ? "" : "s", exporter->folder);
+    return NM_OK;
+}
+
+static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+{
+    (void)found;
+    const char *format;
+    struct exporter exporter = { .args = args, .format = nm_args_choice(args, "as") };
+    NM_TRY(nm_args_required(args, "as", &format, err));
+    NM_TRY(nm_args_required(args, "output", &exporter.folder, err));
+    enum nm_status status = export_all(&exporter, err);
+    nm_map_free(&exporter.names);
+    nm_map_free(&exporter.input_files);
+    nm_buffer_free(&exporter.content);
+    nm_protocol_free(exporter.case_protocol);
+    return status;
+}
+
+const struct nm_command nm_command_export = {
+    .name = "export",
+    .operands = "INPUT... --as FORMAT -o DIR",
+    .summary = "Write each session in another form, for other tools.",
+    .examples = "nearmiss export out/corpus --as aflnet -o seeds\n"
+                "nearmiss export out/findings/5f2c9a/case --as python -o scripts\n"
+                "nearmiss export office.pcapng --port 21 --as raw -o sessions\n",
+    .least_operands = 1,
+    .options = { options, nm_param_options, nm_input_port_option, nm_input_options },
+    .run = run,
+};

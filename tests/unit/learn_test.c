@@ -1,0 +1,220 @@
+#include "crypto/hooks.h"
+#include "formats/playback.h"
+#include "learn/learn.h"
+#include "learn/length_prefix.h"
+#include "protocol/compile.h"
+#include "unit/check.h"
+
+static struct nm_arena arena;
+static struct nm_evidence evidence;
+static struct nm_protocol *protocol;
+static struct nm_session session;
+
+#define TALK(...)                                                                                  \
+    talk((const struct nm_span[]){ __VA_ARGS__ },                                                  \
+         sizeof((const struct nm_span[]){ __VA_ARGS__ }) / sizeof(struct nm_span))
+#define S NM_SPAN_INIT
+
+/* Requests and replies in turn. */
+static struct nm_recording talk(const struct nm_span *turns, size_t count)
+{
+    struct nm_recording recording = { 0 };
+    for (size_t i = 0; i < count; i++)
+        nm_recording_add(&recording, &arena, i % 2 ? NM_FROM_SERVER : NM_FROM_CLIENT, turns[i]);
+    return recording;
+}
+
+static void given(struct nm_recording input)
+{
+    evidence = (struct nm_evidence){ 0 };
+    NM_ARENA_PUSH(&arena, evidence.inputs, input);
+}
+
+static void replayed(struct nm_recording replay)
+{
+    NM_ARENA_PUSH(&arena, evidence.replays, (struct nm_replay){ 0, replay });
+}
+
+static void learn(void)
+{
+    if (protocol != NULL)
+        nm_session_free(&session);
+    nm_protocol_free(protocol);
+    struct nm_buffer text = { 0 };
+    struct nm_compile_options options = { .hooks = nm_hook_families };
+    CHECK_OK(nm_learn(&evidence, &text, &err));
+    CHECK_OK(nm_protocol_compile("learned", nm_buffer_span(&text), &options, &protocol, &err));
+    nm_buffer_free(&text);
+    nm_session_init(&session, protocol, 0);
+}
+
+static struct nm_case first_input(void)
+{
+    nm_play_recording(&session, evidence.inputs.items);
+    struct nm_case test = nm_session_to_case(&arena, &session);
+    nm_session_reset(&session, 0);
+    return test;
+}
+
+/* What the input's second request becomes when a server answers its first so. */
+static struct nm_span second_request_after(struct nm_span reply)
+{
+    learn();
+    struct nm_case test = first_input();
+    CHECK(test.steps.count >= 2);
+    nm_session_send(&session, &test.steps.items[0], false);
+    nm_session_feed(&session, NM_SERVER, reply);
+    return nm_session_send(&session, &test.steps.items[1], true).bytes;
+}
+
+static uint32_t class_of(struct nm_span request, struct nm_span reply)
+{
+    struct nm_recording recording = talk((struct nm_span[]){ request, reply }, 2);
+    nm_play_recording(&session, &recording);
+    return session.events.items[session.events.count - 1]->class_id;
+}
+
+TEST(a_random_word_that_comes_back_is_a_token)
+{
+    given(
+        TALK(S("OPEN a\r\n"), S("OK handle=f3a9c2e1\r\n"), S("READ f3a9c2e1 10\r\n"), S("OK\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK handle=77b0\r\n")), "READ 77b0 10\r\n");
+}
+
+TEST(a_word_that_the_client_sent_first_is_an_echo)
+{
+    given(TALK(S("OPEN f3a9c2e1\r\n"), S("OK f3a9c2e1\r\n"), S("READ f3a9c2e1\r\n"), S("OK\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK 77b0\r\n")), "READ f3a9c2e1\r\n");
+}
+
+TEST(the_live_server_overrules_looks_both_ways)
+{
+    given(TALK(S("OPEN a\r\n"), S("OK 7 f3a9c2e1\r\n"), S("READ 7 f3a9c2e1\r\n"), S("OK\r\n")));
+    replayed(TALK(S("OPEN a\r\n"), S("OK 8 f3a9c2e1\r\n"), S("READ\r\n"), S("ERR\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK 12 00000000\r\n")), "READ 12 f3a9c2e1\r\n");
+}
+
+TEST(a_seed_without_replies_gets_its_text_token_from_replays)
+{
+    given(TALK(S("OPEN a\r\nREAD f3a9c2e1\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK 0badcafe\r\n")), "READ f3a9c2e1\r\n");
+    replayed(TALK(S("OPEN a\r\n"), S("OK 11aa22bb\r\n"), S("READ\r\n"), S("ERR\r\n")));
+    replayed(TALK(S("OPEN a\r\n"), S("OK 9c8d7e6f\r\n"), S("READ\r\n"), S("ERR\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK 0badcafe\r\n")), "READ 0badcafe\r\n");
+}
+
+TEST(a_seed_without_replies_gets_its_binary_token_from_replays)
+{
+    given(TALK(S("MG\1\0\3bob"
+                 "MG\4\0\x08\x91\xe4\x3c\xd7note"
+                 "MG\x09\0\4\x91\xe4\x3c\xd7")));
+    replayed(TALK(S("1"), S("MG\x81\0\4\xa1\xb2\xc3\xd4"), S("2"), S("MG\xff\0\0")));
+    replayed(TALK(S("1"), S("MG\x81\0\4\x5e\x6f\x70\x81"), S("2"), S("MG\xff\0\0")));
+    CHECK_BYTES(second_request_after(NM_SPAN("MG\x81\0\4WXYZ")), "MG\4\0\x08WXYZnote");
+}
+
+TEST(a_session_number_that_the_server_counts_up_is_a_token)
+{
+    given(TALK(S("\1\0\3bob"), S("\x81\0\4\0\0\0\x2a"), S("\4\0\6\0\0\0\x2ahi"), S("\x84\0\0")));
+    replayed(TALK(S("1"), S("\x81\0\4\0\0\0\1"), S("2"), S("\xff\0\0")));
+    CHECK_BYTES(second_request_after(NM_SPAN("\x81\0\4\0\0\1\7")), "\4\0\6\0\0\1\7hi");
+}
+
+TEST(a_counter_goes_on_counting_when_a_message_is_dropped)
+{
+    given(TALK(S("\0\7\0\2\3a"), S("\0\7\0\1\3"), S("\0\x08\0\4\6abc"), S("\0\x08\0\1\6"),
+               S("\0\x09\0\3\3ab"), S("\0\x09\0\1\3")));
+    learn();
+    struct nm_case test = first_input();
+    nm_case_remove(&test, 1);
+    struct nm_recording sent = nm_record_case(&session, &test, &arena);
+    CHECK_BYTES(sent.chunks.items[1].bytes, "\0\x08\0\3\3ab");
+}
+
+TEST(a_binary_class_ignores_ids_and_lengths_but_not_the_status)
+{
+    struct nm_span request = NM_SPAN("\0\x09\xc1\x77hello!!");
+    given(TALK(S("\0\7\x5a\x91hello"), S("\0\6\x5a\x91\x80\0hi"), S("\0\5\xe3\x2cyou"),
+               S("\0\x08\xe3\x2c\x80\0hey!")));
+    learn();
+    uint32_t usual = class_of(request, NM_SPAN("\0\6\xc1\x77\x80\0hi"));
+    assert_int_equal(usual, class_of(request, NM_SPAN("\0\x09\x12\x34\x80\0other")));
+    assert_int_not_equal(usual, class_of(request, NM_SPAN("\0\6\xc1\x77\x80\3hi")));
+}
+
+TEST(a_text_class_ignores_the_tag_that_the_request_chose)
+{
+    given(TALK(S("a1 LOGIN bob\r\n"), S("a1 OK in\r\n"), S("a2 LIST\r\n"), S("a2 OK 12:30\r\n")));
+    learn();
+    struct nm_span request = NM_SPAN("zz LIST\r\n");
+    uint32_t usual = class_of(request, NM_SPAN("zz OK 12:31\r\n"));
+    assert_int_equal(usual, class_of(request, NM_SPAN("other OK\r\n")));
+    assert_int_not_equal(usual, class_of(request, NM_SPAN("zz NO\r\n")));
+}
+
+TEST(with_nothing_from_a_client_there_is_nothing_to_learn)
+{
+    given(TALK(S(""), S("220 hello\r\n")));
+    struct nm_buffer text = { 0 };
+    CHECK_FAILS(nm_learn(&evidence, &text, &err), "nothing to learn from");
+}
+
+static struct nm_length_prefix random_prefix(struct nm_rng *rng)
+{
+    static const size_t widths[] = { 1, 2, 3, 4, 8 };
+    const struct nm_number_form *form =
+        nm_number_form(widths[nm_rng_below(rng, NM_COUNT(widths))], nm_rng_one_in(rng, 2));
+    size_t offset = nm_rng_below(rng, 13);
+    const int bases[] = { 0, -(int)(offset + form->width), (int)nm_rng_between(rng, 1, 8) };
+    return (struct nm_length_prefix){ form, offset, bases[nm_rng_below(rng, NM_COUNT(bases))] };
+}
+
+static struct nm_span random_message(struct nm_rng *rng, const struct nm_length_prefix *prefix)
+{
+    uint8_t noise[200];
+    nm_rng_fill(rng, noise, sizeof noise);
+    size_t rest = nm_rng_between(rng, 8, 150);
+    struct nm_buffer message = { 0 };
+    nm_buffer_add(&message, nm_span_of(noise + 180, prefix->offset));
+    (prefix->form->little_endian ? nm_buffer_add_little_endian : nm_buffer_add_big_endian)(
+        &message, prefix->form->width, (uint64_t)((int)rest - prefix->uncounted));
+    nm_buffer_add(&message, nm_span_of(noise, rest));
+    struct nm_span bytes = nm_arena_copy(&arena, nm_buffer_span(&message));
+    nm_buffer_free(&message);
+    return bytes;
+}
+
+TEST(any_length_prefix_learned_from_five_messages_splits_others)
+{
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        struct nm_rng rng = { seed };
+        struct nm_length_prefix prefix = random_prefix(&rng);
+        struct nm_recording recording = { 0 };
+        for (size_t i = 0; i < 5; i++) {
+            nm_recording_add(&recording, &arena, NM_FROM_CLIENT, random_message(&rng, &prefix));
+            nm_recording_add(&recording, &arena, NM_FROM_SERVER, NM_SPAN("k"));
+        }
+        given(recording);
+        learn();
+        struct nm_span one = random_message(&rng, &prefix);
+        struct nm_buffer joined = { 0 };
+        nm_buffer_add(&joined, one);
+        nm_buffer_add(&joined, random_message(&rng, &prefix));
+        nm_session_feed(&session, NM_CLIENT, nm_buffer_span(&joined));
+        nm_buffer_free(&joined);
+        assert_int_equal(session.events.count, 2);
+        assert_int_equal(session.events.items[0]->wire.size, one.size);
+    }
+}
+
+RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
+          CASE(a_word_that_the_client_sent_first_is_an_echo),
+          CASE(the_live_server_overrules_looks_both_ways),
+          CASE(a_seed_without_replies_gets_its_text_token_from_replays),
+          CASE(a_seed_without_replies_gets_its_binary_token_from_replays),
+          CASE(a_session_number_that_the_server_counts_up_is_a_token),
+          CASE(a_counter_goes_on_counting_when_a_message_is_dropped),
+          CASE(a_binary_class_ignores_ids_and_lengths_but_not_the_status),
+          CASE(a_text_class_ignores_the_tag_that_the_request_chose),
+          CASE(with_nothing_from_a_client_there_is_nothing_to_learn),
+          CASE(any_length_prefix_learned_from_five_messages_splits_others))
