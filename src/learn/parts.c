@@ -32,7 +32,7 @@ bool nm_mark(struct nm_parts *marks, struct nm_arena *arena, struct nm_part mark
     return true;
 }
 
-bool nm_is_word_byte(uint8_t byte)
+bool nm_is_in_word(uint8_t byte)
 {
     return isalnum(byte) || byte >= 0x80 || (byte != 0 && strchr("_-.+%", byte) != NULL);
 }
@@ -40,10 +40,10 @@ bool nm_is_word_byte(uint8_t byte)
 bool nm_take_word(struct nm_span *rest, struct nm_span *word)
 {
     size_t start = 0;
-    while (start < rest->size && !nm_is_word_byte(rest->bytes[start]))
+    while (start < rest->size && !nm_is_in_word(rest->bytes[start]))
         start++;
     size_t end = start;
-    while (end < rest->size && nm_is_word_byte(rest->bytes[end]))
+    while (end < rest->size && nm_is_in_word(rest->bytes[end]))
         end++;
     *word = nm_span_slice(*rest, start, end - start);
     *rest = nm_span_slice(*rest, end, SIZE_MAX);
@@ -54,6 +54,6 @@ bool nm_is_label(struct nm_span text, struct nm_span word)
 {
     struct nm_span after = nm_span_slice(text, (size_t)(word.bytes - text.bytes) + word.size, 2);
     bool is_equals = after.size == 2 && after.bytes[0] == '=' && after.bytes[1] != '=';
-return is_equals || nm_span_starts_with(after, NM_SPAN(":")) ||
+    return is_equals || nm_span_starts_with(after, NM_SPAN(":")) ||
            nm_span_equal(after, NM_SPAN("\":"));
 }

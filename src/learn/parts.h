@@ -58,7 +58,7 @@ bool nm_is_marked(const struct nm_parts *marks, struct nm_span bytes);
 bool nm_mark(struct nm_parts *marks, struct nm_arena *arena, struct nm_part mark);
 
 /* Letters, digits, and the punctuation that is found inside names and numbers. */
-bool nm_is_word_byte(uint8_t byte);
+bool nm_is_in_word(uint8_t byte);
 
 /* Takes the next word off the front of text, with what came before it. */
 bool nm_take_word(struct nm_span *rest, struct nm_span *word);

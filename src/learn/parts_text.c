@@ -47,7 +47,8 @@ static struct nm_span find_keyword(struct nm_span line)
     struct nm_span rest = line;
     struct nm_span word;
     for (size_t i = 0; i < KEYWORD_REACH && nm_take_word(&rest, &word); i++) {
-        if (!could_be_keyword(word) || nm_is_label(line, word) || nm_span_starts_with(rest, NM_SPAN("=")))
+        if (!could_be_keyword(word) || nm_is_label(line, word) ||
+            nm_span_starts_with(rest, NM_SPAN("=")))
             continue;
         struct nm_span after = rest;
         struct nm_span next;
@@ -94,11 +95,11 @@ static struct nm_part next_part(const struct nm_parts *marks, struct nm_span res
         return *mark;
     if (mark != NULL && mark->bytes.bytes > rest.bytes)
         rest = nm_span_slice(rest, 0, (size_t)(mark->bytes.bytes - rest.bytes));
-    bool is_word = nm_is_word_byte(rest.bytes[0]);
+    bool is_word = nm_is_in_word(rest.bytes[0]);
     if (whole && is_word && !nm_is_marked(marks, nm_span_of(rest.bytes + rest.size, 1)))
         return (struct nm_part){ NM_ROLE_WORD, rest };
     size_t size = 1;
-    while (size < rest.size && nm_is_word_byte(rest.bytes[size]) == is_word)
+    while (size < rest.size && nm_is_in_word(rest.bytes[size]) == is_word)
         size++;
     return (struct nm_part){ is_word ? NM_ROLE_WORD : NM_ROLE_LITERAL,
                              nm_span_slice(rest, 0, size) };

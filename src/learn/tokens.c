@@ -8,10 +8,10 @@
 #include <ctype.h>
 
 enum {
-    REPLY_REACH = 1024,  /* bytes of a reply that may hold a token */
+    REPLY_REACH = 1024, /* bytes of a reply that may hold a token */
     REQUEST_REACH = 1024,
-    LOOK_AHEAD = 64,     /* requests in which a token must first come back */
-    MOST_OFFERS = 256,   /* weighed for one dialogue */
+    LOOK_AHEAD = 64,   /* requests in which a token must first come back */
+    MOST_OFFERS = 256, /* weighed for one dialogue */
     LONGEST_MARK = 24,
     LEAST_RANDOM = 4,
     MOST_BINARY = 64,
@@ -70,8 +70,8 @@ static size_t find_value(struct nm_span bytes, struct nm_span value, bool in_tex
             return at;
         at += from;
         size_t end = at + value.size;
-        if (!in_text || ((at == 0 || !nm_is_word_byte(bytes.bytes[at - 1])) &&
-                         (end == bytes.size || !nm_is_word_byte(bytes.bytes[end]))))
+        if (!in_text || ((at == 0 || !nm_is_in_word(bytes.bytes[at - 1])) &&
+                         (end == bytes.size || !nm_is_in_word(bytes.bytes[end]))))
             return at;
         from = at + 1;
     }
@@ -133,9 +133,9 @@ static bool locate_in_text(struct nm_span reply, struct nm_span value, struct nm
     token->after = nm_span_slice(reply, at + value.size, 1);
     size_t start = at;
     do {
-        while (start > 0 && !nm_is_word_byte(reply.bytes[start - 1]))
+        while (start > 0 && !nm_is_in_word(reply.bytes[start - 1]))
             start--;
-        while (start > 0 && nm_is_word_byte(reply.bytes[start - 1]))
+        while (start > 0 && nm_is_in_word(reply.bytes[start - 1]))
             start--;
         token->before = nm_span_slice(reply, start, at - start);
         if (between(reply, token).bytes == value.bytes)
@@ -201,7 +201,7 @@ static void weigh_text(struct search *search, struct nm_span reply)
         /* Base64 has two more signs than a word, and is tried whole first. */
         struct nm_span wide = word;
         while (wide.size < word.size + rest.size &&
-               (nm_is_word_byte(wide.bytes[wide.size]) || wide.bytes[wide.size] == '/' ||
+               (nm_is_in_word(wide.bytes[wide.size]) || wide.bytes[wide.size] == '/' ||
                 wide.bytes[wide.size] == '='))
             wide.size++;
         if (wide.size > word.size && wide.size >= 16 && !nm_is_label(reply, word))
@@ -241,8 +241,8 @@ static void offer_bytes(struct search *search, struct nm_span reply, size_t at, 
 {
     struct nm_token token = { &search->dialogue->exchanges.items[search->source], .offset = at,
                               .size = size };
-    struct nm_span value = token.source->reply.size > 0 ? nm_span_slice(reply, at, size)
-                                                        : stale_bytes(search, size);
+    struct nm_span value =
+        token.source->reply.size > 0 ? nm_span_slice(reply, at, size) : stale_bytes(search, size);
     if (value.size > 0)
         mark_uses(search, &token, value);
 }
@@ -273,7 +273,8 @@ static size_t repeated_size(const struct search *search, struct nm_span rest)
         size_t at = nm_span_find(request, start);
         size_t size = 0;
         while (at != NM_NOT_FOUND && at + size < request.size &&
-               size < NM_MIN(rest.size, MOST_BINARY) && request.bytes[at + size] == rest.bytes[size] &&
+               size < NM_MIN(rest.size, MOST_BINARY) &&
+               request.bytes[at + size] == rest.bytes[size] &&
                !nm_is_marked(marks, nm_span_slice(request, at + size, 1)))
             size++;
         if (size >= LEAST_RANDOM)
