@@ -17,6 +17,7 @@ struct nm_history {
     size_t turns;
     size_t state;
     bool has_replies;
+    bool presumes_acceptance; /* of every message that has no reply: for a session being planned */
     bool lost; /* a sealed message could not be recognised, so the order is unknown from there */
 };
 

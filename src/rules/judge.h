@@ -29,12 +29,14 @@ struct nm_judge {
     struct nm_rule_list applied;  /* each rule that was not vacuous, once */
     struct nm_rule_list violated; /* each once, the earliest first */
     bool obscured;                /* a missing or sealed field blocked a rule: no SVCov credit */
+    size_t wrong_messages;        /* those that violated a rule, or were obscured */
 
     /* The latest message. */
     struct nm_rule_list just_violated, just_blocked;
 
-    size_t judged; /* events */
-    struct nm_rule_list *by_message;
+    size_t judged;                   /* events */
+    struct nm_rule_list *by_message; /* the rules that apply to each */
+    struct nm_rule_list on_sealed;   /* those that apply to any sealed message */
     struct nm_history history;
     struct nm_oracle oracle;
     struct nm_arena scratch;

@@ -24,21 +24,22 @@ struct nm_oracle {
     struct nm_acceptance found;
     struct nm_history taken; /* the messages that were not rejected */
 
-    const struct nm_event *request; /* the latest message, or NULL */
-    enum nm_conduct conduct;
-    bool answered;
-    bool diverged; /* something was rejected, so `taken` is not what was sent */
+    const struct nm_event *request;  /* the latest message, or NULL */
+    const struct nm_event *answered; /* the latest message that has had its final reply */
+    enum nm_conduct conduct;         /* of `request` */
+    bool diverged;                   /* something was rejected, so `taken` is not what was sent */
     bool unsure;
 };
 
 void nm_oracle_reset(struct nm_oracle *oracle);
 void nm_oracle_copy(struct nm_oracle *oracle, const struct nm_oracle *from);
 
-/* Call before each message. Is the server in the state that the model is in? */
-bool nm_oracle_expect(struct nm_oracle *oracle, const struct nm_event *message);
+void nm_oracle_see_message(struct nm_oracle *oracle, const struct nm_event *message,
+                           enum nm_conduct conduct);
 
-/* `rules` are those that apply to the message answered; `history` is all that came before. */
-void nm_oracle_hear(struct nm_oracle *oracle, const struct nm_event *reply,
-                    const struct nm_rule_list *rules, struct nm_arena *scratch);
+/* `rules` are those that apply to the message answered. */
+void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
+                         const struct nm_event *reply, const struct nm_rule_list *rules,
+                         struct nm_arena *scratch);
 
 #endif

@@ -37,23 +37,28 @@ void nm_composer_begin(struct nm_composer *composer, struct nm_arena *arena, str
 /* Appends a step as it is, valid or not: to go on from another case, append its steps. */
 void nm_compose_step(struct nm_composer *composer, struct nm_step step);
 
+/* Judges the case anew, after one of its steps was edited. */
+void nm_composer_revise(struct nm_composer *composer);
+
 /* Judges a step into `trial` and `trial_judge` without keeping it. */
 void nm_compose_trial(struct nm_composer *composer, const struct nm_step *step);
 
-/* Each of these appends steps that add no violation. On false, the steps added stay, and are valid.
- */
+/* The rest append steps that add no violation. On false, those that were added stay. */
 
 /* One message, in the present state. */
-NM_MUST_USE bool nm_compose_here(struct nm_composer *composer, const struct nm_message *message);
+bool nm_compose_here(struct nm_composer *composer, const struct nm_message *message);
 
 /* The way to a state. */
-NM_MUST_USE bool nm_compose_reach(struct nm_composer *composer, size_t state);
+bool nm_compose_reach(struct nm_composer *composer, size_t state);
 
-/* What the message needs first, and the way to a state that allows it. */
-NM_MUST_USE bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *message);
+/* What the message needs first: its `needs`, and a second connection if it uses one. */
+void nm_compose_needs(struct nm_composer *composer, const struct nm_message *message);
+
+/* That, and the way to a state that allows it. */
+bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *message);
 
 /* The way in, and then the message. */
-NM_MUST_USE bool nm_compose_message(struct nm_composer *composer, const struct nm_message *message);
+bool nm_compose_message(struct nm_composer *composer, const struct nm_message *message);
 
 /* Up to so many messages, drawn by weight, each with what it needs. None ends the session. */
 void nm_compose_wander(struct nm_composer *composer, size_t messages);

@@ -33,4 +33,9 @@ NM_MUST_USE bool nm_witness_draw(struct nm_composer *composer, const struct nm_r
                                  struct nm_rng *rng, struct nm_arena *arena,
                                  struct nm_witness *out);
 
+/* Does it still violate its rule alone when its bytes are read back as a recording, with no keys
+ * and no boundaries between the messages of a stream? Its way on is cut off if that helps. */
+NM_MUST_USE bool nm_witness_make_standalone(struct nm_composer *composer,
+                                            struct nm_witness *witness, struct nm_arena *arena);
+
 #endif
