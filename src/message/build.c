@@ -65,7 +65,8 @@ static struct nm_node *from_bytes(struct nm_arena *arena, const struct nm_type *
     return nm_parse(arena, type, bytes, true).root;
 }
 
-struct nm_node *nm_node_build(struct nm_arena *arena, const struct nm_type *type, struct nm_rng *rng)
+struct nm_node *nm_node_build(struct nm_arena *arena, const struct nm_type *type,
+                              struct nm_rng *rng)
 {
     if (type->like != NULL && pick(rng, 2) == 1)
         return from_bytes(arena, type, generated(arena, type->like, rng));
@@ -79,6 +80,8 @@ struct nm_node *nm_node_build(struct nm_arena *arena, const struct nm_type *type
         fill_list(arena, node, rng);
     } else if (type->kind == NM_CHOICE) {
         const struct nm_type *alternative = type->usual.items[pick(rng, type->usual.count)];
+        if (alternative->spelled_out)
+            return from_bytes(arena, type, alternative->values.items[0].bytes);
         nm_node_append(node, &last, nm_node_build(arena, alternative, rng));
     } else {
         for (size_t i = 0; i < type->children.count; i++)

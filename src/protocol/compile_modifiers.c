@@ -7,9 +7,9 @@ static const struct {
     const char *word;
     size_t offset;
 } flags[] = {
-    { "key", offsetof(struct nm_type, key) },       { "nocase", offsetof(struct nm_type, any_case) },
-    { "fixed", offsetof(struct nm_type, fixed) },   { "address", offsetof(struct nm_type, address) },
-    { "aside", offsetof(struct nm_type, aside) },   { "sized", offsetof(struct nm_type, sized) },
+    { "key", offsetof(struct nm_type, key) },     { "nocase", offsetof(struct nm_type, any_case) },
+    { "fixed", offsetof(struct nm_type, fixed) }, { "address", offsetof(struct nm_type, address) },
+    { "aside", offsetof(struct nm_type, aside) }, { "sized", offsetof(struct nm_type, sized) },
 };
 
 static const char *const heads[] = {
@@ -107,7 +107,7 @@ static void read_default(struct nm_compiler *c, struct nm_draft *draft)
     type->values = (struct nm_constants){ 0 };
     if (type->kind == NM_LIST && !names_value) {
         nm_read_list_defaults(c, draft);
-    } else if (type->kind == NM_CHOICE && !names_value) {
+    } else if (type->kind == NM_CHOICE) {
         nm_read_choice_defaults(c, draft);
     } else {
         type->values = nm_read_constants(c);

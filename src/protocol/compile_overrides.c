@@ -1,4 +1,5 @@
-/* Changing fields deep inside a copy of a type: overrides, and the defaults of lists and choices. */
+/* Changing fields deep inside a copy of a type: overrides, and the defaults of lists and choices.
+ */
 #include "protocol/compiler.h"
 
 enum { MAX_NAMES = 17 };
@@ -259,24 +260,47 @@ void nm_read_list_defaults(struct nm_compiler *c, struct nm_draft *list)
     c->depth--;
 }
 
-void nm_read_choice_defaults(struct nm_compiler *c, struct nm_draft *choice)
+static const struct nm_type *read_spelled_out(struct nm_compiler *c, const struct nm_type *choice)
 {
-    const struct nm_types plain = choice->type.children;
-    struct nm_types usual = { 0 };
-    do {
-        const struct nm_token *at = nm_peek(c, 0);
-        const struct nm_name *name = &nm_expect_name(c, "the name of an alternative")->name;
-        size_t i = 0;
-        while (i < plain.count && !nm_draft_is_named(plain.items[i], name))
-            i++;
-        nm_charge(c, at, i);
-        if (i == plain.count)
-            nm_refuse_unknown(c, at, "alternative", nm_suggest_field(c, name->text));
-        const struct nm_type *alternative = plain.items[i];
+    const struct nm_token *at = nm_peek(c, 0);
+    struct nm_constant value = nm_read_constant(c);
+    nm_check_value(c, at, choice, &value);
+    struct nm_draft *copy = nm_copy_draft(c, choice);
+    copy->type.spelled_out = true;
+    copy->type.values = (struct nm_constants){ 0 };
+    copy->type.usual = choice->children;
+    NM_ARENA_PUSH(c->arena, copy->type.values, value);
+    return &copy->type;
+}
+
+static const struct nm_type *read_alternative(struct nm_compiler *c, struct nm_draft *choice)
+{
+    const struct nm_token *at = nm_peek(c, 0);
+    if (at->kind != NM_TOKEN_NAME || nm_at_call(c))
+        return read_spelled_out(c, &choice->type);
+    const struct nm_symbol *symbol = nm_intern(c, at->text);
+    nm_charge(c, at, choice->type.children.count);
+    for (size_t i = 0; i < choice->type.children.count; i++) {
+        const struct nm_type *alternative = choice->type.children.items[i];
+        if (!nm_draft_is_named(alternative, &symbol->name))
+            continue;
+        c->at++;
         if (nm_at(c, "{")) {
             alternative = read_block(c, alternative, NULL);
             nm_replace_child(c, choice, i, alternative);
         }
+        return alternative;
+    }
+    if (symbol->declared[NM_DECLARE_CONSTANT] == NULL)
+        nm_refuse_unknown(c, at, "alternative", nm_suggest_field(c, symbol->name.text));
+    return read_spelled_out(c, &choice->type);
+}
+
+void nm_read_choice_defaults(struct nm_compiler *c, struct nm_draft *choice)
+{
+    struct nm_types usual = { 0 };
+    do {
+        const struct nm_type *alternative = read_alternative(c, choice);
         NM_ARENA_PUSH(c->arena, usual, alternative);
     } while (nm_accept(c, "|"));
     choice->type.usual = usual;

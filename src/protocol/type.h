@@ -104,6 +104,7 @@ struct nm_type {
 
     /* NM_CHOICE */
     enum nm_selection selection;
+    bool spelled_out; /* in a choice's `usual`: a copy of that choice, with a string as its value */
     const struct nm_path *selector;
     struct nm_types usual; /* the valid alternatives; the first is the default */
     struct nm_constants
@@ -114,9 +115,10 @@ struct nm_type {
     size_t fixed_bits;          /* its size when that never varies, otherwise SIZE_MAX */
     size_t default_nodes;
     unsigned depth;
-    size_t keys;             /* in it and in its records */
-    uint64_t first_bytes[4]; /* those that its leading literal can start with; none if it has none */
-    bool has_lines;          /* a line end is part of its layout */
+    size_t keys; /* in it and in its records */
+    uint64_t
+        first_bytes[4]; /* those that its leading literal can start with; none if it has none */
+    bool has_lines;     /* a line end is part of its layout */
 };
 
 /* The type of bytes that belong to no field. */
