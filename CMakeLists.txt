@@ -19,7 +19,7 @@ endif()
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers
-                    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+                    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation> -Wno-psabi
                     $<$<BOOL:${NM_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)

@@ -12,6 +12,14 @@
 
 enum { READ_STEP = 16384 };
 
+bool nm_names_have(const struct nm_names *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
 static enum nm_status unreadable(const char *path, int errnum, struct nm_error *err)
 {
     return nm_fail(err, NM_BAD_INPUT, "%s: %s", path, strerror(errnum));

@@ -10,6 +10,8 @@ struct nm_names {
     size_t count, capacity;
 };
 
+bool nm_names_have(const struct nm_names *names, const char *name);
+
 /* Appends the file to out. NM_BAD_INPUT when it is missing, unreadable or past the limit. */
 NM_MUST_USE enum nm_status nm_file_read(const char *path, size_t limit, struct nm_buffer *out,
                                         struct nm_error *err);

@@ -111,6 +111,20 @@ enum nm_status nm_args_parse(const struct nm_command *command, char **argv, stru
     return check_operands(command, out, err);
 }
 
+bool nm_args_make(const struct nm_command *command, const char *name, const char *value,
+                  struct nm_given_option *out)
+{
+    for (size_t group = 0; group < NM_MAX_OPTION_GROUPS; group++) {
+        for (const struct nm_option *row = command->options[group]; row && row->name; row++) {
+            struct nm_error err;
+            *out = (struct nm_given_option){ row, row->value != NULL ? value : NULL };
+            if (strcmp(row->name, name) == 0)
+                return check_value(out, name, &err) == NM_OK;
+        }
+    }
+    return false;
+}
+
 static const struct nm_given_option *last_given(const struct nm_args *args, const char *name)
 {
     for (size_t i = args->given.count; i-- > 0;)

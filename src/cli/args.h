@@ -31,6 +31,10 @@ NM_MUST_USE enum nm_status nm_args_parse(const struct nm_command *command, char 
                                          struct nm_arena *arena, struct nm_args *out,
                                          struct nm_error *err);
 
+/* An option as if it had been given. False when the command has none such, or refuses the value. */
+NM_MUST_USE bool nm_args_make(const struct nm_command *command, const char *name, const char *value,
+                              struct nm_given_option *out);
+
 bool nm_args_has(const struct nm_args *args, const char *name);
 
 /* The last value given, or NULL. */

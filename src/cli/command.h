@@ -5,7 +5,7 @@
 
 #include "cli/args.h"
 
-enum { NM_MAX_OPTION_GROUPS = 6 };
+enum { NM_MAX_OPTION_GROUPS = 8 };
 
 struct nm_command {
     const char *name;

@@ -38,7 +38,7 @@ void nm_parking_free(struct nm_parking *parking)
     free(parking->slots);
 }
 
-uint64_t nm_parking_key(const struct nm_case *test, size_t steps)
+uint64_t nm_case_key(const struct nm_case *test, size_t steps)
 {
     uint64_t key = 1;
     for (size_t i = 0; i < steps; i++)

@@ -34,9 +34,6 @@ struct nm_parking {
 void nm_parking_init(struct nm_parking *parking, const struct nm_protocol *protocol, size_t count);
 void nm_parking_free(struct nm_parking *parking);
 
-/* The key of the case's first steps. */
-uint64_t nm_parking_key(const struct nm_case *test, size_t steps);
-
 /* The slot that holds the most of the case's first steps, or NULL. */
 struct nm_slot *nm_parking_find(struct nm_parking *parking, const struct nm_case *test,
                                 size_t steps);

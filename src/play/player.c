@@ -274,7 +274,7 @@ static enum nm_status abandon_parking(struct nm_player *player, uint64_t key, st
 static enum nm_status park(struct nm_player *player, const struct nm_case *test, size_t way_in,
                            struct nm_slot **slot, struct nm_error *err)
 {
-    uint64_t key = nm_parking_key(test, way_in);
+    uint64_t key = nm_case_key(test, way_in);
     struct nm_slot *vacant =
         key == player->unparkable ? NULL : nm_parking_vacate(&player->parking, *slot);
     if (vacant == NULL)
@@ -377,6 +377,22 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
 const char *nm_turn_class(const struct nm_turn *turn)
 {
     return turn->reply != NULL ? turn->reply->class_name : turn->ended ? "closed" : "silence";
+}
+
+const struct nm_recording *nm_run_recording(const struct nm_run *run, struct nm_arena *arena)
+{
+    const struct nm_session *session = run->session;
+    struct nm_recording *recording = NM_NEW(arena, struct nm_recording, 1);
+    recording->transport = session->protocol->transport;
+    recording->server_port = session->protocol->port;
+    for (size_t i = 0; i < session->events.count; i++) {
+        const struct nm_event *event = session->events.items[i];
+        /* Under a layer, one unit on the wire can hold several events. */
+        if (i == 0 || event->wire.bytes != session->events.items[i - 1]->wire.bytes)
+            nm_recording_add(recording, arena,
+                             event->from == NM_CLIENT ? NM_FROM_CLIENT : NM_FROM_SERVER, event->wire);
+    }
+    return recording;
 }
 
 uint64_t nm_run_replies_hash(const struct nm_run *run)

@@ -66,6 +66,12 @@ NM_MUST_USE enum nm_status nm_player_play(struct nm_player *player, const struct
 /* The class of the turn's reply, or "closed" or "silence". */
 const char *nm_turn_class(const struct nm_turn *turn);
 
+/* Equal for cases whose first so many steps are alike. */
+uint64_t nm_case_key(const struct nm_case *test, size_t steps);
+
+/* The conversation of a run that was not recorded, message by message, in the arena. */
+const struct nm_recording *nm_run_recording(const struct nm_run *run, struct nm_arena *arena);
+
 /* Equal for runs that drew the same reply classes in the same order. */
 uint64_t nm_run_replies_hash(const struct nm_run *run);
 

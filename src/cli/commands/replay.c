@@ -1,0 +1,159 @@
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/protocol_options.h"
+#include "cli/stored_case.h"
+#include "cli/target_options.h"
+#include "message/case_file.h"
+#include "triage/dossier.h"
+
+#include <stdio.h>
+
+enum { DEEPEST_FOLDER = 16 };
+
+extern const struct nm_command nm_command_replay;
+
+static bool is_case_file(const char *path)
+{
+    uint8_t start[256];
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL)
+        return false;
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return nm_case_text_recognised(nm_span_of(start, size));
+}
+
+/* In a folder, files that are no case are passed over, and a finding's history goes with it. */
+/* NOLINTNEXTLINE(misc-no-recursion): to DEEPEST_FOLDER */
+static enum nm_status gather(const char *path, size_t depth, struct nm_arena *arena,
+                             struct nm_names *cases, struct nm_error *err)
+{
+    if (!nm_path_is_folder(path)) {
+        if (depth == 0 || (strncmp(nm_path_name(path), "history-", 8) != 0 && is_case_file(path)))
+            NM_ARENA_PUSH(arena, *cases, path);
+        return NM_OK;
+    }
+    if (depth == DEEPEST_FOLDER)
+        return nm_fail(err, NM_BAD_INPUT, "%s: folders may nest %d deep at most", path, DEEPEST_FOLDER);
+    struct nm_names names;
+    NM_TRY(nm_folder_list(path, arena, &names, err));
+    const char *slash = nm_span_ends_with(nm_span_of_text(path), NM_SPAN("/")) ? "" : "/";
+    for (size_t i = 0; i < names.count; i++)
+        NM_TRY(gather(nm_arena_format(arena, "%s%s%s", path, slash, names.items[i]), depth + 1, arena, cases, err));
+    return NM_OK;
+}
+
+static void print_json(const char *path, const struct nm_showing *showing, const struct nm_finding *finding)
+{
+    const struct nm_session *session = showing->run.session;
+    json_t *replies = json_array();
+    for (size_t i = 0; i < session->events.count; i++)
+        if (session->events.items[i]->from == NM_SERVER)
+            json_array_append_new(replies, nm_json_text(session->events.items[i]->class_name));
+    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o}", "input", nm_json_text(path), "replies", replies,
+                            "finding", nm_json_text(finding->kind), "id", nm_json_text(finding->id),
+                            "title", nm_json_text(finding->title)));
+}
+
+static void print_text(const char *path, const struct nm_showing *showing, const struct nm_finding *finding)
+{
+    struct nm_buffer text = { 0 };
+    nm_text_printable(&text, nm_span_of_text(path));
+    if (showing->played > 1)
+        nm_buffer_printf(&text, ", after %zu earlier session%s", showing->played - 1, showing->played > 2 ? "s" : "");
+    nm_buffer_add_text(&text, ":\n");
+    for (size_t i = 0; i < finding->conversation.count; i++)
+        nm_buffer_printf(&text, "  %s\n", finding->conversation.items[i]);
+    if (finding->kind != NULL) {
+        nm_buffer_printf(&text, "\nFinding %s (%s): ", finding->id, finding->kind);
+        nm_text_printable(&text, nm_span_of_text(finding->title));
+        nm_buffer_add_byte(&text, '\n');
+        nm_finding_print_cause(finding, &text);
+    } else {
+        nm_buffer_add_text(&text, "No finding.\n");
+    }
+    fputs(nm_buffer_text(&text), stdout);
+    nm_buffer_free(&text);
+}
+
+static char *const *under_gdb(char *const *command, struct nm_arena *arena)
+{
+    /* Both sides of a fork stay under gdb and run, since either may be the one that fails. */
+    static const char *const gdb[] = {
+        "gdb", "-q", "-iex", "set detach-on-fork off", "-iex", "set schedule-multiple on",
+        "-iex", "set non-stop on", "-iex", "set pagination off", "-ex", "run", "--args",
+    };
+    struct nm_names words = { 0 };
+    for (size_t i = 0; i < NM_COUNT(gdb); i++)
+        NM_ARENA_PUSH(arena, words, gdb[i]);
+    do
+        NM_ARENA_PUSH(arena, words, *command);
+    while (*command++ != NULL);
+    return (char *const *)words.items;
+}
+
+static enum nm_status replay(struct nm_case_loader *loader, const char *path, struct nm_showing *showing,
+                             bool *found, struct nm_error *err)
+{
+    NM_TRY(nm_case_load(loader, path, err));
+    struct nm_player_config server = loader->server;
+    if (nm_args_has(loader->args, "gdb")) {
+        if (server.target.command == NULL)
+            return nm_fail(err, NM_BAD_INPUT, "--gdb needs a server that nearmiss starts");
+        server.target.command = under_gdb(server.target.command, &loader->arena);
+        server.target.interactive = true;
+    }
+    NM_TRY(nm_scenario_play(&loader->scenario, &server, showing, err));
+    struct nm_finding finding = { .conversation = nm_conversation(&showing->run, &loader->arena) };
+    *found = showing->symptoms.count > 0;
+    if (*found)
+        finding = nm_finding_of(&showing->run, &showing->symptoms.items[0], &loader->arena);
+    (nm_args_has(loader->args, "json") ? print_json : print_text)(path, showing, &finding);
+    fflush(stdout);
+    return NM_OK;
+}
+
+static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+{
+    struct nm_names cases = { 0 };
+    for (size_t i = 0; i < args->operands.count; i++)
+        NM_TRY(gather(args->operands.items[i], 0, args->arena, &cases, err));
+    if (cases.count == 0)
+        return nm_fail(err, NM_BAD_INPUT, "%s holds no case", args->operands.items[0]);
+
+    struct nm_case_loader loader = { args, &nm_command_replay };
+    enum nm_status status = NM_OK;
+    size_t findings = 0;
+    for (size_t i = 0; i < cases.count && status == NM_OK; i++) {
+        struct nm_showing showing = { 0 };
+        bool recurred = false;
+        status = replay(&loader, cases.items[i], &showing, &recurred, err);
+        findings += recurred;
+        nm_showing_free(&showing);
+    }
+    nm_case_loader_free(&loader);
+    if (status == NM_OK && cases.count > 1 && !nm_args_has(args, "json"))
+        printf("\n%zu cases, %zu with a finding\n", cases.count, findings);
+    *found = findings > 0;
+    return status;
+}
+
+static const struct nm_option options[] = {
+    { "gdb", 0, NULL, "run the server under gdb, which stops where it fails" },
+    { "json", 0, NULL, "print a line of JSON for each case" },
+    { 0 },
+};
+
+const struct nm_command nm_command_replay = {
+    .name = "replay",
+    .operands = "CASE... [-- SERVER [ARG...]]",
+    .summary = "Run stored cases, each on a fresh plain server, and show the conversation. A folder "
+               "runs as a regression suite.",
+    .examples = "nearmiss replay out/findings/5f2c9a01/case\n"
+                "nearmiss replay out/findings -- ./fixed-server\n"
+                "nearmiss replay out/findings/5f2c9a01 --gdb\n",
+    .least_operands = 1,
+    .takes_server = true,
+    .options = { options, nm_case_options, nm_param_options, nm_target_options },
+    .run = run,
+};

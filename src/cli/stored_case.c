@@ -1,0 +1,131 @@
+#include "cli/stored_case.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/fuzz_protocol.h"
+#include "cli/protocol_options.h"
+#include "cli/recorded.h"
+#include "message/case_file.h"
+#include "protocol/builtin.h"
+
+const struct nm_option nm_case_options[] = {
+    { "protocol", 0, "PROTOCOL",
+      "the description to use; by default the campaign's, or the built-in one that the case names" },
+    { 0 },
+};
+
+void nm_case_loader_free(struct nm_case_loader *loader)
+{
+    nm_protocol_free(loader->protocol);
+    if (loader->store != NULL)
+        nm_store_close(loader->store);
+    nm_buffer_free(&loader->text);
+    nm_arena_free(&loader->arena);
+}
+
+static enum nm_status find_campaign(struct nm_case_loader *loader, const char *path, struct nm_error *err)
+{
+    const char *folder = nm_store_locate(path, &loader->arena);
+    const char *open = loader->store != NULL ? nm_store_path(loader->store) : NULL;
+    if (loader->has_target && (folder == open || (folder && open && strcmp(folder, open) == 0)))
+        return NM_OK;
+    if (loader->store != NULL)
+        nm_store_close(loader->store);
+    loader->store = NULL;
+    loader->protocol_key = 0;
+    if (folder != NULL)
+        NM_TRY(nm_store_open(folder, NM_STORE_READ, NULL, NM_SPAN(""), &loader->store, err));
+
+    const struct nm_settings *settings = folder ? nm_store_settings(loader->store) : NULL;
+    struct nm_args args = settings ? nm_args_with_recorded(loader->args, loader->command, settings)
+                                   : *loader->args;
+    loader->server = (struct nm_player_config){ .seed = nm_clock_nanoseconds() };
+    NM_TRY(nm_target_or_recorded(&args, settings, &loader->server.target, err));
+    loader->server = nm_plain_config(loader->server);
+    loader->has_target = true;
+    return NM_OK;
+}
+
+static bool is_builtin(const char *name)
+{
+    for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++)
+        if (strcmp(builtin->name, name) == 0)
+            return true;
+    return false;
+}
+
+static enum nm_status find_protocol(struct nm_case_loader *loader, const struct nm_case_header *header,
+                                    struct nm_error *err)
+{
+    struct nm_compile_options options = nm_protocol_options(loader->args);
+    struct nm_names given = options.settings;
+    uint64_t key = nm_span_hash(nm_span_of_text(header->protocol), header->transport + 1);
+    options.settings = (struct nm_names){ 0 };
+    options.ignore_unknown_settings = true;
+    for (size_t i = 0; i < header->settings.count + given.count; i++) {
+        const char *setting = i < header->settings.count ? header->settings.items[i]
+                                                         : given.items[i - header->settings.count];
+        NM_ARENA_PUSH(&loader->arena, options.settings, setting);
+        key = nm_span_hash(nm_span_of_text(setting), key);
+    }
+    if (key == loader->protocol_key)
+        return NM_OK;
+    nm_protocol_free(loader->protocol);
+    loader->protocol = NULL;
+    loader->protocol_key = key;
+
+    const char *name = nm_args_text(loader->args, "protocol");
+    if (name == NULL && loader->store != NULL)
+        return nm_stored_protocol(loader->store, options, &loader->protocol, err);
+    if (name != NULL || is_builtin(header->protocol))
+        return nm_protocol_load(name ? name : header->protocol, &options, &loader->protocol, err);
+    nm_warn("there is no description of %s here, so the stored bytes are sent as they are, with no "
+            "live token; name one with --protocol", header->protocol);
+    loader->protocol = nm_protocol_bare(header->protocol, header->transport, header->port);
+    return NM_OK;
+}
+
+static enum nm_status read_text(struct nm_case_loader *loader, const char *path, struct nm_span *text,
+                                struct nm_error *err)
+{
+    nm_buffer_clear(&loader->text);
+    NM_TRY(nm_file_read(path, NM_MAX_CASE_FILE_SIZE, &loader->text, err));
+    *text = nm_arena_copy(&loader->arena, nm_buffer_span(&loader->text));
+    return NM_OK;
+}
+
+static enum nm_status add_case(struct nm_case_loader *loader, const char *path, struct nm_span text,
+                               struct nm_error *err)
+{
+    struct nm_case test;
+    NM_TRY(nm_case_read(&loader->arena, loader->protocol, path, text, &test, err));
+    NM_ARENA_PUSH(&loader->arena, loader->scenario, test);
+    return NM_OK;
+}
+
+enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, struct nm_error *err)
+{
+    struct nm_arena *arena = &loader->arena;
+    nm_arena_reset(arena);
+    loader->scenario = (struct nm_scenario){ 0 };
+    if (nm_path_is_folder(path))
+        path = nm_arena_format(arena, "%s/case", path);
+    struct nm_span text;
+    struct nm_case_header header;
+    NM_TRY(read_text(loader, path, &text, err));
+    NM_TRY(nm_case_read_header(arena, path, text, &header, err));
+    NM_TRY(find_campaign(loader, path, err));
+    NM_TRY(find_protocol(loader, &header, err));
+    loader->server.protocol = loader->protocol;
+
+    const char *name = nm_path_name(path);
+    for (size_t i = 1; strcmp(name, "case") == 0; i++) {
+        const char *earlier = nm_arena_format(arena, "%.*shistory-%zu", (int)(name - path), path, i);
+        if (!nm_path_exists(earlier))
+            break;
+        struct nm_span earlier_text;
+        NM_TRY(read_text(loader, earlier, &earlier_text, err));
+        NM_TRY(add_case(loader, earlier, earlier_text, err));
+    }
+    return add_case(loader, path, text, err);
+}

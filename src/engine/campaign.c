@@ -1,0 +1,43 @@
+#include "engine/campaign.h"
+
+#include "engine/fuzzer.h"
+#include "report/screen.h"
+
+#include <unistd.h>
+
+struct watch {
+    const struct nm_campaign *campaign;
+    struct nm_overview overview;
+    struct nm_screen *screen;
+};
+
+static enum nm_status work(void *context, struct nm_seat *seat, struct nm_error *err)
+{
+    return nm_fuzzer_run(((struct watch *)context)->campaign, seat, err);
+}
+
+static enum nm_status look(void *context, struct nm_error *err)
+{
+    struct watch *watch = context;
+    const struct nm_store *store = watch->campaign->store;
+    if (watch->campaign->joined && !isatty(STDERR_FILENO) && !nm_overview_is_due(store))
+        return NM_OK;
+    NM_TRY(nm_overview_publish(&watch->overview, store, err));
+    nm_screen_show(watch->screen, &watch->overview);
+    return NM_OK;
+}
+
+enum nm_status nm_campaign_run(const struct nm_campaign *campaign, struct nm_error *err)
+{
+    struct watch watch = { .campaign = campaign };
+    bool is_new = nm_store_is_new(campaign->store);
+    enum nm_status status = is_new ? NM_OK : nm_overview_read(&watch.overview, campaign->store, err);
+    if (status == NM_OK) {
+        struct nm_screen_limits limits = { campaign->seconds, campaign->tests };
+        watch.screen = nm_screen_open(limits, is_new ? NULL : &watch.overview);
+        status = nm_crew_run(&(struct nm_crew_plan){ campaign->workers, work, look, &watch }, err);
+        nm_screen_close(watch.screen);
+    }
+    nm_overview_free(&watch.overview);
+    return status;
+}

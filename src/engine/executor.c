@@ -1,0 +1,220 @@
+/* Chooses the fastest executor that agrees with `restart` on this server, by running the same few
+ * cases under each and comparing their replies and their code. */
+#include "engine/fuzzer.h"
+
+#include "base/clock.h"
+
+enum { MOST_PROBES = 12, LEAST_PROBES = 4, REFERENCE_SECONDS = 2, TIMED_ROUNDS = 3 };
+
+/* The share of a fast executor's blocks that `restart` must reach too. The reverse cannot hold:
+ * only `restart` runs the code that accepts a connection. */
+static const double least_overlap = 0.9;
+
+struct probe {
+    struct nm_case test;
+    uint64_t replies;
+    struct nm_map features;
+    bool varies; /* even under `restart` */
+};
+
+struct contest {
+    struct nm_fuzzer *fuzzer;
+    struct nm_player_config server;
+    struct probe probes[MOST_PROBES];
+    size_t count;
+    struct nm_lane reference;
+    struct nm_buffer reason;
+    struct nm_arena arena;
+};
+
+/* Valid sessions, and in every other one a field emptied, for the server's error paths. */
+static void make_probes(struct contest *contest)
+{
+    struct nm_fuzzer *fuzzer = contest->fuzzer;
+    const struct nm_seeds *seeds = &fuzzer->campaign->seeds;
+    struct nm_composer *composer = &fuzzer->composer;
+    struct nm_rng rng = { 1 };
+    for (size_t i = 0; i < MOST_PROBES; i++) {
+        struct nm_case test;
+        if (i < seeds->count && i < MOST_PROBES / 3) {
+            test = nm_case_clone(&contest->arena, &seeds->items[i].test);
+        } else {
+            const struct nm_protocol *protocol = fuzzer->protocol;
+            nm_composer_begin(composer, &contest->arena, i % 3 == 2 ? &rng : NULL);
+            if (!nm_compose_message(composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
+                continue;
+            nm_compose_way_on(composer);
+            test = nm_case_clone(&contest->arena, &composer->test);
+        }
+        if (test.steps.count == 0)
+            continue;
+        struct nm_node *root = test.steps.items[nm_rng_below(&rng, test.steps.count)].root;
+        for (struct nm_node *node = root; i % 2 == 1 && node; node = nm_node_walk(root, node))
+            if (nm_node_is_leaf(node) && node->type->head == NM_CONTENT && !node->type->derived &&
+                node->type->kind == NM_BYTES && !nm_node_is_fixed(node))
+                nm_node_set_bytes(&contest->arena, node, NM_SPAN(""));
+        contest->probes[contest->count++].test = test;
+    }
+}
+
+static enum nm_status play(struct nm_lane *lane, const struct probe *probe, bool traces,
+                           struct nm_run *run, struct nm_error *err)
+{
+    size_t way_in = probe->test.steps.count / 2;
+    NM_TRY(nm_player_prepare(lane->player, &probe->test, way_in, err));
+    if (traces)
+        nm_target_trace(nm_player_target(lane->player));
+    return nm_lane_play(lane, &probe->test, &(struct nm_play_options){ .way_in = way_in }, run, err);
+}
+
+static enum nm_status take_reference(struct contest *contest, double *rate, struct nm_error *err)
+{
+    NM_TRY(nm_lane_open(&contest->reference, contest->server, NM_EXECUTOR_RESTART, err));
+    double start = nm_clock_seconds();
+    for (size_t i = 0; i < contest->count; i++) {
+        struct probe *probe = &contest->probes[i];
+        struct nm_run run;
+        NM_TRY(play(&contest->reference, probe, true, &run, err));
+        probe->replies = nm_run_replies_hash(&run);
+        for (size_t f = 0; f < run.result.feature_count; f++)
+            nm_map_add(&probe->features, run.result.features[f]);
+        if (i + 1 >= LEAST_PROBES && nm_clock_seconds() - start > REFERENCE_SECONDS)
+            contest->count = i + 1;
+    }
+    *rate = (double)contest->count / (nm_clock_seconds() - start);
+    return NM_OK;
+}
+
+/* Sets *objection, in the arena, unless the lane agrees with the reference. */
+static enum nm_status compare(struct contest *contest, struct nm_lane *lane, const char **objection,
+                              struct nm_error *err)
+{
+    size_t differing = 0, unfaithful = 0, features = 0, shared = 0;
+    for (size_t i = 0; i < contest->count; i++) {
+        struct probe *probe = &contest->probes[i];
+        struct nm_run run;
+        NM_TRY(play(lane, probe, true, &run, err));
+        if (run.result.outcome == NM_OUTCOME_UNFAITHFUL) {
+            unfaithful++;
+            continue;
+        }
+        features += run.result.feature_count;
+        for (size_t f = 0; f < run.result.feature_count; f++)
+            shared += nm_map_find(&probe->features, run.result.features[f]) != NULL;
+        if (nm_run_replies_hash(&run) == probe->replies || probe->varies)
+            continue;
+        NM_TRY(play(&contest->reference, probe, false, &run, err));
+        probe->varies = nm_run_replies_hash(&run) != probe->replies;
+        differing += !probe->varies;
+    }
+    bool by_blocks = nm_coverage_source(contest->server.target.coverage) == NM_COVERAGE_BREAKPOINTS;
+    /* A running server keeps state by design, and the alternative is far slower. */
+    size_t tolerated = lane->executor == NM_EXECUTOR_REUSE ? contest->count / 4 : 0;
+    struct nm_arena *arena = &contest->arena;
+    if (differing > tolerated)
+        *objection = nm_arena_format(arena, "other replies in %zu of %zu", differing, contest->count);
+    else if (unfaithful * 2 > contest->count)
+        *objection = nm_arena_format(arena, "cannot run %zu of %zu", unfaithful, contest->count);
+    else if (by_blocks && (double)shared < least_overlap * (double)features)
+        *objection = nm_arena_format(arena, "only %zu of its %zu blocks agree", shared, features);
+    return NM_OK;
+}
+
+/* Each case several times running, as in a batch. The best round counts: noise only slows. */
+static enum nm_status time_lane(struct contest *contest, struct nm_lane *lane, double *rate,
+                                struct nm_error *err)
+{
+    double seconds = 0;
+    size_t count = NM_MIN(contest->count, LEAST_PROBES);
+    for (size_t i = 0; i < count; i++) {
+        double best = 0;
+        for (size_t round = 0; round < TIMED_ROUNDS; round++) {
+            struct nm_run run;
+            double start = nm_clock_seconds();
+            NM_TRY(play(lane, &contest->probes[i], false, &run, err));
+            double taken = nm_clock_seconds() - start;
+            best = round == 0 ? taken : NM_MIN(best, taken);
+        }
+        seconds += best;
+    }
+    *rate = (double)count / seconds;
+    return NM_OK;
+}
+
+/* Gives 0 for an executor that is ruled out. */
+static double audition(struct contest *contest, enum nm_executor_kind executor)
+{
+    struct nm_lane lane = { 0 };
+    struct nm_error err;
+    const char *objection = NULL;
+    double rate = 0;
+    enum nm_status status = nm_lane_open(&lane, contest->server, executor, &err);
+    if (status == NM_OK)
+        status = compare(contest, &lane, &objection, &err);
+    if (status == NM_OK && objection == NULL)
+        status = time_lane(contest, &lane, &rate, &err);
+    nm_lane_close(&lane);
+    if (status != NM_OK)
+        objection = nm_arena_format(&contest->arena, "%.*s", (int)strcspn(err.text, "\n"), err.text);
+    if (objection != NULL)
+        nm_buffer_printf(&contest->reason, "%s: %s; ", nm_executor_name(executor), objection);
+    else
+        nm_buffer_printf(&contest->reason, "%s agrees with restart, at %.0f sessions a second; ",
+                         nm_executor_name(executor), rate);
+    return objection != NULL ? 0 : rate;
+}
+
+static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kind *winner,
+                                   struct nm_error *err)
+{
+    make_probes(contest);
+    double restart_rate, best = 0;
+    NM_TRY(take_reference(contest, &restart_rate, err));
+    *winner = NM_EXECUTOR_RESTART;
+    for (enum nm_executor_kind next = NM_EXECUTOR_SNAPSHOT; next < NM_EXECUTOR_RESTART; next++) {
+        /* A snapshot forks when it must, so a fork is never the faster of the two. */
+        if (contest->count == 0 || contest->fuzzer->seat->stop ||
+            (next == NM_EXECUTOR_FORK && *winner == NM_EXECUTOR_SNAPSHOT))
+            continue;
+        /* Parked sessions are apart from each other, which is worth some speed. */
+        double rate = audition(contest, next);
+        if (rate > 2 * best) {
+            best = rate;
+            *winner = next;
+        }
+    }
+    nm_buffer_printf(&contest->reason, "restart runs %.0f", restart_rate);
+    return NM_OK;
+}
+
+enum nm_status nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    enum nm_executor_kind executor = fuzzer->server.target.executor;
+    fuzzer->executor_reason = "as asked";
+    if (fuzzer->campaign->chooses_executor) {
+        /* With coverage of its own: the campaign's must hold only what its kept cases reach. */
+        struct contest contest = { .fuzzer = fuzzer, .server = fuzzer->server };
+        contest.server.target.coverage = nm_coverage_new();
+        enum nm_status status = hold_contest(&contest, &executor, err);
+        fuzzer->executor_reason = nm_arena_text(&fuzzer->arena, nm_buffer_span(&contest.reason));
+        nm_lane_close(&contest.reference);
+        nm_coverage_free(contest.server.target.coverage);
+        for (size_t i = 0; i < MOST_PROBES; i++)
+            nm_map_free(&contest.probes[i].features);
+        nm_buffer_free(&contest.reason);
+        nm_arena_free(&contest.arena);
+        NM_TRY(status);
+    }
+    return nm_lane_open(&fuzzer->main, fuzzer->server, executor, err);
+}
+
+enum nm_status nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    enum nm_executor_kind from = fuzzer->main.executor;
+    if (from > NM_EXECUTOR_FORK)
+        return NM_OK;
+    fuzzer->executor_reason = nm_arena_format(&fuzzer->arena, "most audits of %s disagreed with restart",
+                                              nm_executor_name(from));
+    nm_fuzzer_warn(fuzzer, "%s; going on with %s", fuzzer->executor_reason, nm_executor_name(from + 1));
+    return nm_lane_open(&fuzzer->main, fuzzer->server, from + 1, err);
+}

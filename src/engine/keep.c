@@ -1,0 +1,228 @@
+/* Cases that brought something are trimmed, stored, and join the corpus. So do other workers'. */
+#include "engine/fuzzer.h"
+
+#include "message/case_file.h"
+#include "store/stored_case.h"
+
+enum { MOST_TRIM_TRIALS = 12, WORTH_SHORTENING = 48 };
+
+/* Does the case still reach all the features that made the novelty new? */
+static enum nm_status still_reaches(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
+                                    const struct nm_case *test, size_t way_in, bool *reaches,
+                                    struct nm_error *err)
+{
+    struct nm_run run;
+    nm_target_watch(nm_player_target(fuzzer->main.player), novelty->features.items,
+                    novelty->features.count);
+    NM_TRY(nm_execute_chore(fuzzer, test, &(struct nm_play_options){ .way_in = way_in, .once = true },
+                            &run, err));
+    fuzzer->chore_costs[NM_CHORE_TRIM] += run.result.cost;
+    *reaches = run.result.outcome == NM_OUTCOME_FINISHED &&
+               run.result.feature_count >= novelty->features.count;
+    return NM_OK;
+}
+
+static enum nm_status drop_idle_steps(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                                      struct nm_error *err)
+{
+    size_t trials = 0;
+    for (size_t step = novelty->test.steps.count; step-- > 0 && trials < MOST_TRIM_TRIALS;) {
+        bool is_last = step + 1 == novelty->test.steps.count;
+        if (novelty->test.steps.count == 1 || (step == novelty->focus && is_last))
+            continue;
+        if (!nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRIM))
+            break;
+        struct nm_case fewer = nm_case_clone(&fuzzer->novelty_arena, &novelty->test);
+        nm_case_remove(&fewer, step);
+        bool reaches;
+        trials++;
+        NM_TRY(still_reaches(fuzzer, novelty, &fewer, NM_MIN(step, novelty->focus), &reaches, err));
+        if (reaches) {
+            novelty->test = fewer;
+            novelty->focus = NM_MIN(novelty->focus - (step < novelty->focus), fewer.steps.count - 1);
+        }
+    }
+    return NM_OK;
+}
+
+static struct nm_node *longest_value(struct nm_node *root)
+{
+    struct nm_node *longest = NULL;
+    for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+        if (nm_node_is_leaf(node) && node->type->derived == NULL &&
+            node->bytes.size >= (longest ? longest->bytes.size : WORTH_SHORTENING))
+            longest = node;
+    return longest;
+}
+
+/* Each later mutation of a long value costs more, and is less likely to hit what matters. */
+static enum nm_status shorten_focus(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                                    struct nm_error *err)
+{
+    struct nm_arena *arena = &fuzzer->novelty_arena;
+    for (bool reaches = true; reaches && nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRIM);) {
+        struct nm_case shorter = nm_case_clone(arena, &novelty->test);
+        struct nm_node *leaf = longest_value(shorter.steps.items[novelty->focus].root);
+        if (leaf == NULL)
+            break;
+        size_t quarter = leaf->bytes.size / 4;
+        nm_buffer_replace(&fuzzer->after, 0, SIZE_MAX, leaf->bytes);
+        nm_buffer_replace(&fuzzer->after, quarter, 2 * quarter, NM_SPAN(""));
+        nm_node_set_bytes(arena, leaf, nm_buffer_span(&fuzzer->after));
+        NM_TRY(still_reaches(fuzzer, novelty, &shorter, novelty->focus, &reaches, err));
+        if (reaches)
+            novelty->test = shorter;
+    }
+    return NM_OK;
+}
+
+static enum nm_status store(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
+                            const struct nm_run *run, struct nm_entry *entry, struct nm_error *err)
+{
+    struct nm_arena *arena = &fuzzer->novelty_arena;
+    uint64_t *transitions = NM_NEW(arena, uint64_t, entry->length);
+    for (size_t i = 0; i < entry->length; i++)
+        transitions[i] = nm_visit_key(fuzzer, &entry->visits[i]);
+    struct nm_features features = { 0 };
+    for (size_t i = 0; i < novelty->features.count; i++)
+        NM_ARENA_PUSH(arena, features, novelty->features.items[i]);
+    for (size_t i = 0; i < run->result.feature_count; i++)
+        NM_ARENA_PUSH(arena, features, run->result.features[i]);
+
+    nm_buffer_clear(&fuzzer->after);
+    nm_case_write(entry->steps, NULL, &fuzzer->after);
+    struct nm_kept kept = {
+        .text = nm_buffer_span(&fuzzer->after),
+        .identity = nm_coverage_identity(fuzzer->server.target.coverage),
+        .features = features.items,
+        .feature_count = features.count,
+        .transitions = transitions,
+        .transition_count = entry->length,
+        .rule = novelty->rule != NULL ? novelty->rule->id : NULL,
+        .cost = run->result.cost,
+    };
+    entry->name = nm_arena_format(arena, "%s", nm_stored_case_name(kept.text).text);
+    return nm_worker_keep(fuzzer->worker, &kept, err);
+}
+
+/* Runs the case once more, for its replies and, where that can be afforded, for all its code. */
+static enum nm_status admit(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
+                            struct nm_error *err)
+{
+    bool traces = novelty->name == NULL && novelty->features.count > 0 &&
+                  nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRACE);
+    if (traces)
+        nm_target_trace(nm_player_target(fuzzer->main.player));
+    struct nm_play_options options = { .way_in = traces ? 0 : novelty->focus, .once = true };
+    struct nm_run run;
+    NM_TRY(nm_execute_chore(fuzzer, &novelty->test, &options, &run, err));
+    fuzzer->chore_costs[NM_CHORE_TRACE] += traces ? run.result.cost : 0;
+    if (run.turn_count == 0)
+        return NM_OK;
+
+    struct nm_corpus *corpus = &fuzzer->schedule->corpus;
+    struct nm_visit *visits = NM_NEW(&fuzzer->novelty_arena, struct nm_visit, run.turn_count);
+    nm_run_visits(fuzzer, &run, visits);
+    struct nm_entry entry = { &novelty->test, novelty->name, visits, run.turn_count,
+                              novelty->focus, novelty->merit, novelty->features.count,
+                              .imported = novelty->name != NULL };
+    if (novelty->name == NULL)
+        NM_TRY(store(fuzzer, novelty, &run, &entry, err));
+
+    /* A method that takes no guidance from code still leaves its finds in the folder. */
+    bool guides = novelty->merit == NM_MERIT_VALID || nm_fuzzer_has(fuzzer, NM_PART_KEEP_CODE);
+    if (guides && nm_map_add(&fuzzer->known, nm_span_hash(nm_span_of_text(entry.name), 2))) {
+        struct nm_case *steps = NM_NEW(&corpus->arena, struct nm_case, 1);
+        *steps = nm_case_copy(&corpus->arena, &novelty->test);
+        entry.steps = steps;
+        nm_corpus_add(corpus, &entry);
+    }
+    return NM_OK;
+}
+
+enum nm_status nm_keep_novelties(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    /* The list can grow meanwhile, as trimming happens on new code. */
+    for (size_t i = 0; i < fuzzer->novelties.count; i++) {
+        struct nm_novelty novelty = fuzzer->novelties.items[i];
+        if (novelty.merit == NM_MERIT_CODE && novelty.rule == NULL &&
+            nm_fuzzer_has(fuzzer, NM_PART_TRIMMING)) {
+            NM_TRY(drop_idle_steps(fuzzer, &novelty, err));
+            NM_TRY(shorten_focus(fuzzer, &novelty, err));
+        }
+        NM_TRY(admit(fuzzer, &novelty, err));
+    }
+    fuzzer->novelties.count = 0;
+    nm_arena_reset(&fuzzer->novelty_arena);
+    return NM_OK;
+}
+
+/* Features count at once if they are of the same binaries. Otherwise the case has to earn them. */
+static enum nm_status on_case(void *context, const struct nm_kept *kept, struct nm_error *err)
+{
+    struct nm_fuzzer *fuzzer = context;
+    struct nm_coverage *coverage = fuzzer->server.target.coverage;
+    struct nm_novelty import = { .focus = SIZE_MAX, .merit = NM_MERIT_NONE };
+    if (nm_case_read(&fuzzer->arena, fuzzer->protocol, kept->name, kept->text, &import.test, err) != NM_OK) {
+        nm_fuzzer_warn(fuzzer, "a kept case is passed over: %s", err->text);
+        return NM_OK;
+    }
+    if (import.test.steps.count == 0)
+        return NM_OK;
+    import.name = nm_arena_text(&fuzzer->arena, nm_span_of_text(kept->name));
+    import.focus = import.test.steps.count - 1;
+    if (kept->identity == nm_coverage_identity(coverage)) {
+        for (size_t i = 0; i < kept->feature_count; i++)
+            if (kept->features[i] < nm_coverage_feature_limit(coverage))
+                import.features.count += nm_coverage_add(coverage, kept->features[i]);
+        for (size_t i = 0; i < kept->transition_count; i++)
+            if (nm_map_add(&fuzzer->known, kept->transitions[i]))
+                import.merit = NM_MERIT_TRANSITION;
+        if (kept->rule != NULL && kept->rule[0] != '\0' &&
+            nm_map_add(&fuzzer->known, nm_rule_key(kept->rule)))
+            import.merit = NM_MERIT_RULE;
+        if (import.features.count > 0)
+            import.merit = NM_MERIT_CODE;
+        if (import.merit == NM_MERIT_NONE)
+            return NM_OK;
+    }
+    fuzzer->stats.imported++;
+    NM_PUSH(fuzzer->imports[import.merit == NM_MERIT_TRANSITION], import);
+    return NM_OK;
+}
+
+static void on_finding(void *context, const struct nm_finding *finding)
+{
+    nm_triage_adopt(&((struct nm_fuzzer *)context)->triage, finding);
+}
+
+enum nm_status nm_sync(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    return nm_worker_sync(fuzzer->worker, &(struct nm_sync_handler){ on_case, on_finding, fuzzer }, err);
+}
+
+static enum nm_status run_import(struct nm_fuzzer *fuzzer, struct nm_novelty import,
+                                 struct nm_error *err)
+{
+    if (import.merit != NM_MERIT_NONE) {
+        NM_TRY(admit(fuzzer, &import, err));
+    } else {
+        struct nm_trial_result result;
+        NM_TRY(nm_execute(fuzzer, &(struct nm_trial){ &import.test, .focus = import.focus }, &result, err));
+    }
+    return nm_fuzzer_settle(fuzzer, err);
+}
+
+enum nm_status nm_run_imports(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    for (size_t queue = 0; queue < NM_COUNT(fuzzer->imports); queue++) {
+        size_t *done = &fuzzer->imports_done[queue];
+        while (*done < fuzzer->imports[queue].count && !nm_fuzzer_is_done(fuzzer) &&
+               (queue == 0 || nm_fuzzer_can_afford(fuzzer, NM_CHORE_IMPORT))) {
+            uint64_t cost_before = fuzzer->cost;
+            NM_TRY(run_import(fuzzer, fuzzer->imports[queue].items[(*done)++], err));
+            fuzzer->chore_costs[NM_CHORE_IMPORT] += queue * (fuzzer->cost - cost_before);
+        }
+    }
+    return NM_OK;
+}

@@ -1,0 +1,202 @@
+/* The valid sessions: the user's, and those composed from the description. They show that the
+ * server can be talked to, and are what everything else is made from. */
+#include "engine/fuzzer.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    VARIED_COST = 2000000, /* counted microseconds for varied sessions, at most */
+    START_UP_SECONDS = 5,  /* after which they count as the campaign's time */
+    QUOTED_SIZE = 160,
+};
+
+struct survey {
+    struct nm_fuzzer *fuzzer;
+    double started;
+    size_t sessions, answered, accepted;
+    const char *first_refusal;
+    const char **advice; /* by state: what barred the way to it */
+};
+
+static const char *quote(struct nm_fuzzer *fuzzer, const struct nm_event *reply)
+{
+    nm_buffer_clear(&fuzzer->after);
+    struct nm_span bytes = reply->root != NULL ? reply->root->bytes : reply->wire;
+    nm_text_escape(&fuzzer->after, nm_span_slice(nm_span_trim(bytes), 0, QUOTED_SIZE));
+    return nm_arena_text(&fuzzer->arena, nm_buffer_span(&fuzzer->after));
+}
+
+/* The parameters whose values were sent up to this turn. A layer's may be in no message. */
+static const char *settings_to_change(struct nm_fuzzer *fuzzer, const struct nm_run *run,
+                                      const struct nm_turn *turn)
+{
+    const struct nm_protocol *protocol = fuzzer->protocol;
+    const char *text = "";
+    for (size_t p = 0; p < protocol->params.count; p++) {
+        const struct nm_param *param = &protocol->params.items[p];
+        bool was_sent = protocol->layer != NULL;
+        for (size_t i = 0; i < turn->end_event && param->value.size > 0; i++) {
+            const struct nm_event *event = run->session->events.items[i];
+            for (const struct nm_node *node = event->from == NM_CLIENT ? event->root : NULL;
+                 node != NULL && !was_sent; node = nm_node_walk(event->root, node))
+                was_sent = nm_span_find(node->bytes, param->value) != NM_NOT_FOUND;
+        }
+        if (was_sent)
+            text = nm_arena_format(&fuzzer->arena, "%s%s --set %s=...", text,
+                                   *text ? "" : "; try", param->name);
+    }
+    return text;
+}
+
+static void note_refusal(struct survey *survey, const struct nm_run *run, size_t wanted_state)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    for (size_t i = 0; i < run->turn_count; i++) {
+        const struct nm_turn *turn = &run->turns[i];
+        if (turn->reply ? turn->reply->verdict != NM_VERDICT_REJECT : turn->message->silent)
+            continue;
+        const char *answer = turn->reply ? quote(fuzzer, turn->reply) : nm_turn_class(turn);
+        if (survey->first_refusal == NULL)
+            survey->first_refusal = answer;
+        if (wanted_state != NM_NO_STATE) {
+            fuzzer->state_visits[wanted_state].refusal = answer;
+            survey->advice[wanted_state] =
+                nm_arena_format(&fuzzer->arena, "the server answered %s with \"%s\"%s",
+                                turn->message->name, answer, settings_to_change(fuzzer, run, turn));
+        }
+        return;
+    }
+}
+
+static void note_run(struct survey *survey, const struct nm_run *run, size_t wanted_state)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    size_t state = 0;
+    fuzzer->state_visits[state].reached = true;
+    survey->answered += run->greeting != NULL;
+    for (size_t i = 0; i < run->turn_count; i++) {
+        const struct nm_turn *turn = &run->turns[i];
+        bool taken = turn->reply ? turn->reply->verdict != NM_VERDICT_REJECT : turn->message->silent;
+        size_t next = nm_protocol_next(fuzzer->protocol, state, turn->message);
+        survey->answered += turn->reply != NULL;
+        survey->accepted += taken && turn->reply != NULL;
+        if (taken && next != NM_NO_STATE)
+            state = next;
+        fuzzer->state_visits[state].reached = true;
+    }
+    note_refusal(survey, run, wanted_state);
+}
+
+static enum nm_status run_valid(struct survey *survey, const struct nm_case *test, size_t state,
+                                const char *seed_name, struct nm_error *err)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    if (test->steps.count == 0 || nm_fuzzer_is_done(fuzzer) ||
+        !nm_map_add(&fuzzer->known, nm_case_key(test, test->steps.count)))
+        return NM_OK;
+    struct nm_trial_result result;
+    NM_TRY(nm_execute(fuzzer, &(struct nm_trial){ test, .is_valid = true }, &result, err));
+    survey->sessions++;
+    if (!result.examined)
+        note_run(survey, &result.run, state);
+    if (seed_name != NULL && (result.outcome == NM_OUTCOME_HUNG || result.outcome == NM_OUTCOME_CRASHED))
+        nm_fuzzer_warn(fuzzer, "%s %s the server", seed_name,
+                       result.outcome == NM_OUTCOME_HUNG ? "hangs" : "crashes");
+    nm_mutator_learn_words(&fuzzer->mutator, test);
+    if (nm_clock_seconds() - survey->started > START_UP_SECONDS)
+        nm_fuzzer_start_clock(fuzzer);
+    return nm_fuzzer_settle(fuzzer, err);
+}
+
+static struct nm_composer *begin(struct nm_fuzzer *fuzzer, struct nm_rng *rng)
+{
+    nm_arena_reset(&fuzzer->scratch);
+    nm_composer_begin(&fuzzer->composer, &fuzzer->scratch, rng);
+    return &fuzzer->composer;
+}
+
+static enum nm_status run_composed(struct survey *survey, struct nm_error *err)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    const struct nm_protocol *protocol = fuzzer->protocol;
+    for (size_t state = 1; state < protocol->state_count; state++) {
+        struct nm_composer *composer = begin(fuzzer, NULL);
+        if (nm_compose_reach(composer, state))
+            NM_TRY(run_valid(survey, &composer->test, state, NULL, err));
+    }
+    /* Each message once plainly, and then varied. */
+    uint64_t cost_limit = UINT64_MAX;
+    for (size_t round = 0; round < 3; round++) {
+        for (size_t i = 0; i < protocol->message_count && fuzzer->cost < cost_limit; i++) {
+            struct nm_composer *composer = begin(fuzzer, round == 0 ? NULL : &fuzzer->rng);
+            if (!protocol->messages[i].enabled || !nm_compose_message(composer, &protocol->messages[i]))
+                continue;
+            nm_compose_wander(composer, round == 2 ? 3 : 0);
+            nm_compose_way_on(composer);
+            NM_TRY(run_valid(survey, &composer->test, NM_NO_STATE, NULL, err));
+        }
+        cost_limit = NM_MIN(cost_limit, fuzzer->cost + VARIED_COST);
+    }
+    return NM_OK;
+}
+
+/* One warning for each refusal, with all the states that it cost. */
+static void warn_of_lost_states(const struct survey *survey)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    size_t count = fuzzer->protocol->state_count;
+    for (size_t first = 0; first < count; first++) {
+        const char *advice = survey->advice[first], *lost = NULL;
+        for (size_t state = first; advice != NULL && state < count; state++) {
+            if (fuzzer->state_visits[state].reached || survey->advice[state] == NULL ||
+                strcmp(survey->advice[state], advice) != 0)
+                continue;
+            const char *name = fuzzer->protocol->states[state].name;
+            lost = lost ? nm_arena_format(&fuzzer->scratch, "%s, %s", lost, name) : name;
+            survey->advice[state] = NULL;
+        }
+        if (lost != NULL)
+            nm_fuzzer_warn(fuzzer, "no valid session reaches %s: %s", lost, advice);
+    }
+}
+
+static enum nm_status conclude(const struct survey *survey, struct nm_error *err)
+{
+    struct nm_fuzzer *fuzzer = survey->fuzzer;
+    const struct nm_protocol *protocol = fuzzer->protocol;
+    if (nm_fuzzer_is_done(fuzzer))
+        return NM_OK;
+    if (survey->sessions == 0)
+        return nm_fail(err, NM_BAD_INPUT, "no valid session can be made from the messages that "
+                                          "may be sent; see --only and --skip");
+    bool harmed = fuzzer->triage.findings.count > 0;
+    if (fuzzer->schedule->corpus.entries.count == 0 ||
+        (survey->answered == 0 && !harmed && protocol->replies.framing != NM_FRAMING_CHUNKS))
+        return nm_fail(err, NM_BAD_SERVER,
+                       "the server on port %u never answered a valid %s session; check the "
+                       "protocol and --port",
+                       nm_target_port(nm_player_target(fuzzer->main.player)), protocol->name);
+    if (survey->accepted == 0 && survey->first_refusal != NULL)
+        nm_fuzzer_warn(fuzzer,
+                       "every valid session was rejected, the first with \"%s\"; check the "
+                       "protocol, --port and --set, or give a session that works with -i",
+                       survey->first_refusal);
+    warn_of_lost_states(survey);
+    return NM_OK;
+}
+
+enum nm_status nm_run_valid_sessions(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    struct survey survey = {
+        .fuzzer = fuzzer,
+        .started = nm_clock_seconds(),
+        .advice = NM_NEW(&fuzzer->arena, const char *, fuzzer->protocol->state_count),
+    };
+    const struct nm_seeds *seeds = &fuzzer->campaign->seeds;
+    for (size_t i = 0; i < seeds->count; i++)
+        NM_TRY(run_valid(&survey, &seeds->items[i].test, NM_NO_STATE, seeds->items[i].name, err));
+    NM_TRY(run_composed(&survey, err));
+    fuzzer->stats.coverage.from_valid_sessions = nm_coverage_covered(fuzzer->server.target.coverage);
+    return conclude(&survey, err);
+}
