@@ -1,0 +1,171 @@
+"""What goes wrong for users of network fuzzers, and what nearmiss makes of each."""
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from campaigns import (AWAIT_PORT, PROGRAMS, example, folder_of, fuzz, fuzz_until, in_own_network,
+                       status_after_repro, titles)
+from harness import NEARMISS, json_lines, nearmiss, summary
+
+MOODY = PROGRAMS / "moody.nm"
+
+
+@pytest.fixture
+def moody(scratch):
+    program = scratch / "moody"
+    subprocess.run(["cc", "-g", "-pthread", "-o", program, PROGRAMS / "moody.c"], check=True)
+    return program
+
+
+def test_a_server_that_dies_at_start_shows_its_output(scratch):
+    done = nearmiss("fuzz", "ftp", "-o", scratch / "out", "--", "sh", "-c",
+                    "echo no such setting >&2; exit 4", status=3)
+    assert "no such setting" in done.stderr
+    assert not (scratch / "out").exists()
+
+
+def test_a_wrong_port_names_the_right_one(scratch):
+    done = nearmiss("fuzz", "ftp", "-o", scratch / "out", "--port", 21, "--", *example("ftp"),
+                    status=3)
+    assert "2121" in done.stderr
+
+
+def test_a_refused_login_is_quoted_with_the_states_lost_and_the_setting(scratch):
+    result = fuzz("ftp", scratch / "out", "--set", "user=fuzz", "--set", "password=wrong",
+                  "--tests", 50, server=example("ftp-clean"))
+    assert "530" in result["printed"] and "--set password=" in result["printed"]
+    assert result["unreached_states"]
+    assert all(state in result["printed"] for state in result["unreached_states"])
+
+
+def test_a_server_that_rejects_everything_is_reported(moody, scratch):
+    result = fuzz(MOODY, scratch / "out", "--tests", 50, server=[moody, "rejects"])
+    assert "every valid session was rejected" in result["printed"]
+    assert "not today" in result["printed"]
+
+
+def test_a_server_that_never_answers_is_an_error(moody, scratch):
+    done = nearmiss("fuzz", MOODY, "-o", scratch / "out", "--", moody, "mute", status=3)
+    assert "never answered" in done.stderr
+
+
+@pytest.mark.parametrize("mood", ["noisy", "endless"])
+def test_wild_replies_neither_stall_us_nor_reach_the_terminal(mood, moody, scratch):
+    result = fuzz(MOODY, scratch / "out", "--tests", 100, "--executor", "snapshot",
+                  server=[moody, mood])
+    case = min((scratch / "out" / "corpus").iterdir())
+    printed = result["printed"] + nearmiss("replay", case, status=None).stdout
+    assert result["tests"] == 100
+    assert "\033" not in printed and "\a" not in printed
+
+
+def test_a_seed_that_hangs_or_is_empty_is_named_and_the_rest_go_on(moody, scratch):
+    seeds = scratch / "seeds"
+    seeds.mkdir()
+    (seeds / "nothing").write_bytes(b"")
+    (seeds / "stuck").write_bytes(b"PUT spin\r\n")
+    (seeds / "fine").write_bytes(b"PUT bread\r\n")
+    result = fuzz(MOODY, scratch / "out", "-i", seeds, "--tests", 20, "--executor", "snapshot",
+                  server=[moody, "spins"])
+    assert "nothing" in result["printed"] and "stuck hangs" in result["printed"]
+    assert result["tests"] == 20
+    assert [finding["kind"] for finding in result["findings"]] == ["hang"]
+
+
+@pytest.mark.parametrize("mood", ["polite", "child", "thread", "late"])
+def test_a_hidden_or_late_crash_is_tied_to_its_case(mood, moody, scratch):
+    out = scratch / "out"
+    result = fuzz_until(["fault_in_put"], MOODY, out, server=[moody, mood])
+    [line] = json_lines(nearmiss("replay", out / "findings", "--json", status=1))
+    assert line["finding"] == "crash" and line["id"] == result["findings"][0]["id"]
+
+
+def test_a_crash_behind_a_random_token_reproduces_on_a_plain_server(moody, scratch):
+    result = fuzz_until(["fault_in_get"], MOODY, scratch / "out", server=[moody, "token"])
+    finding = folder_of(scratch / "out", result, "fault_in_get")
+    assert status_after_repro(finding, [moody, "token"], 7171) == 128 + signal.SIGSEGV
+
+
+def test_a_crash_that_needs_an_earlier_connection_brings_it(moody, scratch):
+    result = fuzz_until(["fault_in_get"], MOODY, scratch / "out", server=[moody, "remembers"])
+    finding = folder_of(scratch / "out", result, "fault_in_get")
+    assert result["findings"][0]["confirmed"]
+    assert [path.name for path in finding.glob("history-*")] == ["history-1"]
+    nearmiss("replay", finding, status=1)
+    assert status_after_repro(finding, [moody, "remembers"], 7171) == 128 + signal.SIGSEGV
+
+
+def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratch):
+    out = scratch / "out"
+    result = fuzz(MOODY, out, "--tests", 3000, server=[moody, "two"], status=1)
+    assert titles(result) == ["SIGSEGV in fault_in_get", "SIGSEGV in fault_in_put"]
+    assert all(finding["hits"] >= 20 for finding in result["findings"])
+    finding = folder_of(out, result, "fault_in_put")
+    assert {path.name for path in finding.iterdir()} >= {"case", "report.txt", "session.pcap",
+                                                         "repro.py"}
+    [message] = json_lines(nearmiss("check", MOODY, finding / "case", "--json", status=None))
+    assert len(message["hex"]) == 2 * 41
+
+    # A fixed server passes the folder as a regression suite, and known findings fail no run.
+    nearmiss("replay", out / "findings", "--", moody, "fixed", status=0)
+    known = scratch / "known"
+    known.write_bytes("\ufeff# seen\r\n{} why\r\n\r\n{}\r\n".format(
+        *(finding["id"] for finding in result["findings"])).encode())
+    again = fuzz(MOODY, scratch / "again", "--tests", 1000, "--ignore", known, "--executor",
+                 "reuse", server=[moody, "two"], status=0)
+    assert titles(again) == titles(result)
+    fuzz(MOODY, scratch / "hangs", "--tests", 500, "--fail-on", "hang", server=[moody, "two"],
+         status=0)
+
+
+def test_minimize_keeps_the_finding(moody, scratch):
+    raw = scratch / "session"
+    raw.write_bytes(b"PUT a\r\nGET 0 b\r\nPUT " + b"x" * 500 + b"\r\n")
+    fuzz(MOODY, scratch / "out", "-i", raw, "--tests", 1, server=[moody, "fixed"])
+    case = max((scratch / "out" / "corpus").iterdir(), key=lambda path: path.stat().st_size)
+    small = scratch / "small"
+    [result] = json_lines(nearmiss("minimize", case, "-o", small, "--json", "--", moody, "two"))
+    assert (result["messages"], result["bytes"]) == (1, 41)
+    nearmiss("replay", small, "--protocol", MOODY, "--", moody, "two", status=1)
+
+
+@pytest.mark.parametrize("executor", ["auto", "fork", "reuse"])
+def test_messages_equals_what_the_server_counted(executor, moody, scratch):
+    shared = scratch / "shared"
+    shared.mkdir()
+    result = fuzz(MOODY, scratch / "out", "--tests", 1000, "--executor", executor,
+                  "--share", shared, server=[moody, "counts", shared / "count"])
+    assert result["messages"] == len((shared / "count").read_text().splitlines()) > 1000
+
+
+def test_a_folder_is_never_overwritten(moody, scratch):
+    fuzz(MOODY, scratch / "out", "--tests", 10, server=[moody])
+    done = nearmiss("fuzz", MOODY, "-o", scratch / "out", "--", moody, status=2)
+    assert "--resume" in done.stderr
+    assert summary(scratch / "out")["tests"] == 10
+
+
+def test_what_reaches_outside_the_sandbox_is_not_taken_from_a_folder(moody, scratch):
+    shared = scratch / "shared"
+    shared.mkdir()
+    fuzz(MOODY, scratch / "out", "--tests", 10, "--share", shared,
+         server=[moody, "counts", shared / "count"])
+    shutil.rmtree(shared)
+    shared.mkdir()
+    done = nearmiss("replay", min((scratch / "out" / "corpus").iterdir()))
+    assert str(moody) in done.stderr.splitlines()[0]
+    assert list(shared.iterdir()) == []
+
+
+def test_a_connected_server_is_restarted_and_its_fault_tied_to_a_case(moody, scratch):
+    out = scratch / "out"
+    done = in_own_network('"$2" two &\n' + AWAIT_PORT + '"$1" fuzz "$3" -o "$4" --rng 1 --tests 150 '
+                          '--skip get --connect 127.0.0.1:7171 --restart "$2 two &"',
+                          NEARMISS, moody, MOODY, out)
+    assert done.returncode == 1, done.stderr
+    assert "not sandboxed" in done.stderr.splitlines()[0]
+    [finding] = summary(out)["findings"]
+    assert finding["kind"] == "crash" and finding["confirmed"]
+    assert status_after_repro(out / finding["path"], [moody, "two"], 7171) == 128 + signal.SIGSEGV
