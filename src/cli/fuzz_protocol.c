@@ -8,19 +8,15 @@
 struct seed_reader {
     struct nm_arena *arena;
     struct nm_seeds seeds;
-    size_t sessions;
-    const struct nm_protocol *protocol;
 };
 
 static enum nm_status add_seed(void *context, const struct nm_input *input, struct nm_error *err)
 {
     struct seed_reader *reader = context;
-    struct nm_seed seed = { .input = reader->sessions++ };
+    struct nm_seed seed = { 0 };
     seed.name = input->session_count > 1
                     ? nm_arena_format(reader->arena, "%s, session %zu,", input->path, input->session + 1)
                     : nm_arena_format(reader->arena, "%s", input->path);
-    if (input->protocol != reader->protocol)
-        return NM_OK;
     struct nm_case *test;
     if (nm_input_case(input, reader->arena, &test, err) != NM_OK) {
         nm_warn("%s; it is left out", err->text);
@@ -36,7 +32,7 @@ static enum nm_status add_seed(void *context, const struct nm_input *input, stru
 static enum nm_status read_seeds(struct nm_inputs *inputs, const struct nm_protocol *protocol,
                                  struct nm_campaign *campaign, struct nm_error *err)
 {
-    struct seed_reader reader = { .arena = inputs->args->arena, .protocol = protocol };
+    struct seed_reader reader = { .arena = inputs->args->arena };
     inputs->protocol = campaign->server.protocol = protocol;
     if (inputs->paths.count > 0)
         NM_TRY(nm_inputs_each(inputs, add_seed, &reader, err));
@@ -65,18 +61,19 @@ static enum nm_status learn(struct nm_inputs *inputs, struct nm_campaign *campai
         return nm_fail(err, NM_BAD_INPUT, "auto learns from sessions: give a capture with -i");
     struct nm_compile_options options = nm_protocol_options(inputs->args);
     struct nm_evidence evidence = { 0 };
-    inputs->learned = true;
     NM_TRY(nm_inputs_recordings(inputs, &evidence.inputs, err));
+    nm_inputs_note_transports(&evidence.inputs);
+    inputs->learned = inputs->quiet = true;
     NM_TRY(compile_learned(&evidence, &(struct nm_compile_options){ options.hooks }, protocol, err));
-    NM_TRY(read_seeds(inputs, *protocol, campaign, err));
-    NM_TRY(nm_evidence_add_replays(&evidence, &campaign->seeds, campaign->server, inputs->args->arena, err));
+    campaign->server.protocol = *protocol;
+    NM_TRY(nm_evidence_add_replays(&evidence, campaign->server, inputs->args->arena, err));
     NM_TRY(compile_learned(&evidence, &options, protocol, err));
     nm_note("learned %zu kinds of message; the description goes to %s/description.nm",
             (*protocol)->message_count, nm_args_text(inputs->args, "output"));
     return NM_OK;
 }
 
-enum nm_status nm_stored_protocol(const struct nm_store *store, struct nm_compile_options options,
+static enum nm_status stored_protocol(const struct nm_store *store, struct nm_compile_options options,
                                   struct nm_protocol **out, struct nm_error *err)
 {
     char *path = nm_format("%s/description.nm", nm_store_path(store));
@@ -94,7 +91,7 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
     bool is_learned = operand != NULL && strcmp(operand, "auto") == 0;
     /* Those who join must agree with those at work, whatever their own copy of a file says. */
     if (store != NULL && (operand == NULL || is_learned || campaign->joined))
-        NM_TRY(nm_stored_protocol(store, nm_protocol_options(args), protocol, err));
+        NM_TRY(stored_protocol(store, nm_protocol_options(args), protocol, err));
     else if (is_learned)
         NM_TRY(learn(&inputs, campaign, protocol, err));
     else

@@ -13,9 +13,4 @@ NM_MUST_USE enum nm_status nm_campaign_protocol(const struct nm_args *args, cons
                                                 struct nm_campaign *campaign,
                                                 struct nm_protocol **protocol, struct nm_error *err);
 
-/* The description that a campaign recorded. */
-NM_MUST_USE enum nm_status nm_stored_protocol(const struct nm_store *store,
-                                              struct nm_compile_options options,
-                                              struct nm_protocol **out, struct nm_error *err);
-
 #endif

@@ -1,12 +1,10 @@
 #include "cli/stored_case.h"
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "cli/fuzz_protocol.h"
-#include "cli/protocol_options.h"
+#include "cli/case_protocol.h"
 #include "cli/recorded.h"
 #include "message/case_file.h"
-#include "protocol/builtin.h"
+#include "protocol/compile.h"
 
 const struct nm_option nm_case_options[] = {
     { "protocol", 0, "PROTOCOL",
@@ -46,43 +44,18 @@ static enum nm_status find_campaign(struct nm_case_loader *loader, const char *p
     return NM_OK;
 }
 
-static bool is_builtin(const char *name)
+static enum nm_status find_protocol(struct nm_case_loader *loader, const char *path,
+                                    const struct nm_case_header *header, struct nm_error *err)
 {
-    for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++)
-        if (strcmp(builtin->name, name) == 0)
-            return true;
-    return false;
-}
-
-static enum nm_status find_protocol(struct nm_case_loader *loader, const struct nm_case_header *header,
-                                    struct nm_error *err)
-{
-    struct nm_compile_options options = nm_protocol_options(loader->args);
-    struct nm_names given = options.settings;
     uint64_t key = nm_span_hash(nm_span_of_text(header->protocol), header->transport + 1);
-    options.settings = (struct nm_names){ 0 };
-    options.ignore_unknown_settings = true;
-    for (size_t i = 0; i < header->settings.count + given.count; i++) {
-        const char *setting = i < header->settings.count ? header->settings.items[i]
-                                                         : given.items[i - header->settings.count];
-        NM_ARENA_PUSH(&loader->arena, options.settings, setting);
-        key = nm_span_hash(nm_span_of_text(setting), key);
-    }
+    for (size_t i = 0; i < header->settings.count; i++)
+        key = nm_span_hash(nm_span_of_text(header->settings.items[i]), key);
     if (key == loader->protocol_key)
         return NM_OK;
     nm_protocol_free(loader->protocol);
     loader->protocol = NULL;
     loader->protocol_key = key;
-
-    const char *name = nm_args_text(loader->args, "protocol");
-    if (name == NULL && loader->store != NULL)
-        return nm_stored_protocol(loader->store, options, &loader->protocol, err);
-    if (name != NULL || is_builtin(header->protocol))
-        return nm_protocol_load(name ? name : header->protocol, &options, &loader->protocol, err);
-    nm_warn("there is no description of %s here, so the stored bytes are sent as they are, with no "
-            "live token; name one with --protocol", header->protocol);
-    loader->protocol = nm_protocol_bare(header->protocol, header->transport, header->port);
-    return NM_OK;
+    return nm_case_protocol(loader->args, path, header, &loader->protocol, err);
 }
 
 static enum nm_status read_text(struct nm_case_loader *loader, const char *path, struct nm_span *text,
@@ -115,7 +88,7 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
     NM_TRY(read_text(loader, path, &text, err));
     NM_TRY(nm_case_read_header(arena, path, text, &header, err));
     NM_TRY(find_campaign(loader, path, err));
-    NM_TRY(find_protocol(loader, &header, err));
+    NM_TRY(find_protocol(loader, path, &header, err));
     loader->server.protocol = loader->protocol;
 
     const char *name = nm_path_name(path);

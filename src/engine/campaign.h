@@ -9,7 +9,6 @@
 #include "store/store.h"
 
 struct nm_seed {
-    size_t input; /* its place among all the sessions given */
     const char *name;
     struct nm_case test;
 };

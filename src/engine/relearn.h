@@ -2,13 +2,11 @@
 #ifndef NM_ENGINE_RELEARN_H
 #define NM_ENGINE_RELEARN_H
 
-#include "engine/campaign.h"
 #include "learn/learn.h"
+#include "play/player.h"
 
-/* Plays the seeds, which were read with the first description,
- * and adds each conversation to the evidence. */
+/* Plays the evidence's inputs, as the server's protocol reads them, and adds each conversation. */
 NM_MUST_USE enum nm_status nm_evidence_add_replays(struct nm_evidence *evidence,
-                                                   const struct nm_seeds *seeds,
                                                    struct nm_player_config server,
                                                    struct nm_arena *arena, struct nm_error *err);
 
