@@ -1,0 +1,176 @@
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/cover_results.h"
+#include "cli/inputs.h"
+#include "cli/protocol_options.h"
+#include "cli/target_options.h"
+#include "cover/spaces.h"
+#include "play/player.h"
+
+static const struct nm_option options[] = {
+    { "lcov", 0, "FILE", "write lines, functions and branches in lcov's format; needs DWARF" },
+    { "growth", 0, "FILE", "write the figures after each session, a line of JSON each" },
+    { "executor", 0, "reuse|restart", "keep the server between sessions, or start one for each" },
+    { "program", 0, "PATH", "the program to measure, if not the one that takes the connection" },
+    { 0 },
+};
+
+struct measurement {
+    const struct nm_args *args;
+    struct nm_player_config config;
+    struct nm_probe probe;
+    struct nm_meter *meter;
+    struct nm_player *player;
+    size_t sessions, faults;
+    struct nm_buffer growth;
+};
+
+/* A wrapper script hides which program is the server, so start it once just to look. */
+static enum nm_status meter_serving_program(struct measurement *work, struct nm_error *err)
+{
+    struct nm_player *player;
+    struct nm_answer greeting;
+    NM_TRY(nm_player_open(&work->config, &player, err));
+    struct nm_target *target = nm_player_target(player);
+    enum nm_status status = nm_target_begin(target, &greeting, err);
+    if (status == NM_OK) {
+        const char *program =
+            nm_arena_format(work->args->arena, "/proc/%d/exe", nm_target_server_pid(target));
+        status = nm_path_exists(program)
+                     ? nm_meter_new(program, work->config.target.cover_libraries, &work->meter, err)
+                     : nm_fail(err, NM_BAD_SERVER,
+                               "cannot tell which program is the server; name it with --program");
+    }
+    nm_player_close(player);
+    return status;
+}
+
+static void prepare_gcov(struct measurement *work)
+{
+    struct nm_target_config *target = &work->config.target;
+    enum nm_gcov gcov = nm_meter_gcov(work->meter);
+    target->gentle_stop = gcov != NM_GCOV_NONE;
+    if (gcov == NM_GCOV_STRIPPED)
+        nm_warn("this gcov build is stripped, so only processes that call exit write their counts");
+    if (gcov != NM_GCOV_NONE && target->shares.count == 0 && !target->no_sandbox)
+        nm_note("this is a gcov build: to keep its counts, --share the folder of its objects");
+}
+
+static enum nm_status start(struct measurement *work, struct nm_error *err)
+{
+    const char *program = nm_args_text(work->args, "program");
+    NM_TRY(program != NULL
+               ? nm_meter_new(program, work->config.target.cover_libraries, &work->meter, err)
+               : meter_serving_program(work, err));
+    prepare_gcov(work);
+    work->probe = (struct nm_probe){ .context = work->meter,
+                                     .on_exec = nm_meter_on_exec,
+                                     .on_trap = nm_meter_on_trap,
+                                     .on_signal = nm_meter_on_signal };
+    work->config.target.probe = &work->probe;
+    return nm_player_open(&work->config, &work->player, err);
+}
+
+static void note_growth(struct measurement *work, const struct nm_input *input)
+{
+    json_t *figures = nm_cover_totals_json(work->meter);
+    json_object_set_new(figures, "input", nm_json_text(input->path));
+    json_object_set_new(figures, "session", json_integer((json_int_t)input->session));
+    char *line = json_dumps(figures, 0);
+    if (line != NULL)
+        nm_buffer_printf(&work->growth, "%s\n", line);
+    free(line);
+    json_decref(figures);
+}
+
+static enum nm_status play(void *context, const struct nm_input *input, struct nm_error *err)
+{
+    struct measurement *work = context;
+    struct nm_case *test;
+    struct nm_run run;
+    NM_TRY(nm_input_case(input, input->arena, &test, err));
+    if (work->player == NULL)
+        NM_TRY(start(work, err));
+    NM_TRY(nm_player_play(work->player, test, NULL, &run, err));
+    work->sessions++;
+    if (run.result.outcome != NM_OUTCOME_FINISHED && work->faults++ == 0)
+        nm_warn("%s made the server fail; what ran until then is counted", input->path);
+    if (nm_args_has(work->args, "growth"))
+        note_growth(work, input);
+    return nm_meter_check(work->meter, err);
+}
+
+static bool has_met_library(const struct nm_meter *meter, const char *name)
+{
+    for (size_t i = 0; i < nm_meter_tally_count(meter); i++)
+        if (nm_library_is_named(nm_meter_tally(meter, i)->path, name))
+            return true;
+    return false;
+}
+
+static enum nm_status check_measured(const struct measurement *work, struct nm_error *err)
+{
+    if (work->sessions == 0)
+        return nm_fail(err, NM_BAD_INPUT, "the inputs hold no session");
+    if (nm_meter_tally_count(work->meter) == 0)
+        return nm_fail(err, NM_BAD_INPUT, "the server's command never ran the program to measure");
+    struct nm_names libraries = work->config.target.cover_libraries;
+    for (size_t i = 0; i < libraries.count; i++)
+        if (!has_met_library(work->meter, libraries.items[i]))
+            nm_warn("--cover-library %s: the server loaded no library of that name",
+                    libraries.items[i]);
+    if (work->faults > 1)
+        nm_warn("%zu sessions in all made the server fail", work->faults);
+    return NM_OK;
+}
+
+static enum nm_status publish(const struct measurement *work, struct nm_error *err)
+{
+    const struct nm_args *args = work->args;
+    NM_TRY(check_measured(work, err));
+    if (nm_args_has(args, "json"))
+        nm_cover_print_json(work->meter, work->sessions, args->arena);
+    else
+        nm_cover_print_text(work->meter, work->sessions, args->arena);
+    if (nm_args_has(args, "growth"))
+        NM_TRY(nm_file_write(nm_args_text(args, "growth"), nm_buffer_span(&work->growth), err));
+    if (nm_args_has(args, "lcov"))
+        NM_TRY(nm_cover_write_lcov(work->meter, nm_args_text(args, "lcov"), err));
+    return NM_OK;
+}
+
+static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+{
+    (void)found;
+    static const enum nm_executor_kind executors[] = { NM_EXECUTOR_REUSE, NM_EXECUTOR_RESTART };
+    struct measurement work = { .args = args };
+    struct nm_inputs inputs = nm_inputs_from(args, 1);
+    if (nm_args_has(args, "connect"))
+        return nm_fail(err, NM_BAD_INPUT,
+                       "cover has to start the server itself: end with -- SERVER [ARG...]");
+    NM_TRY(nm_target_config_from(args, &work.config.target, err));
+    work.config.target.executor = executors[nm_args_choice(args, "executor")];
+    NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
+
+    enum nm_status status = nm_inputs_each(&inputs, play, &work, err);
+    nm_player_close(work.player);
+    if (status == NM_OK)
+        status = publish(&work, err);
+    nm_meter_free(work.meter);
+    nm_buffer_free(&work.growth);
+    return status;
+}
+
+const struct nm_command nm_command_cover = {
+    .name = "cover",
+    .operands = "PROTOCOL INPUT...",
+    .summary = "Measure the functions, blocks and edges that the inputs reach in a server, with "
+               "no rebuild.",
+    .examples = "nearmiss cover ftp out/corpus -- proftpd -n -c proftpd.conf\n"
+                "nearmiss cover tls out/corpus --cover-library libssl -- ./server\n"
+                "nearmiss cover smtp session.pcap --lcov lines.info -- ./server\n",
+    .least_operands = 2,
+    .takes_server = true,
+    .options = { options, nm_param_options, nm_input_options, nm_target_options },
+    .run = run,
+};
