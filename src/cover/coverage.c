@@ -12,7 +12,7 @@ struct nm_coverage {
     NM_ARRAY(struct nm_binary *) binaries;
     struct nm_map files; /* a file's stamp, to its place among the binaries */
     NM_ARRAY(struct nm_module *) modules;
-    struct nm_words words;
+    struct nm_binary_words words;
     uint64_t identity;
     uint8_t *reached; /* a bit for each feature */
     size_t feature_limit, covered, total;
@@ -36,7 +36,7 @@ void nm_coverage_free(struct nm_coverage *coverage)
     free(coverage->modules.items);
     free(coverage->binaries.items);
     nm_map_free(&coverage->files);
-    nm_words_free(&coverage->words);
+    nm_binary_words_free(&coverage->words);
     free(coverage->reached);
     free(coverage);
 }
@@ -162,7 +162,7 @@ enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct
     coverage->source = coverage->total > 0 ? NM_COVERAGE_BREAKPOINTS : NM_COVERAGE_NONE;
     /* The count stands for our own analysis, which another release may change. */
     coverage->identity = nm_mix(nm_mix(coverage->identity, binary->identity), graph.blocks.count);
-    nm_words_add(&coverage->words, binary);
+    nm_binary_words_add(&coverage->words, binary);
     *out = module;
     return NM_OK;
 }
@@ -201,7 +201,7 @@ void nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *b
     coverage->total = guards > 0 ? guards : map_size;
     coverage->identity = nm_mix(binary->identity, NM_COVERAGE_AFL);
     raise_limit(coverage, map_size / AFL_STRIDE * AFL_STRIDE * AFL_CLASSES);
-    nm_words_add(&coverage->words, binary);
+    nm_binary_words_add(&coverage->words, binary);
 }
 
 /* 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more. */

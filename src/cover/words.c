@@ -14,10 +14,10 @@ static bool is_word(struct nm_span text)
     return spaces <= 1 && letters * 2 > text.size;
 }
 
-static void add_strings(struct nm_words *words, struct nm_span bytes)
+static void add_strings(struct nm_binary_words *words, struct nm_span bytes)
 {
     size_t start = 0;
-    for (size_t i = 0; i < bytes.size && words->list.count < NM_MAX_WORDS; i++) {
+    for (size_t i = 0; i < bytes.size && words->list.count < NM_MAX_BINARY_WORDS; i++) {
         uint8_t byte = bytes.bytes[i];
         if ((byte >= ' ' && byte <= '~') || byte == '\t' || byte == '\r' || byte == '\n')
             continue;
@@ -29,7 +29,7 @@ static void add_strings(struct nm_words *words, struct nm_span bytes)
     }
 }
 
-void nm_words_add(struct nm_words *words, const struct nm_binary *binary)
+void nm_binary_words_add(struct nm_binary_words *words, const struct nm_binary *binary)
 {
     uint64_t address;
     struct nm_span constants = nm_binary_section(binary, ".rodata", &address);
@@ -41,7 +41,7 @@ void nm_words_add(struct nm_words *words, const struct nm_binary *binary)
     }
 }
 
-void nm_words_free(struct nm_words *words)
+void nm_binary_words_free(struct nm_binary_words *words)
 {
     free(words->list.items);
     nm_map_free(&words->seen);

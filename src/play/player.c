@@ -166,7 +166,8 @@ static enum nm_status transmit(struct nm_player *player, const struct nm_outgoin
 }
 
 static enum nm_status exchange(struct nm_player *player, const struct nm_wire *wire,
-                               enum nm_side_channel channel, bool *delivered, struct nm_error *err)
+                               enum nm_side_channel channel, bool last, bool *delivered,
+                               struct nm_error *err)
 {
     if (channel == NM_CHANNEL_ACCEPTS)
         open_side(player, NM_SIDE_LISTEN);
@@ -180,6 +181,7 @@ static enum nm_status exchange(struct nm_player *player, const struct nm_wire *w
         .bytes = nm_span_slice(wire->bytes, wire->split_at, SIZE_MAX),
         .uses_side = channel == NM_CHANNEL_USES,
         .side_data = wire->upload,
+        .is_last = last && player->progress == &player->own && channel != NM_CHANNEL_OPENS,
         .is_complete = is_complete,
         .context = player,
     };
@@ -210,7 +212,7 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
     }
     if (!wire.held && (wire.bytes.size > 0 || session->protocol->transport == NM_UDP)) {
         bool delivered;
-        NM_TRY(exchange(player, &wire, channel, &delivered, err));
+        NM_TRY(exchange(player, &wire, channel, last, &delivered, err));
         if (delivered && player->config.messages != NULL)
             *player->config.messages += player->held;
         player->held = 0;
@@ -390,7 +392,8 @@ const struct nm_recording *nm_run_recording(const struct nm_run *run, struct nm_
         /* Under a layer, one unit on the wire can hold several events. */
         if (i == 0 || event->wire.bytes != session->events.items[i - 1]->wire.bytes)
             nm_recording_add(recording, arena,
-                             event->from == NM_CLIENT ? NM_FROM_CLIENT : NM_FROM_SERVER, event->wire);
+                             event->from == NM_CLIENT ? NM_FROM_CLIENT : NM_FROM_SERVER,
+                             event->wire);
     }
     return recording;
 }

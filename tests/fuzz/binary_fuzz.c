@@ -107,9 +107,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(size > 0 || graph.functions.count == FUNCTIONS);
     check_graph(binary, &graph);
     plan_detours(binary, &graph);
-    struct nm_words words = { 0 };
-    nm_words_add(&words, binary);
-    nm_words_free(&words);
+    struct nm_binary_words words = { 0 };
+    nm_binary_words_add(&words, binary);
+    nm_binary_words_free(&words);
     nm_graph_free(&graph);
     nm_binary_free(binary);
     return 0;
