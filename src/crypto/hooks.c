@@ -1,8 +1,10 @@
 #include "crypto/hooks.h"
 
 #include "crypto/checksums.h"
+#include "crypto/tls.h"
 
 const struct nm_hook_family *const nm_hook_families[] = {
     &nm_checksum_hooks,
+    &nm_tls_hooks,
     NULL,
 };

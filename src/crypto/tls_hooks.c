@@ -1,0 +1,104 @@
+/* The fields that only the handshake so far can fill in. */
+#include "crypto/tls_exchange.h"
+#include "crypto/tls_state.h"
+
+static bool give(struct nm_value *out, struct nm_span bytes)
+{
+    *out = (struct nm_value){ .presence = NM_KNOWN, .bytes = bytes };
+    return true;
+}
+
+static bool give_if_any(struct nm_value *out, struct nm_span bytes)
+{
+    return bytes.size > 0 && give(out, bytes);
+}
+
+/* The hello that answers a HelloRetryRequest repeats the first one's. */
+static bool client_random(const struct nm_hook_context *context, const struct nm_node *field,
+                          const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    if (state->handshake.retrying)
+        return give_if_any(out, state->handshake.client_random);
+    uint8_t *random = NM_NEW(context->arena, uint8_t, NM_TLS_RANDOM_SIZE);
+    nm_rng_fill(context->rng, random, NM_TLS_RANDOM_SIZE);
+    return give(out, nm_span_of(random, NM_TLS_RANDOM_SIZE));
+}
+
+/* For the group given, or else for the one that the server chose. */
+static bool public_value(const struct nm_hook_context *context, const struct nm_node *field,
+                         const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field;
+    const struct nm_tls_state *state = context->state;
+    return give_if_any(
+        out, nm_tls_public_value(arg_count > 0 ? args[0].number : state->handshake.group));
+}
+
+static bool encrypted_premaster(const struct nm_hook_context *context, const struct nm_node *field,
+                                const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    struct nm_tls_secret premaster = nm_tls_rsa_premaster(&state->handshake);
+    return give_if_any(out, nm_tls_rsa_encrypt(context->arena, state->handshake.certificate,
+                                               nm_tls_secret_span(&premaster)));
+}
+
+static bool verify_data(const struct nm_hook_context *context, const struct nm_node *field,
+                        const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    if (state->handshake.suite == NULL)
+        return false;
+    struct nm_tls_secret data = nm_tls_verify_data(context);
+    return give_if_any(out, nm_arena_copy(context->arena, nm_tls_secret_span(&data)));
+}
+
+/* RFC 5746 3.5: the client's last verify data, which is empty in the first handshake. */
+static bool renegotiated_connection(const struct nm_hook_context *context,
+                                    const struct nm_node *field, const struct nm_value *args,
+                                    size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    return give(out, state->client_verify_data);
+}
+
+static bool session_id(const struct nm_hook_context *context, const struct nm_node *field,
+                       const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    return give_if_any(out, state->session_id);
+}
+
+static bool ticket(const struct nm_hook_context *context, const struct nm_node *field,
+                   const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    return give(out, state->ticket);
+}
+
+static const struct nm_hook hooks[] = {
+    { .name = "client_random", .compute = client_random },
+    { .name = "public_value", .most_args = 1, .compute = public_value },
+    { .name = "encrypted_premaster", .compute = encrypted_premaster },
+    { .name = "verify_data", .checkable = true, .compute = verify_data },
+    { .name = "renegotiated_connection", .checkable = true, .compute = renegotiated_connection },
+    { .name = "session_id", .compute = session_id },
+    { .name = "ticket", .compute = ticket },
+    { 0 },
+};
+
+const struct nm_hook_family nm_tls_hooks = {
+    .name = "tls",
+    .hooks = hooks,
+    .state_size = sizeof(struct nm_tls_state),
+    .seal = nm_tls_seal,
+    .open = nm_tls_open,
+    .observe = nm_tls_observe,
+};

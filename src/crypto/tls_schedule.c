@@ -1,0 +1,184 @@
+/* The key schedules: RFC 5246 6.3 and 8.1, RFC 7627 4, RFC 8446 7. Every secret is worked out as
+ * if the client were ours, unless the key log has it. For another client's session the guess is
+ * wrong, and its records then fail to open. */
+#include "crypto/tls_exchange.h"
+#include "crypto/tls_state.h"
+
+enum { MASTER_SIZE = 48, VERIFY_DATA_SIZE = 12 };
+
+struct traffic_name {
+    const char *label, *logged_as;
+};
+
+static const struct traffic_name handshake_traffic[] = {
+    [NM_CLIENT] = { "c hs traffic", "CLIENT_HANDSHAKE_TRAFFIC_SECRET" },
+    [NM_SERVER] = { "s hs traffic", "SERVER_HANDSHAKE_TRAFFIC_SECRET" },
+};
+
+static const struct traffic_name application_traffic[] = {
+    [NM_CLIENT] = { "c ap traffic", "CLIENT_TRAFFIC_SECRET_0" },
+    [NM_SERVER] = { "s ap traffic", "SERVER_TRAFFIC_SECRET_0" },
+};
+
+static const struct nm_span no_context;
+
+struct nm_tls_secret nm_tls_transcript_hash(const struct nm_hook_context *context)
+{
+    const struct nm_tls_state *state = context->state;
+    struct nm_span transcript = nm_tls_join(context->arena, state->handshake.transcript);
+    return nm_tls_digest(state->handshake.suite->hash, &transcript, 1);
+}
+
+static struct nm_span concatenate(struct nm_arena *arena, struct nm_span a, struct nm_span b)
+{
+    return nm_tls_join(arena, nm_tls_append(arena, nm_tls_append(arena, NULL, a), b));
+}
+
+/* Made of the hello, so that a capture of our own session can be opened with no key log. */
+struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_tls_handshake *handshake)
+{
+    struct nm_tls_secret premaster = { .size = MASTER_SIZE };
+    struct nm_span version = handshake->client_version, random = handshake->client_random;
+    if (random.size > 0) {
+        memcpy(premaster.bytes, version.bytes, version.size);
+        memcpy(premaster.bytes + version.size, random.bytes, random.size);
+    }
+    return premaster;
+}
+
+void nm_tls_derive_master(const struct nm_hook_context *context)
+{
+    struct nm_tls_state *state = context->state;
+    const struct nm_tls_handshake *handshake = &state->handshake;
+    if (handshake->suite == NULL)
+        return;
+    struct nm_tls_secret rsa = nm_tls_rsa_premaster(handshake), session_hash;
+    struct nm_span premaster =
+        handshake->server_value.size == 0
+            ? nm_tls_secret_span(&rsa)
+            : nm_tls_shared_secret(handshake->group, handshake->server_value);
+    const char *label = "master secret";
+    struct nm_span seed =
+        concatenate(context->arena, handshake->client_random, handshake->server_random);
+    if (handshake->extended_master) {
+        label = "extended master secret";
+        session_hash = nm_tls_transcript_hash(context);
+        seed = nm_tls_secret_span(&session_hash);
+    }
+    state->master.size = MASTER_SIZE;
+    nm_tls_prf(handshake->suite->hash, premaster, label, seed, state->master.bytes, MASTER_SIZE);
+}
+
+void nm_tls_change_cipher(const struct nm_hook_context *context, enum nm_party party)
+{
+    struct nm_tls_state *state = context->state;
+    const struct nm_tls_handshake *handshake = &state->handshake;
+    if (party == (handshake->exchanged ? NM_CLIENT : NM_SERVER))
+        state->master = nm_tls_settle_secret(context, "CLIENT_RANDOM", state->master);
+    struct nm_tls_cipher *cipher = &state->ciphers[party];
+    *cipher = (struct nm_tls_cipher){ .active = true };
+    if (handshake->suite == NULL || state->master.size == 0)
+        return;
+
+    cipher->suite = handshake->suite;
+    size_t key_size = nm_tls_key_size(cipher->suite->aead);
+    size_t iv_size = NM_TLS_NONCE_SIZE - nm_tls_explicit_size(cipher);
+    uint8_t block[2 * (NM_TLS_MAX_KEY + NM_TLS_NONCE_SIZE)];
+    nm_tls_prf(cipher->suite->hash, nm_tls_secret_span(&state->master), "key expansion",
+               concatenate(context->arena, handshake->server_random, handshake->client_random),
+               block, 2 * (key_size + iv_size));
+    size_t place = party == NM_CLIENT ? 0 : 1;
+    memcpy(cipher->key, block + place * key_size, key_size);
+    memcpy(cipher->iv, block + 2 * key_size + place * iv_size, iv_size);
+}
+
+static void use_traffic_secret(struct nm_tls_cipher *cipher, const struct nm_tls_suite *suite,
+                               struct nm_tls_secret secret)
+{
+    *cipher = (struct nm_tls_cipher){ .active = true, .tls13 = true, .secret = secret };
+    if (suite == NULL || secret.size == 0)
+        return;
+    cipher->suite = suite;
+    struct nm_tls_secret key =
+        nm_tls_expand(suite->hash, &secret, "key", no_context, nm_tls_key_size(suite->aead));
+    struct nm_tls_secret iv =
+        nm_tls_expand(suite->hash, &secret, "iv", no_context, NM_TLS_NONCE_SIZE);
+    memcpy(cipher->key, key.bytes, key.size);
+    memcpy(cipher->iv, iv.bytes, iv.size);
+}
+
+/* Both parties' secrets, from a stage of the schedule and the transcript as it stands. */
+static void derive_traffic(const struct nm_hook_context *context, const struct nm_tls_secret *stage,
+                           const struct traffic_name names[2], struct nm_tls_secret out[2])
+{
+    const struct nm_tls_state *state = context->state;
+    struct nm_tls_secret hash = nm_tls_transcript_hash(context);
+    for (size_t party = 0; party < 2; party++) {
+        struct nm_tls_secret own =
+            nm_tls_expand(state->handshake.suite->hash, stage, names[party].label,
+                          nm_tls_secret_span(&hash), hash.size);
+        out[party] = nm_tls_settle_secret(context, names[party].logged_as, own);
+    }
+}
+
+void nm_tls_start_handshake_keys(const struct nm_hook_context *context)
+{
+    struct nm_tls_state *state = context->state;
+    struct nm_tls_handshake *handshake = &state->handshake;
+    struct nm_tls_secret secrets[2] = { 0 };
+    if (handshake->suite != NULL) {
+        enum nm_tls_hash hash = handshake->suite->hash;
+        struct nm_tls_secret early = nm_tls_next_stage(hash, NULL, no_context);
+        handshake->stage = nm_tls_next_stage(
+            hash, &early, nm_tls_shared_secret(handshake->group, handshake->server_value));
+        derive_traffic(context, &handshake->stage, handshake_traffic, secrets);
+    }
+    for (size_t party = 0; party < 2; party++)
+        use_traffic_secret(&state->ciphers[party], handshake->suite, secrets[party]);
+}
+
+void nm_tls_start_application_keys(const struct nm_hook_context *context, enum nm_party party)
+{
+    struct nm_tls_state *state = context->state;
+    struct nm_tls_handshake *handshake = &state->handshake;
+    struct nm_tls_secret secrets[2] = { [NM_CLIENT] = handshake->client_application };
+    if (party == NM_SERVER && handshake->suite != NULL) {
+        struct nm_tls_secret master =
+            nm_tls_next_stage(handshake->suite->hash, &handshake->stage, no_context);
+        derive_traffic(context, &master, application_traffic, secrets);
+        handshake->client_application = secrets[NM_CLIENT];
+    }
+    use_traffic_secret(&state->ciphers[party], handshake->suite, secrets[party]);
+}
+
+void nm_tls_update_keys(const struct nm_hook_context *context, enum nm_party party)
+{
+    struct nm_tls_state *state = context->state;
+    struct nm_tls_cipher *cipher = &state->ciphers[party];
+    const struct nm_tls_suite *suite = cipher->suite;
+    if (suite != NULL && cipher->tls13)
+        use_traffic_secret(cipher, suite,
+                           nm_tls_expand(suite->hash, &cipher->secret, "traffic upd", no_context,
+                                         nm_tls_hash_size(suite->hash)));
+}
+
+struct nm_tls_secret nm_tls_verify_data(const struct nm_hook_context *context)
+{
+    const struct nm_tls_state *state = context->state;
+    const struct nm_tls_handshake *handshake = &state->handshake;
+    const struct nm_tls_secret *base =
+        handshake->tls13 ? &state->ciphers[NM_CLIENT].secret : &state->master;
+    if (base->size == 0 || handshake->transcript_lost)
+        return (struct nm_tls_secret){ 0 };
+    enum nm_tls_hash hash = handshake->suite->hash;
+    struct nm_tls_secret transcript = nm_tls_transcript_hash(context);
+    if (handshake->tls13) {
+        struct nm_tls_secret key =
+            nm_tls_expand(hash, base, "finished", no_context, transcript.size);
+        return nm_tls_hmac(hash, nm_tls_secret_span(&key), nm_tls_secret_span(&transcript));
+    }
+    struct nm_tls_secret data = { .size = VERIFY_DATA_SIZE };
+    nm_tls_prf(hash, nm_tls_secret_span(base), "client finished", nm_tls_secret_span(&transcript),
+               data.bytes, data.size);
+    return data;
+}
