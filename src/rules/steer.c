@@ -138,6 +138,29 @@ static bool repeat_item(struct nm_steering *steering, struct nm_node *subject,
     return true;
 }
 
+/* Numbers are made to count upwards; other fields get a new last letter. */
+static bool tell_apart(struct nm_steering *steering, struct nm_node *subject,
+                       const struct nm_path *path)
+{
+    struct nm_situation situation = nm_steering_situation(steering, subject);
+    struct nm_matches matches = nm_select(&situation.scope, path);
+    struct nm_arena *arena = steering->reshaper.arena;
+    const struct nm_node *previous = NULL;
+    for (struct nm_node *field; (field = nm_matches_next(&matches)) != NULL; previous = field) {
+        if (previous == NULL || !nm_node_is_leaf(field))
+            continue;
+        if (field->type->kind == NM_INTEGER && field->number <= previous->number) {
+            nm_node_set_number(arena, field, previous->number + 1);
+        } else if (field->type->kind != NM_INTEGER && field->bytes.size > 0) {
+            uint8_t *bytes = (uint8_t *)nm_arena_copy(arena, field->bytes).bytes;
+            bytes[field->bytes.size - 1] =
+                (uint8_t)nm_rng_between(steering->reshaper.rng, 'a', 'z');
+            nm_node_set_bytes(arena, field, nm_span_of(bytes, field->bytes.size));
+        }
+    }
+    return true;
+}
+
 static void move_item(struct nm_node *item, bool to_front)
 {
     struct nm_node *list = item->parent;
@@ -239,7 +262,7 @@ static bool steer_test(struct nm_steering *steering, struct nm_node *subject,
         field = nm_steer_locate(steering, subject, predicate->path);
         return field != NULL && (wanted || spoil_layout(steering, field));
     case NM_TEST_UNIQUE:
-        return !wanted && repeat_item(steering, subject, predicate->path);
+        return (wanted ? tell_apart : repeat_item)(steering, subject, predicate->path);
     case NM_TEST_BEFORE:
         return steer_order(steering, subject, predicate, wanted);
     case NM_TEST_FIRST:
