@@ -16,7 +16,7 @@ static bool is_logging(void)
  * early. A further page is read only where it is sure to be there. */
 static uint8_t copy_operand(uint8_t *out, const uint8_t *in, size_t limit, enum operand_kind kind)
 {
-    uint8_t size = 0;
+    size_t size = 0;
     for (; size < NM_MIN(limit, NM_MAX_OPERAND); size++) {
         uintptr_t address = (uintptr_t)(in + size);
         if (size > 0 && address % NM_PAGE_SIZE == 0 && !nm_object_at(address))
@@ -25,7 +25,7 @@ static uint8_t copy_operand(uint8_t *out, const uint8_t *in, size_t limit, enum 
             break;
         out[size] = in[size];
     }
-    return size;
+    return (uint8_t)size;
 }
 
 static uint64_t hash_operand(uint64_t hash, const uint8_t *bytes, size_t size)

@@ -11,7 +11,7 @@ static void note_server(void)
 {
     int saved_errno = errno;
     if (awaits_session()) {
-        nm_faults_prepare();
+        nm_load_unwinder();
         nm_shared->session.can_start = true;
     }
     nm_objects_serve();

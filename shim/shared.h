@@ -69,7 +69,7 @@ struct nm_bell {
 
 struct nm_slot {
     struct nm_bell bell;
-    uint32_t taken;              /* the rings that a process has answered */
+    _Atomic uint32_t taken;      /* the rings that a process has answered */
     _Atomic uint32_t generation; /* its processes leave when this changes */
     bool busy;                   /* a session is open in it */
 };

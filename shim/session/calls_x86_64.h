@@ -37,6 +37,9 @@ _Noreturn void nm_resume_context(ucontext_t *context);
 /* Sets the flag once it has no more use for its stack. */
 _Noreturn void nm_sleep_forever(volatile bool *is_asleep);
 
+/* Faults at once. */
+void nm_return_trap(void);
+
 uintptr_t nm_thread_pointer(void);
 void nm_set_thread_pointer(uintptr_t pointer);
 /* Stops the kernel from writing to this thread's own storage. */

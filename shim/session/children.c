@@ -77,13 +77,16 @@ static void forget_reaped_children(void)
     }
 }
 
-void nm_children_check(void)
+bool nm_children_check(void)
 {
     uint64_t set = nm_signal_bit(SIGCHLD);
-    if (nm_sys(SYS_rt_sigtimedwait, &set, NULL, &(struct timespec){ 0 }, sizeof set) != SIGCHLD)
-        return;
+    if (child_count == 0 ||
+        nm_sys(SYS_rt_sigtimedwait, &set, NULL, &(struct timespec){ 0 }, sizeof set) != SIGCHLD)
+        return false;
     forget_reaped_children();
     nm_signal_raise(NULL, SIGCHLD);
+    nm_note_event();
+    return true;
 }
 
 void nm_children_kill(void)

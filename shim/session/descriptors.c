@@ -125,7 +125,6 @@ static long close_for_real(long fd)
 {
     note_change(fd);
     clear_entry(fd);
-    NM_PROGRESS->kernel_calls++;
     return nm_sys(SYS_close, fd);
 }
 
@@ -158,6 +157,7 @@ static long close_descriptor(long fd)
     if (!entry->is_parked) {
         if (entry->kind == NM_FD_CHANNEL)
             nm_descriptors_stir();
+        NM_PROGRESS->kernel_calls++;
         return close_for_real(fd);
     }
     /* The parked process keeps it open anyway, and most sessions end soon after closing one. */

@@ -4,7 +4,12 @@
 
 #include <sys/mman.h>
 
-enum { MAX_REGIONS = 8192, MAX_CHANGES = 128, MAX_HEAP_GROWTH = 16 << 20 };
+enum {
+    MAX_REGIONS = 8192,
+    MAX_CHANGES = 128,
+    MAX_HEAP_GROWTH = 16 << 20,
+    MAX_UNSHARED = 128 << 20
+};
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define PRIVATE_MEMORY (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
@@ -53,9 +58,38 @@ static struct nm_region parse_region(const char **text)
     *text = mode + 4;
     nm_take_number(text, 16);
     region.is_anonymous = nm_starts_with(*text, " 00:00 0");
+    while (**text && **text != '\n' && **text != '/')
+        ++*text;
+    region.is_anonymous |= nm_starts_with(*text, "/dev/zero ") || nm_starts_with(*text, "/SYSV");
     while (**text && *(*text)++ != '\n')
         continue;
     return region;
+}
+
+static bool is_blank(const uint64_t *page)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < NM_PAGE_SIZE / sizeof *page; i++)
+        bits |= page[i];
+    return bits == 0;
+}
+
+void nm_mappings_unshare(void)
+{
+    for (const char *text = nm_read_proc("self/maps"); text && *text;) {
+        struct nm_region region = parse_region(&text);
+        size_t size = region.end - region.start;
+        if (!region.is_shared || !region.is_anonymous || region.protection != READ_WRITE ||
+            size > MAX_UNSHARED)
+            continue;
+        long copy = nm_sys(SYS_mmap, 0, size, READ_WRITE, PRIVATE_MEMORY, -1);
+        if (nm_failed(copy))
+            continue;
+        for (size_t at = 0; at < size; at += NM_PAGE_SIZE)
+            if (!is_blank((const uint64_t *)(region.start + at)))
+                memcpy((char *)copy + at, (const char *)region.start + at, NM_PAGE_SIZE);
+        nm_sys(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region.start);
+    }
 }
 
 bool nm_mappings_park(void)

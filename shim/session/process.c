@@ -8,7 +8,7 @@ struct ids {
     unsigned users[3], groups[3]; /* real, effective, saved */
 };
 
-static char parked_folder[PATH_MAX];
+static char parked_folder[PATH_MAX], folder_to_park[PATH_MAX];
 static long parked_umask;
 static struct ids parked_ids;
 static bool changed_folder;                          /* since the connection came */
@@ -43,10 +43,16 @@ static bool undo_ids(void)
     return has_parked_ids();
 }
 
+/* By the time that the parked process runs, nearmiss may have removed the folder. */
+void nm_process_prepare_to_park(void)
+{
+    if (nm_sys(SYS_getcwd, folder_to_park, sizeof folder_to_park) < 0)
+        folder_to_park[0] = '\0';
+}
+
 void nm_process_park(void)
 {
-    if (nm_sys(SYS_getcwd, parked_folder, sizeof parked_folder) < 0)
-        parked_folder[0] = '\0';
+    memcpy(parked_folder, folder_to_park, sizeof parked_folder);
     parked_umask = nm_sys(SYS_umask, 0);
     nm_sys(SYS_umask, parked_umask);
     parked_ids = read_ids();

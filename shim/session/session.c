@@ -37,10 +37,11 @@ static _Noreturn void leave(void)
 static void await_order(void)
 {
     for (;;) {
-        uint32_t rings = slot->bell.rings;
+        /* In this order: whoever replaces the slot changes its generation first. */
+        uint32_t rings = slot->bell.rings, taken = slot->taken;
         if (slot->generation != generation)
             leave();
-        if (rings != slot->taken) {
+        if (rings != taken) {
             slot->bell.has_sleeper = false;
             slot->taken = rings;
             return;
@@ -91,10 +92,9 @@ static void hold(void)
             return;
         }
         int status = 0;
-        long ended = runner;
-        while (runner > 0 && (ended = nm_sys(SYS_wait4, -1, &status, __WALL)) != runner)
-            if (ended == -ECHILD)
-                break;
+        /* Its other children hold slots that were parked from this one. */
+        for (long ended = 0; runner > 0 && ended != runner && ended != -ECHILD;)
+            ended = nm_sys(SYS_wait4, -1, &status, __WALL);
         if (slot->generation == generation && slot->busy) {
             set_reason("its process was killed");
             NM_PROGRESS->changed_files = NM_PROGRESS->needs_fork = true;
@@ -121,6 +121,7 @@ static bool park(uint32_t index)
     if (!can_park())
         return false;
     nm_descriptors_prepare_to_park();
+    nm_process_prepare_to_park();
     if (nm_session.can_rewind && !nm_pages_find_dirty(true))
         nm_session_spoil();
     struct nm_slot *target = &nm_shared->session.slots[index];
@@ -226,6 +227,8 @@ static _Noreturn void greet(void)
     nm_watch_for_spins(false);
     nm_descriptors_find_relatives();
     nm_descriptors_prepare_to_park();
+    nm_process_prepare_to_park();
+    nm_mappings_unshare();
     prepare_to_hold(NM_START_SLOT);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
         set_reason("its memory cannot be rewound on this kernel");

@@ -192,10 +192,10 @@ long nm_on_sigaltstack(struct nm_call *call);
 long nm_on_kill(struct nm_call *call);
 long nm_on_tgkill(struct nm_call *call);
 
-/* faults.c */
+/* faults.c, trace.c and spins.c */
 
-/* Looks for the unwinder, which must be loaded while the server can still see it. */
-void nm_faults_prepare(void);
+/* Early, while the server can still see the file. */
+void nm_load_unwinder(void);
 void nm_faults_start(void);
 /* Sets the kernel's handlers, mask and stack for signals. */
 void nm_faults_catch(void);
@@ -204,6 +204,9 @@ void nm_faults_fit_context(ucontext_t *context);
 /* A fork forgets this. */
 void nm_watch_for_spins(bool watches);
 void nm_note_step(void);
+/* Before a stack is read or parked: it may be under watch for a spin. */
+void nm_clear_return_traps(void);
+bool nm_is_signal_stack(uintptr_t address);
 /* Ends the session, with the calling thread's stack as the place. */
 _Noreturn void nm_fault_here(enum nm_verdict verdict, int signal);
 
@@ -212,8 +215,8 @@ _Noreturn void nm_fault_here(enum nm_verdict verdict, int signal);
 bool nm_has_children(void);
 bool nm_is_child(long pid);
 bool nm_has_running_child(void);
-/* Turns the kernel's SIGCHLD into the server's. */
-void nm_children_check(void);
+/* Turns the kernel's SIGCHLD into the server's. True when a child has ended. */
+bool nm_children_check(void);
 void nm_children_kill(void);
 /* In a new child that can go no further: its parent runs again, unless the child now serves. */
 void nm_child_take_role(enum nm_role role);
@@ -226,6 +229,7 @@ long nm_on_exit_group(struct nm_call *call);
 
 /* process.c: working folder, umask, user ids and random numbers */
 
+void nm_process_prepare_to_park(void);
 void nm_process_park(void);
 void nm_process_resume(void);
 bool nm_process_undo(void);
@@ -247,6 +251,8 @@ struct nm_region {
 };
 
 void nm_mappings_start(void);
+/* Makes memory that is shared with other processes private, so that it is undone like the rest. */
+void nm_mappings_unshare(void);
 /* Records the address space, in a process that will run no more of the server. */
 bool nm_mappings_park(void);
 size_t nm_mappings(const struct nm_region **out);

@@ -162,21 +162,19 @@ void nm_settle(void)
 {
     start_step();
     unsigned skips = 0, naps = 0;
-    for (bool was_owed = false;;) {
+    for (;;) {
         nm_threads_run();
         if (NM_PROGRESS->verdict != NM_VERDICT_OPEN && nm_session.role == NM_SERVING)
             nm_session_stop(NM_PROGRESS->verdict);
-        /* One more look after a child ends, since it may have written just before. */
-        bool is_owed = is_owed_answer();
-        if (is_owed || was_owed) {
+        if (is_owed_answer()) {
             if (++naps > MAX_NAPS)
                 nm_session_give_up("it waits for another process");
-            was_owed = is_owed;
             nap();
-        } else if (!skip_time(skips++)) {
+        } else if (!nm_children_check() && !skip_time(skips++)) {
             break;
         }
     }
+    nm_clear_return_traps();
     if (nm_session.role == NM_NEW_CHILD && is_listening())
         nm_child_take_role(NM_SERVING);
     if (nm_session.role != NM_SERVING)

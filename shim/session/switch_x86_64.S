@@ -94,6 +94,16 @@ FUNCTION nm_sleep_forever
     jmp 1b
 END nm_sleep_forever
 
+/* An unwinder looks just before a return address, and stops at what it finds here. */
+FUNCTION nm_before_return_trap
+    .cfi_undefined %rip
+    nop
+    .globl nm_return_trap
+    .hidden nm_return_trap
+nm_return_trap:
+    ud2
+END nm_before_return_trap
+
 FUNCTION nm_write_thread_pointer
     wrfsbase %rdi
     ret

@@ -23,7 +23,7 @@ enum { PAGE = 4096, PAGES = 64, FDS_SHOWN = 32, SOMEONE = 1234 };
 #define MEMORY (MAP_PRIVATE | MAP_ANONYMOUS)
 
 static char *const new_mapping = (char *)0x200000000000;
-static int counter, *on_heap, reader, record, spare, channel[2], home, proc;
+static int counter, *on_heap, *shared, reader, record, spare, channel[2], home, proc;
 static __thread int of_thread;
 static char *filled, *untouched, *reserved, *first_break;
 static int (*plug_in_count)(int limit);
@@ -59,6 +59,8 @@ void changer_prepare(void)
         memset(mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MEMORY, -1, 0), 7, PAGES * PAGE);
     untouched = mmap(NULL, (size_t)1 << 28, PROT_READ | PROT_WRITE, MEMORY | MAP_NORESERVE, -1, 0);
     reserved = mmap(NULL, PAGES * PAGE, PROT_NONE, MEMORY, -1, 0);
+    shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    *shared = 5;
     first_break = sbrk(0);
     *(void **)&plug_in_count = dlsym(dlopen("../changer-plug-in.so", RTLD_NOW), "plug_in_count");
 }
@@ -88,7 +90,8 @@ static void show_memory(FILE *out)
         size += (size_t)got;
     maps[size] = '\0';
     close(fd);
-    fprintf(out, "memory %d %d %d %d", counter, *on_heap, of_thread, untouched[1 << 27]);
+    fprintf(out, "memory %d %d %d %d %d", counter, *on_heap, *shared, of_thread,
+            untouched[1 << 27]);
     show_page(out, maps, filled + 5 * PAGE);
     show_page(out, maps, reserved);
     show_page(out, maps, new_mapping);
@@ -167,6 +170,7 @@ static void *count_and_end(void *unused)
 /* clang-format off */
 CHANGE(global) { counter++; }
 CHANGE(heap) { ++*on_heap; }
+CHANGE(shared) { ++*shared; }
 CHANGE(thread_local) { of_thread++; }
 CHANGE(fresh_page) { untouched[1 << 27]++; }
 CHANGE(by_kernel) { must(pread(reader, filled + 5 * PAGE, 1, 0)); }
@@ -221,7 +225,7 @@ static const struct {
     ROW(pipe), ROW(overwrite), ROW(append), ROW(create), ROW(truncate), ROW(delete), ROW(rename),
     ROW(mode), ROW(hold), ROW(enter), ROW(folder), ROW(umask), ROW(handler), ROW(mask), ROW(alarm),
     ROW(user), ROW(user_for_good), ROW(limit), ROW(root), ROW(thread), ROW(helper), ROW(plug_in),
-    ROW(guess),
+    ROW(guess), ROW(shared),
 };
 /* clang-format on */
 

@@ -26,6 +26,12 @@ static size_t count_new(const char *line)
     return rig.result.new_feature_count;
 }
 
+static void check_new_once(const char *line)
+{
+    CHECK(count_new(line) > 0);
+    assert_int_equal(count_new(line), 0);
+}
+
 static struct trace trace(const char *line)
 {
     nm_target_trace(rig.target);
@@ -47,8 +53,8 @@ TEST(a_block_is_new_once_and_a_trace_is_the_same_under_every_executor)
     struct trace first = { 0 };
     for (int executor = NM_EXECUTOR_SNAPSHOT; executor <= NM_EXECUTOR_RESTART; executor++) {
         open_covered(executor, "./changer thread");
-        CHECK(count_new("global") > 0 && count_new("global") == 0);
-        CHECK(count_new("heap") > 0 && count_new("heap") == 0);
+        check_new_once("global");
+        check_new_once("heap");
         if (first.count == 0)
             first = trace("umask");
         check_same(trace("umask"), first);

@@ -183,14 +183,9 @@ TEST(an_abort_or_a_broken_stack_is_placed_in_the_servers_own_code)
 TEST(a_spin_is_placed_in_the_function_that_never_returns)
 {
     rig_open(NM_EXECUTOR_SNAPSHOT, "exec ./awkward --thread");
-    assert_int_equal(rig_session("spin text"), NM_OUTCOME_HUNG);
-    uint64_t site = rig.result.fault.site;
-    assert_string_equal(rig.result.fault.cause, "spin");
-    /* It is sampled, and may never be caught outside the function that it keeps calling. */
-    CHECK(strstr("spin step", rig_own_frame()->function));
-    assert_int_equal(rig_session("spin text"), NM_OUTCOME_HUNG);
-    assert_int_equal(rig.result.fault.site, site);
-    check_that_it_serves();
+    uint64_t site = check_fault("spin text", NM_OUTCOME_HUNG, "spin", "spin");
+    for (int turn = 0; turn < 3; turn++)
+        assert_int_equal(check_fault("spin other text", NM_OUTCOME_HUNG, "spin", "spin"), site);
 }
 
 TEST(a_deadlock_is_a_hang)

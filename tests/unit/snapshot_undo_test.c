@@ -11,7 +11,7 @@ static const char *const rewound[] = {
     "protect", "drop",   "map_over",     "commit",     "open",          "close",  "reopen",
     "replace", "flags",  "offset",       "pipe",       "close_on_exec", "append", "overwrite",
     "create",  "delete", "rename",       "truncate",   "mode",          "folder", "umask",
-    "handler", "mask",   "alarm",        "user",       "thread",        "enter",
+    "handler", "mask",   "alarm",        "user",       "thread",        "enter",  "shared",
 };
 
 /* The last needs root: an ordinary user's ids are only pretended, in memory. */
