@@ -19,6 +19,15 @@ const char *nm_name_from(struct nm_arena *arena, struct nm_span words, const cha
     return nm_arena_format(arena, "%s%s", isalpha((uint8_t)name[0]) ? "" : prefix, name);
 }
 
+const char *nm_name_declarable(struct nm_arena *arena, const char *name, const char *suffix)
+{
+    static const char *const own_words[] = { "abnf", "before", "const", "contains", "else", "extend", "greeting", "in", "layer", "matches", "message", "not", "param", "protocol", "remove", "reply", "rule", "states", "type", "unknown", };
+    for (size_t i = 0; i < NM_COUNT(own_words); i++)
+        if (strcmp(name, own_words[i]) == 0)
+            return nm_arena_format(arena, "%s_%s", name, suffix);
+    return name;
+}
+
 const char *nm_name_take(struct nm_arena *arena, struct nm_map *taken, const char *name)
 {
     const char *candidate = name;

@@ -83,10 +83,11 @@ static bool match_length(const struct cutter *cutter, struct nm_span bytes, stru
     for (const struct nm_number_form *form = nm_number_forms; form->type != NULL; form++) {
         uint64_t value;
         if (!is_likely_form(cutter, form) || nm_number_read(form, bytes, 0, &value) == 0 ||
-            value < 4 || value != bytes.size - form->width)
-            continue;
+            value < 4) continue;
+bool counts_itself = form->width > 1 && value == bytes.size;
+if (value != bytes.size - form->width && !counts_itself) continue;
         *out = (struct nm_part){ NM_ROLE_LENGTH, nm_span_slice(bytes, 0, form->width), .form = form,
-                                 .uncounted = (int)beyond };
+                                 .uncounted = (int)beyond - (counts_itself ? (int)form->width : 0) };
         return true;
     }
     return false;

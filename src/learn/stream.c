@@ -22,6 +22,25 @@ struct nm_stream nm_stream_of(const struct nm_recording *recording, enum nm_send
     return stream;
 }
 
+struct nm_streams nm_streams_past_opening(const struct nm_streams *streams, struct nm_arena *arena)
+{
+    struct nm_streams rests = { 0 };
+    for (size_t s = 0; s < streams->count; s++) {
+        const struct nm_stream *stream = &streams->items[s];
+        if (stream->chunks.count < 2)
+            continue;
+        size_t start = stream->chunks.items[0].end;
+        struct nm_stream rest = { nm_span_slice(stream->bytes, start, SIZE_MAX) };
+        for (size_t i = 1; i < stream->chunks.count; i++) {
+            struct nm_stream_chunk chunk = stream->chunks.items[i];
+            chunk.end -= start;
+            NM_ARENA_PUSH(arena, rest.chunks, chunk);
+        }
+        NM_ARENA_PUSH(arena, rests, rest);
+    }
+    return rests;
+}
+
 const struct nm_stream_chunk *nm_stream_chunk_at(const struct nm_stream *stream, size_t offset)
 {
     size_t low = 0;

@@ -31,6 +31,9 @@ struct nm_streams {
 struct nm_stream nm_stream_of(const struct nm_recording *recording, enum nm_sender sender,
                               size_t limit, struct nm_arena *arena);
 
+/* The same streams, each without its first chunk. */
+struct nm_streams nm_streams_past_opening(const struct nm_streams *streams, struct nm_arena *arena);
+
 /* The chunk that holds the byte at an offset inside the stream. */
 const struct nm_stream_chunk *nm_stream_chunk_at(const struct nm_stream *stream, size_t offset);
 

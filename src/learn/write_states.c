@@ -16,6 +16,11 @@ static bool is_block(const struct nm_request_kind *kind)
     return kind->examples.items[0]->request.shape == NM_SHAPE_BLOCK;
 }
 
+static bool is_opening(const struct nm_request_kind *kind)
+{
+return kind->examples.items[0]->request.is_opening;
+}
+
 static bool is_step(const struct machine *machine, const struct nm_request_kind *kind)
 {
     for (size_t i = 0; i < machine->step_count; i++)
@@ -39,7 +44,7 @@ static const struct nm_request_kind *next_step(const struct machine *machine)
         kind = own;
         leads_on |= dialogue->exchanges.count > machine->step_count + 2;
     }
-    return leads_on && kind->block == NULL && !is_step(machine, kind) ? kind : NULL;
+    return (leads_on || (kind != NULL && is_opening(kind))) && kind->block == NULL && !is_step(machine, kind) ? kind : NULL;
 }
 
 /* The state after so many steps. */
@@ -66,7 +71,7 @@ static void write_last_state(const struct machine *machine)
     size_t listed = 0;
     for (size_t i = 0; i < study->kinds.count; i++) {
         const struct nm_request_kind *kind = study->kinds.items[i];
-        if (kind->block != NULL || is_block(kind))
+        if (kind->block != NULL || is_block(kind) || is_opening(kind))
             continue;
         if (listed == 0) {
             nm_buffer_add_text(out, "    ");
@@ -104,5 +109,6 @@ void nm_write_states(const struct nm_study *study, struct nm_buffer *out)
     for (size_t i = 0; i < machine.step_count; i++)
         write_move(&machine, i, "after", machine.steps[i]);
     write_last_state(&machine);
+if (machine.step_count > 0 && is_opening(machine.steps[0])) nm_buffer_add_text(out, "    captive start\n");
     nm_buffer_add_text(out, "}\n");
 }

@@ -6,6 +6,8 @@ import binascii
 import struct
 import zlib
 
+from harness import json_lines, nearmiss
+
 TOKEN = bytes.fromhex("9f3ac45be1d2778c")
 
 
@@ -33,6 +35,11 @@ def capture(sessions, port=4000, udp=False):
 
 def requests(dialogue):
     return [request for request, _ in dialogue if request]
+
+
+def split(*args):
+    """The client's messages, as `check` finds them."""
+    return [bytes.fromhex(line["hex"]) for line in json_lines(nearmiss("check", *args, "--json"))]
 
 
 def text(*lines):
@@ -65,6 +72,10 @@ def framed(kind, body):
 def varint(kind, body):
     size = len(body)
     return bytes([kind] + ([size] if size < 128 else [size % 128 + 128, size // 128])) + body
+
+
+def lettered(letter, body):
+    return letter + struct.pack(">I", len(body) + 4) + body
 
 
 def paged(number, body):
@@ -121,5 +132,9 @@ SHAPES = {
     "paged": [
         (paged(0, b"\3SELECT 1"), paged(1, b"\0\0\0\2\0")), (paged(0, b"\2shop"), paged(1, b"\0\0")),
         (paged(0, b"\3SELECT name FROM t"), paged(1, b"\xff\x7a\4no table")), (paged(0, b"\1"), b"")],
+    "opening": [
+        (struct.pack(">II", 18, 3 << 16) + b"user\0bob\0\0", lettered(b"R", b"\0\0\0\0")),
+        (lettered(b"Q", b"select 1\0"), lettered(b"C", b"SELECT 1\0")),
+        (lettered(b"P", b"\0commit\0\0\0"), lettered(b"1", b"")), (lettered(b"X", b""), b"")],
     "single": [(b"\1\0\x0bhello world", b"\x81\0\1\0")],
 }
