@@ -1,10 +1,9 @@
 #include "crypto/hooks.h"
 
 #include "crypto/checksums.h"
+#include "crypto/ike.h"
 #include "crypto/tls.h"
 
 const struct nm_hook_family *const nm_hook_families[] = {
-    &nm_checksum_hooks,
-    &nm_tls_hooks,
-    NULL,
+    &nm_checksum_hooks, &nm_ike_hooks, &nm_oakley_hooks, &nm_tls_hooks, NULL,
 };

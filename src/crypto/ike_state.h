@@ -1,0 +1,66 @@
+/* What the IKE layer knows of one security association. Only nm_ike_observe moves it on, from the
+ * messages as they were really sent, so sealing, opening and hashing may be done in any order. */
+#ifndef NM_CRYPTO_IKE_STATE_H
+#define NM_CRYPTO_IKE_STATE_H
+
+#include "crypto/ike_keys.h"
+#include "protocol/hook.h"
+
+enum { NM_IKE_HEADER_SIZE = 28, NM_IKE_COOKIE_SIZE = 8, NM_IKE_QUICK_MODES = 4 };
+enum { NM_IKE_INFORMATIONAL = 5, NM_IKE_QUICK_MODE = 32 };
+
+struct nm_ike_header {
+    struct nm_span cookies, message_id;
+    uint64_t version, exchange, length;
+    bool encrypted, phase_1;
+};
+
+struct nm_ike_quick_mode {
+    struct nm_span message_id;
+    struct nm_span nonces[2];
+    struct nm_ike_secret iv;
+};
+
+/* Pairs are by enum nm_party. Spans point into the session's events. */
+struct nm_ike_state {
+    struct nm_span cookies;  /* both */
+    struct nm_span offer;    /* SAi_b */
+    struct nm_span identity; /* IDii_b */
+    struct nm_span nonces[2], public_values[2];
+
+    /* The responder's choice; until that comes, our first offer. */
+    const EVP_MD *hash;
+    const EVP_CIPHER *cipher;
+    uint64_t group;
+
+    struct nm_ike_keys keys;
+    bool keys_proven;                    /* they have opened a message */
+    struct nm_ike_secret iv, earlier_iv; /* of phase 1 */
+    struct nm_ike_quick_mode quick_modes[NM_IKE_QUICK_MODES];
+    size_t quick_modes_begun;
+    const struct nm_event *latest[2]; /* to know a retransmission by */
+};
+
+NM_MUST_USE bool nm_ike_read_header(struct nm_span message, struct nm_ike_header *out);
+
+/* Without the four zero bytes that lead it on a port shared with ESP (RFC 3948). */
+struct nm_span nm_ike_skip_marker(struct nm_span datagram);
+
+/* The value of the first integer field of that name, or 0. */
+uint64_t nm_ike_number(const struct nm_node *root, const char *name);
+
+/* Derives the keys, or finds them in the key log, if that is possible by now. */
+NM_MUST_USE bool nm_ike_have_keys(const struct nm_hook_context *context);
+
+/* NULL if it is not one of the latest few. */
+struct nm_ike_quick_mode *nm_ike_find_quick_mode(struct nm_ike_state *state,
+                                                 struct nm_span message_id);
+
+void nm_ike_observe(const struct nm_hook_context *context, const struct nm_event *event);
+
+/* Reads strongSwan's log at level 4, where an association is known by its first IV, and Wireshark's
+ * table of "COOKIE,KEY" lines, which gives the cipher's key alone. */
+NM_MUST_USE bool nm_ike_logged_keys(struct nm_span log, struct nm_span cookie,
+                                    struct nm_span first_iv, struct nm_ike_keys *out);
+
+#endif
