@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -118,7 +119,11 @@ static void detach(const struct duty *duty)
         signal(SIGINT, SIG_IGN);
         return;
     }
-    setsid();
+    /* Not by setsid, which also starts a scheduling group, to which we could not yield. */
+    NM_SCOPED_FD terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        ioctl(terminal, TIOCNOTTY);
+    setpgid(0, 0);
     dup2(duty->input, STDIN_FILENO);
     dup2(duty->output, STDOUT_FILENO);
     dup2(duty->output, STDERR_FILENO);
