@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "cli/tls_options.h"
 #include "triage/symptom.h"
 
 #include <ctype.h>
@@ -16,7 +17,8 @@ const struct nm_option nm_campaign_options[] = {
     { "output", 'o', "OUT", "the campaign's folder; never overwritten" },
     { "time", 't', "TIME", "stop after 90s, 10m, 2h, ...; with no limit, stop at Ctrl-C" },
     { "tests", 0, "N", "stop after N tests" },
-    { "input", 'i', "INPUT", "starting sessions: a capture, case, raw stream or folder; may repeat" },
+    { "input", 'i', "INPUT",
+      "starting sessions: a capture, case, raw stream or folder; may repeat" },
     { "dictionary", 'x', "FILE", "an AFL dictionary; may repeat" },
     { "jobs", 'j', "N", "workers, each with its own sandbox; 1 by default" },
     { "rng", 0, "N", "the random seed" },
@@ -26,6 +28,7 @@ const struct nm_option nm_campaign_options[] = {
     { "fail-on", 0, "KIND,...",
       "the findings that set exit status 1, among crash, hang, memory and accepted; "
       "by default the first three" },
+    NM_TLS_OPTION,
     { "any-address", 0, NULL,
       "with --connect: also mutate addresses that the server may dial, as in FTP's PORT" },
     { 0 },
@@ -101,13 +104,16 @@ static enum nm_status read_executor(const struct nm_args *args, struct nm_campai
         if (choice > 0)
             target->executor = (enum nm_executor_kind)(choice - 1);
         if (target->no_sandbox && campaign->workers > 1)
-            return nm_fail(err, NM_BAD_INPUT, "-j needs the sandbox, which gives each worker its own ports");
+            return nm_fail(err, NM_BAD_INPUT,
+                           "-j needs the sandbox, which gives each worker its own ports");
         return NM_OK;
     }
     if (choice > 0)
-        return nm_fail(err, NM_BAD_INPUT, "--executor needs a server that nearmiss starts, not --connect");
+        return nm_fail(err, NM_BAD_INPUT,
+                       "--executor needs a server that nearmiss starts, not --connect");
     if (campaign->workers > 1)
-        return nm_fail(err, NM_BAD_INPUT, "-j cannot go with --connect: a failure could not be tied to its case");
+        return nm_fail(err, NM_BAD_INPUT,
+                       "-j cannot go with --connect: a failure could not be tied to its case");
     campaign->server.keep_addresses = !nm_args_has(args, "any-address");
     return NM_OK;
 }
@@ -119,14 +125,17 @@ static enum nm_status read_ignored(const char *path, struct nm_span text, struct
     struct nm_cursor lines = nm_cursor_over(nm_span_skip_bom(text));
     size_t number = 1;
     for (struct nm_span line, word; nm_cursor_line(&lines, &line); number++) {
-        struct nm_cursor words = nm_cursor_over(nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#"))));
+        struct nm_cursor words =
+            nm_cursor_over(nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#"))));
         if (!nm_cursor_word(&words, &word))
             continue;
         char *id = (char *)nm_arena_text(arena, word);
         for (size_t i = 0; i < word.size; i++) {
             if (!isxdigit((uint8_t)id[i]))
-                return nm_fail(err, NM_BAD_INPUT,
-                               "%s:%zu: expected a finding's id, as its folder is named, in a UTF-8 file", path, number);
+                return nm_fail(
+                    err, NM_BAD_INPUT,
+                    "%s:%zu: expected a finding's id, as its folder is named, in a UTF-8 file",
+                    path, number);
             id[i] = (char)tolower((uint8_t)id[i]);
         }
         NM_ARENA_PUSH(arena, *ids, id);
@@ -134,7 +143,8 @@ static enum nm_status read_ignored(const char *path, struct nm_span text, struct
     return NM_OK;
 }
 
-static enum nm_status load_ignored(const struct nm_args *args, struct nm_names *ids, struct nm_error *err)
+static enum nm_status load_ignored(const struct nm_args *args, struct nm_names *ids,
+                                   struct nm_error *err)
 {
     struct nm_names paths = nm_args_all(args, "ignore");
     struct nm_buffer text = { 0 };
@@ -160,13 +170,15 @@ enum nm_status nm_campaign_from_args(const struct nm_args *args, struct nm_campa
     NM_TRY(nm_args_seconds(args, "time", &campaign->seconds, err));
     campaign->workers = (unsigned)workers;
     campaign->server.seed = campaign->seed;
+    nm_tls_from_args(args, &campaign->server);
     campaign->joined = nm_args_has(args, "join");
     NM_TRY(read_method(args, campaign, err));
     NM_TRY(read_executor(args, campaign, err));
     return load_ignored(args, &campaign->ignored, err);
 }
 
-enum nm_status nm_failing_kinds(const struct nm_args *args, struct nm_names *out, struct nm_error *err)
+enum nm_status nm_failing_kinds(const struct nm_args *args, struct nm_names *out,
+                                struct nm_error *err)
 {
     struct nm_names all = { 0 };
     for (enum nm_finding_kind kind = 0; kind < NM_FINDING_KINDS; kind++)
@@ -176,7 +188,8 @@ enum nm_status nm_failing_kinds(const struct nm_args *args, struct nm_names *out
         *out = (struct nm_names){ all.items, NM_ACCEPTED };
     for (size_t i = 0; i < out->count; i++)
         if (!nm_names_have(&all, out->items[i]))
-            return nm_fail(err, NM_BAD_INPUT, "--fail-on takes crash, hang, memory and accepted, not '%s'",
+            return nm_fail(err, NM_BAD_INPUT,
+                           "--fail-on takes crash, hang, memory and accepted, not '%s'",
                            out->items[i]);
     return NM_OK;
 }

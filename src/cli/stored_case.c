@@ -3,12 +3,15 @@
 #include "base/clock.h"
 #include "cli/case_protocol.h"
 #include "cli/recorded.h"
+#include "cli/tls_options.h"
 #include "message/case_file.h"
 #include "protocol/compile.h"
 
 const struct nm_option nm_case_options[] = {
     { "protocol", 0, "PROTOCOL",
-      "the description to use; by default the campaign's, or the built-in one that the case names" },
+      "the description to use; by default the campaign's, or the built-in one that the case "
+      "names" },
+    NM_TLS_OPTION,
     { 0 },
 };
 
@@ -21,7 +24,8 @@ void nm_case_loader_free(struct nm_case_loader *loader)
     nm_arena_free(&loader->arena);
 }
 
-static enum nm_status find_campaign(struct nm_case_loader *loader, const char *path, struct nm_error *err)
+static enum nm_status find_campaign(struct nm_case_loader *loader, const char *path,
+                                    struct nm_error *err)
 {
     const char *folder = nm_store_locate(path, &loader->arena);
     const char *open = loader->store != NULL ? nm_store_path(loader->store) : NULL;
@@ -35,10 +39,11 @@ static enum nm_status find_campaign(struct nm_case_loader *loader, const char *p
         NM_TRY(nm_store_open(folder, NM_STORE_READ, NULL, NM_SPAN(""), &loader->store, err));
 
     const struct nm_settings *settings = folder ? nm_store_settings(loader->store) : NULL;
-    struct nm_args args = settings ? nm_args_with_recorded(loader->args, loader->command, settings)
-                                   : *loader->args;
+    struct nm_args args =
+        settings ? nm_args_with_recorded(loader->args, loader->command, settings) : *loader->args;
     loader->server = (struct nm_player_config){ .seed = nm_clock_nanoseconds() };
     NM_TRY(nm_target_or_recorded(&args, settings, &loader->server.target, err));
+    nm_tls_from_args(&args, &loader->server);
     loader->server = nm_plain_config(loader->server);
     loader->has_target = true;
     return NM_OK;
@@ -58,8 +63,8 @@ static enum nm_status find_protocol(struct nm_case_loader *loader, const char *p
     return nm_case_protocol(loader->args, path, header, &loader->protocol, err);
 }
 
-static enum nm_status read_text(struct nm_case_loader *loader, const char *path, struct nm_span *text,
-                                struct nm_error *err)
+static enum nm_status read_text(struct nm_case_loader *loader, const char *path,
+                                struct nm_span *text, struct nm_error *err)
 {
     nm_buffer_clear(&loader->text);
     NM_TRY(nm_file_read(path, NM_MAX_CASE_FILE_SIZE, &loader->text, err));
@@ -93,7 +98,8 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
 
     const char *name = nm_path_name(path);
     for (size_t i = 1; strcmp(name, "case") == 0; i++) {
-        const char *earlier = nm_arena_format(arena, "%.*shistory-%zu", (int)(name - path), path, i);
+        const char *earlier =
+            nm_arena_format(arena, "%.*shistory-%zu", (int)(name - path), path, i);
         if (!nm_path_exists(earlier))
             break;
         struct nm_span earlier_text;

@@ -9,6 +9,7 @@ void nm_progress_init(struct nm_progress *progress, const struct nm_protocol *pr
 void nm_progress_branch(struct nm_progress *progress, const struct nm_progress *from)
 {
     nm_session_branch(&progress->session, &from->session);
+    nm_tunnel_branch(&progress->tunnel, &from->tunnel);
     nm_judge_branch(&progress->judge, &from->judge);
     progress->greeting = from->greeting;
     progress->turns.count = 0;
@@ -20,6 +21,7 @@ void nm_progress_branch(struct nm_progress *progress, const struct nm_progress *
 void nm_progress_free(struct nm_progress *progress)
 {
     nm_session_free(&progress->session);
+    nm_tunnel_free(&progress->tunnel);
     nm_judge_free(&progress->judge);
     free(progress->turns.items);
 }

@@ -3,6 +3,7 @@
 #define NM_PLAY_PARKING_H
 
 #include "play/player.h"
+#include "play/tunnel.h"
 
 struct nm_turns {
     struct nm_turn *items;
@@ -12,6 +13,7 @@ struct nm_turns {
 /* A conversation so far. */
 struct nm_progress {
     struct nm_session session;
+    struct nm_tunnel tunnel;
     struct nm_judge judge;
     const struct nm_event *greeting;
     struct nm_turns turns;

@@ -1,7 +1,13 @@
 #include "play/player.h"
 
+#include "crypto/tls.h"
 #include "message/eval.h"
 #include "play/parking.h"
+#include "protocol/compile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 struct nm_player {
     struct nm_player_config config;
@@ -11,6 +17,10 @@ struct nm_player {
     struct nm_progress own;
     struct nm_progress *progress; /* of the open session: `own`, or a slot's while parking */
     struct nm_session probe;
+    struct nm_tunnel probe_tunnel;
+    struct nm_protocol *tls; /* the tunnels' description, once one is needed */
+    bool tls_has_worked;
+    struct nm_buffer unwrapped; /* what an answer carried through the tunnel */
     const struct nm_play_options *options;
     uint64_t unparkable; /* the key of a way in that the target would not park */
     size_t held;         /* messages that wait for the step that they are joined with */
@@ -19,16 +29,32 @@ struct nm_player {
 
 static const struct nm_play_options no_options;
 
+static struct nm_span unwrap(struct nm_player *player, struct nm_tunnel *tunnel,
+                             struct nm_span wire)
+{
+    nm_buffer_clear(&player->unwrapped);
+    nm_tunnel_unwrap(tunnel, wire, &player->unwrapped);
+    return nm_buffer_span(&player->unwrapped);
+}
+
 /* For a server that cannot be watched, the description says when a reply is whole. */
 static bool is_complete(void *context, struct nm_span reply)
 {
     struct nm_player *player = context;
     struct nm_session *probe = &player->probe;
-    if (probe->protocol->replies.framing == NM_FRAMING_CHUNKS || probe->protocol->layer != NULL)
+    if (player->progress->tunnel.started) {
+        struct nm_tunnel *tunnel = &player->probe_tunnel;
+        nm_tunnel_branch(tunnel, &player->progress->tunnel);
+        reply = unwrap(player, tunnel, reply);
+        if (nm_tunnel_is_waiting(&player->progress->tunnel))
+            return !nm_tunnel_is_waiting(tunnel);
+    }
+    if (probe->protocol->replies.framing == NM_FRAMING_CHUNKS || reply.size == 0)
         return false;
     nm_session_branch(probe, &player->progress->session);
     nm_session_feed(probe, NM_SERVER, reply);
-    if (probe->events.count == 0 || probe->inflows[NM_SERVER].plain.size > 0)
+    if (probe->events.count == 0 || probe->inflows[NM_SERVER].plain.size > 0 ||
+        probe->inflows[NM_SERVER].wire.size > 0)
         return false;
     const struct nm_event *last = probe->events.items[probe->events.count - 1];
     const struct nm_event *request = last;
@@ -40,6 +66,8 @@ static bool is_complete(void *context, struct nm_span reply)
 enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_player **out,
                               struct nm_error *err)
 {
+    if (config->tls && config->protocol->transport != NM_TCP)
+        return nm_fail(err, NM_BAD_INPUT, "--tls needs a protocol that runs over TCP");
     struct nm_player *player = nm_alloc(1, sizeof *player);
     player->config = *config;
     player->rng.state = config->seed;
@@ -70,6 +98,9 @@ void nm_player_close(struct nm_player *player)
     nm_parking_free(&player->parking);
     nm_progress_free(&player->own);
     nm_session_free(&player->probe);
+    nm_tunnel_free(&player->probe_tunnel);
+    nm_protocol_free(player->tls);
+    nm_buffer_free(&player->unwrapped);
     free(player->carried_features.items);
     free(player);
 }
@@ -88,16 +119,94 @@ static void record(const struct nm_player *player, enum nm_sender sender, struct
 static void receive(struct nm_player *player, const struct nm_answer *answer)
 {
     struct nm_session *session = &player->progress->session;
+    struct nm_tunnel *tunnel = &player->progress->tunnel;
     bool datagrams = session->protocol->transport == NM_UDP;
     struct nm_span rest = answer->bytes;
     for (size_t i = 0; i < (datagrams ? answer->datagram_count : rest.size > 0); i++) {
         struct nm_span piece =
             nm_span_slice(rest, 0, datagrams ? answer->datagram_sizes[i] : SIZE_MAX);
         record(player, NM_FROM_SERVER, piece);
-        nm_session_feed(session, NM_SERVER, piece);
+        nm_session_feed(session, NM_SERVER,
+                        tunnel->started ? unwrap(player, tunnel, piece) : piece);
         rest = nm_span_slice(rest, piece.size, SIZE_MAX);
     }
     player->progress->ended = answer->ended;
+}
+
+static enum nm_status send_as_it_is(struct nm_player *player, const struct nm_outgoing *outgoing,
+                                    bool *delivered, struct nm_error *err)
+{
+    struct nm_answer answer;
+    NM_TRY(nm_target_send(player->target, outgoing, &answer, err));
+    *delivered = answer.delivered;
+    if (answer.delivered)
+        record(player, NM_FROM_CLIENT, outgoing->bytes);
+    receive(player, &answer);
+    return NM_OK;
+}
+
+/* A handshake that fails ends the session. */
+static enum nm_status start_tls(struct nm_player *player, struct nm_error *err)
+{
+    struct nm_progress *progress = player->progress;
+    if (player->tls == NULL)
+        NM_TRY(nm_tunnel_protocol(&player->tls, err));
+    nm_tunnel_start(&progress->tunnel, player->tls, nm_rng_next(&player->rng));
+    struct nm_outgoing flight = { .is_complete = is_complete, .context = player };
+    while (!progress->ended && (flight.bytes = nm_tunnel_next_flight(&progress->tunnel)).size > 0) {
+        bool delivered;
+        NM_TRY(send_as_it_is(player, &flight, &delivered, err));
+    }
+    progress->ended |= !nm_tunnel_is_open(&progress->tunnel);
+    player->tls_has_worked |= !progress->ended;
+    return NM_OK;
+}
+
+static enum nm_status start_tls_on_connect(struct nm_player *player, struct nm_error *err)
+{
+    bool spoke_first = player->progress->session.events.count > 0;
+    NM_TRY(start_tls(player, err));
+    if (player->tls_has_worked)
+        return NM_OK;
+    const char *alert = nm_tunnel_alert(&player->progress->tunnel);
+    if (alert != NULL)
+        return nm_fail(err, NM_BAD_SERVER,
+                       "the server refused our TLS handshake with the alert %s; we offer TLS 1.3, "
+                       "and 1.2 with AEAD suites, and have no client certificate",
+                       strrchr(alert, '/') + 1);
+    return nm_fail(err, NM_BAD_SERVER, "the server %s; does this port expect TLS on connecting?",
+                   spoke_first ? "greeted us in plain text" : "did not complete a TLS handshake");
+}
+
+static bool agrees_to_tls(const struct nm_session *session, size_t since)
+{
+    for (size_t i = since; i < session->events.count; i++) {
+        const struct nm_event *event = session->events.items[i];
+        if (event->from == NM_SERVER && event->message != NULL && event->message->starts_tls &&
+            event->verdict == NM_VERDICT_ACCEPT && !event->interim)
+            return true;
+    }
+    return false;
+}
+
+static enum nm_status log_keys(const struct nm_player *player, struct nm_error *err)
+{
+    const struct nm_progress *progress = player->progress;
+    const char *path = player->config.key_log;
+    struct nm_buffer lines = { 0 };
+    nm_tls_write_key_log(&progress->session, &lines);
+    if (progress->tunnel.started)
+        nm_tls_write_key_log(&progress->tunnel.session, &lines);
+    if (lines.size == 0)
+        return NM_OK;
+    enum nm_status status = NM_OK;
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || !nm_write_all(fd, nm_buffer_span(&lines)))
+        status = nm_fail_errno(err, errno, "writing to SSLKEYLOGFILE, %s", path);
+    if (fd >= 0)
+        close(fd);
+    nm_buffer_free(&lines);
+    return status;
 }
 
 static const struct nm_event *last_reply(const struct nm_session *session, size_t since)
@@ -114,10 +223,12 @@ static enum nm_status begin(struct nm_player *player, struct nm_error *err)
     nm_session_reset(&progress->session, nm_rng_next(&player->rng));
     nm_judge_reset(&progress->judge);
     progress->turns.count = 0;
-    progress->withheld = false;
+    progress->withheld = progress->tunnel.started = false;
     struct nm_answer answer;
     NM_TRY(nm_target_begin(player->target, &answer, err));
     receive(player, &answer);
+    if (player->config.tls)
+        NM_TRY(start_tls_on_connect(player, err));
     progress->greeting = last_reply(&progress->session, 0);
     return NM_OK;
 }
@@ -153,16 +264,12 @@ static void open_side(struct nm_player *player, enum nm_side_role role)
         nm_target_open_side(player->target, role, port);
 }
 
-static enum nm_status transmit(struct nm_player *player, const struct nm_outgoing *outgoing,
+static enum nm_status transmit(struct nm_player *player, struct nm_outgoing *outgoing,
                                bool *delivered, struct nm_error *err)
 {
-    struct nm_answer answer;
-    NM_TRY(nm_target_send(player->target, outgoing, &answer, err));
-    *delivered = answer.delivered;
-    if (answer.delivered)
-        record(player, NM_FROM_CLIENT, outgoing->bytes);
-    receive(player, &answer);
-    return NM_OK;
+    if (player->progress->tunnel.started)
+        outgoing->bytes = nm_tunnel_wrap(&player->progress->tunnel, outgoing->bytes);
+    return send_as_it_is(player, outgoing, delivered, err);
 }
 
 static enum nm_status exchange(struct nm_player *player, const struct nm_wire *wire,
@@ -218,6 +325,9 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
         player->held = 0;
         if (!delivered)
             return NM_OK;
+        bool goes_on = !progress->ended && (!last || progress != &player->own);
+        if (goes_on && !progress->tunnel.started && agrees_to_tls(session, turn.first_event))
+            NM_TRY(start_tls(player, err));
     }
     turn.end_event = session->events.count;
     turn.reply = last_reply(session, turn.first_event);
@@ -373,7 +483,8 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     run->turns = progress->turns.items;
     run->turn_count = progress->turns.count;
     run->withheld = progress->withheld;
-    return NM_OK;
+    return options->recording != NULL && player->config.key_log != NULL ? log_keys(player, err)
+                                                                        : NM_OK;
 }
 
 const char *nm_turn_class(const struct nm_turn *turn)

@@ -4,6 +4,7 @@
 #include "cli/inputs.h"
 #include "cli/protocol_options.h"
 #include "cli/target_options.h"
+#include "cli/tls_options.h"
 #include "cover/spaces.h"
 #include "play/player.h"
 
@@ -12,6 +13,7 @@ static const struct nm_option options[] = {
     { "growth", 0, "FILE", "write the figures after each session, a line of JSON each" },
     { "executor", 0, "reuse|restart", "keep the server between sessions, or start one for each" },
     { "program", 0, "PATH", "the program to measure, if not the one that takes the connection" },
+    NM_TLS_OPTION,
     { 0 },
 };
 
@@ -148,6 +150,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     if (nm_args_has(args, "connect"))
         return nm_fail(err, NM_BAD_INPUT,
                        "cover has to start the server itself: end with -- SERVER [ARG...]");
+    nm_tls_from_args(args, &work.config);
     NM_TRY(nm_target_config_from(args, &work.config.target, err));
     work.config.target.executor = executors[nm_args_choice(args, "executor")];
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
