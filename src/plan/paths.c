@@ -19,6 +19,7 @@ struct cover {
     size_t state_count;
     size_t *first_out, *next_out; /* each state's transitions, as a linked list */
     bool *taken;
+    size_t *depths;          /* by state, the fewest steps from the start */
     size_t *came_by, *queue; /* for a search, by state */
     struct nm_arena *arena;
 };
@@ -28,20 +29,53 @@ static bool is_dead_end(const struct cover *cover, size_t state)
     return cover->first_out[state] == NM_NOT_FOUND;
 }
 
-/* A loop goes first and a dead end last, so that one visit to a state takes the most. */
+/* In rising order of preference, so that one visit to a state takes the most transitions. */
+enum heading { NOWHERE, ENDS, LEADS_BACK, LEADS_ON, LOOPS };
+
+static enum heading heading_of(const struct cover *cover, size_t way)
+{
+    if (way == NM_NOT_FOUND)
+        return NOWHERE;
+    const struct nm_path_step *step = &cover->transitions->items[way];
+    if (step->to == step->from)
+        return LOOPS;
+    if (is_dead_end(cover, step->to))
+        return ENDS;
+    return cover->depths[step->to] > cover->depths[step->from] ? LEADS_ON : LEADS_BACK;
+}
+
 static size_t new_way_out(const struct cover *cover, size_t state)
 {
     size_t best = NM_NOT_FOUND;
-    unsigned best_rank = 0;
-    for (size_t way = cover->first_out[state]; way != NM_NOT_FOUND; way = cover->next_out[way]) {
-        size_t to = cover->transitions->items[way].to;
-        unsigned rank = to == state ? 3 : is_dead_end(cover, to) ? 1 : 2;
-        if (!cover->taken[way] && rank > best_rank) {
+    for (size_t way = cover->first_out[state]; way != NM_NOT_FOUND; way = cover->next_out[way])
+        if (!cover->taken[way] && heading_of(cover, way) > heading_of(cover, best))
             best = way;
-            best_rank = rank;
+    return best;
+}
+
+static size_t way_on(const struct cover *cover, size_t state)
+{
+    size_t way = cover->first_out[state];
+    while (way != NM_NOT_FOUND && heading_of(cover, way) != LEADS_ON)
+        way = cover->next_out[way];
+    return way;
+}
+
+static void measure_depths(struct cover *cover, size_t start)
+{
+    size_t queued = 0;
+    cover->queue[queued++] = start;
+    for (size_t seen = 0; seen < queued; seen++) {
+        size_t state = cover->queue[seen];
+        for (size_t way = cover->first_out[state]; way != NM_NOT_FOUND;
+             way = cover->next_out[way]) {
+            size_t to = cover->transitions->items[way].to;
+            if (to != start && cover->depths[to] == 0) {
+                cover->depths[to] = cover->depths[state] + 1;
+                cover->queue[queued++] = to;
+            }
         }
     }
-    return best;
 }
 
 static bool has_new_way_out(const struct cover *cover, size_t state)
@@ -89,8 +123,19 @@ static bool add_path(struct cover *cover, struct nm_paths *paths, size_t start)
     size_t state = walk_to(cover, &path, start, has_new_way_out);
     if (state == NM_NOT_FOUND)
         return false;
-    for (size_t added = 0; added < MOST_NEW_STEPS && has_new_way_out(cover, state); added++)
-        state = take(cover, &path, new_way_out(cover, state));
+    /* A server often acts on a message only later, as on a sender once the mail is in. So what a
+     * new transition has begun is carried through. */
+    bool has_begun = false;
+    for (size_t added = 0;; added++) {
+        size_t way = added < MOST_NEW_STEPS ? new_way_out(cover, state) : NM_NOT_FOUND;
+        if (has_begun && heading_of(cover, way) < LEADS_ON && way_on(cover, state) != NM_NOT_FOUND)
+            way = way_on(cover, state);
+        if (way == NM_NOT_FOUND)
+            break;
+        if (heading_of(cover, way) != LOOPS)
+            has_begun = heading_of(cover, way) == LEADS_ON;
+        state = take(cover, &path, way);
+    }
     walk_to(cover, &path, state, is_dead_end);
     NM_ARENA_PUSH(cover->arena, paths->all, path);
     return true;
@@ -105,6 +150,7 @@ void nm_paths_cover(struct nm_paths *paths, const struct nm_test_path *transitio
                            .first_out = NM_NEW(arena, size_t, states),
                            .next_out = NM_NEW(arena, size_t, transitions->count),
                            .taken = NM_NEW(arena, bool, transitions->count),
+                           .depths = NM_NEW(arena, size_t, states),
                            .came_by = NM_NEW(arena, size_t, states),
                            .queue = NM_NEW(arena, size_t, states),
                            .arena = arena };
@@ -114,6 +160,7 @@ void nm_paths_cover(struct nm_paths *paths, const struct nm_test_path *transitio
         cover.next_out[way] = cover.first_out[transitions->items[way].from];
         cover.first_out[transitions->items[way].from] = way;
     }
+    measure_depths(&cover, start);
     while (add_path(&cover, paths, start))
         continue;
 }

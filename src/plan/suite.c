@@ -173,9 +173,10 @@ static bool fits_here(struct builder *builder, const struct nm_path_step *step)
     const struct nm_message *message = &composer->protocol->messages[step->message];
     if (!nm_compose_reach(composer, step->from))
         return false;
+    size_t steps = composer->test.steps.count;
     nm_compose_needs(composer, message);
-    if (!nm_compose_reach(composer, step->from))
-        return false;
+    if (composer->session.state != step->from)
+        nm_composer_truncate(composer, steps);
     struct nm_step usual = nm_step_build(&builder->scratch, message, NULL);
     nm_compose_trial(composer, &usual);
     return nm_judge_is_valid(&composer->trial_judge);
@@ -190,8 +191,7 @@ static bool prepare(struct builder *builder, const struct nm_path_step *step)
     if (fits_here(builder, step))
         return true;
     for (size_t i = 0; i <= composer->protocol->message_count; i++) {
-        composer->test.steps.count = steps;
-        nm_composer_revise(composer);
+        nm_composer_truncate(composer, steps);
         if (i < composer->protocol->message_count &&
             nm_compose_here(composer, &composer->protocol->messages[i]) && fits_here(builder, step))
             return true;

@@ -49,6 +49,12 @@ void nm_composer_revise(struct nm_composer *composer)
     nm_judge_until(&composer->judge, &composer->session, SIZE_MAX);
 }
 
+void nm_composer_truncate(struct nm_composer *composer, size_t steps)
+{
+    composer->test.steps.count = NM_MIN(steps, composer->test.steps.count);
+    nm_composer_revise(composer);
+}
+
 void nm_composer_begin(struct nm_composer *composer, struct nm_arena *arena, struct nm_rng *rng)
 {
     composer->test = (struct nm_case){ .protocol = composer->protocol };
@@ -313,10 +319,34 @@ static bool go_deeper(struct nm_composer *composer)
     return false;
 }
 
+static size_t states_allowing(const struct nm_protocol *protocol, size_t message)
+{
+    size_t count = 0;
+    for (size_t state = 0; state < protocol->state_count; state++)
+        count += next_state(protocol, state, message) != NM_NO_STATE;
+    return count;
+}
+
+/* A message that leads back, and that hardly any other state allows, completes what was begun: the
+ * last chunk of a mail, the new name of a file. One that is allowed anywhere only abandons it. */
+static void complete(struct nm_composer *composer)
+{
+    const struct nm_protocol *protocol = composer->protocol;
+    size_t state = composer->session.state;
+    for (size_t i = 0; i < protocol->message_count; i++) {
+        size_t next = next_state(protocol, state, i);
+        if (next != NM_NO_STATE && next != state && next != 0 && !protocol->states[next].final &&
+            nm_composer_distance(composer, 0, next) < nm_composer_distance(composer, 0, state) &&
+            states_allowing(protocol, i) <= 2 && nm_compose_here(composer, &protocol->messages[i]))
+            return;
+    }
+}
+
 void nm_compose_way_on(struct nm_composer *composer)
 {
     while (go_deeper(composer))
         continue;
+    complete(composer);
     size_t end = nearest_state(composer, NULL);
     if (end != NM_NO_STATE)
         nm_compose_reach(composer, end);

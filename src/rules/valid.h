@@ -40,6 +40,9 @@ void nm_compose_step(struct nm_composer *composer, struct nm_step step);
 /* Judges the case anew, after one of its steps was edited. */
 void nm_composer_revise(struct nm_composer *composer);
 
+/* Keeps only so many steps. */
+void nm_composer_truncate(struct nm_composer *composer, size_t steps);
+
 /* Judges a step into `trial` and `trial_judge` without keeping it. */
 void nm_compose_trial(struct nm_composer *composer, const struct nm_step *step);
 
