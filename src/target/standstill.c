@@ -163,6 +163,15 @@ static enum nm_standstill_kind judge_closed(struct nm_conversation *conversation
     return NM_STANDSTILL_STUCK;
 }
 
+/* The user may look at it for as long as they like. */
+static bool is_held_by_debugger(const struct nm_server *server)
+{
+    for (size_t i = 0; server->config.interactive && i < server->tasks.all.count; i++)
+        if (server->tasks.all.items[i].is_stopped)
+            return true;
+    return false;
+}
+
 enum nm_standstill_kind nm_standstill_judge(struct nm_conversation *conversation,
                                             struct nm_standstill *standstill)
 {
@@ -171,6 +180,8 @@ enum nm_standstill_kind nm_standstill_judge(struct nm_conversation *conversation
     standstill->sleeper = 0;
     note_involvement(conversation);
     conversation->wants_input = !wire->closed && nm_conversation_find_reader(conversation);
+    if (is_held_by_debugger(server))
+        return NM_STANDSTILL_STUCK;
     if (nm_relay_awaits_answer(&server->keeper.relay))
         return NM_STANDSTILL_ON_TIMER;
     if (!wire->closed && !conversation->wants_input)

@@ -138,14 +138,14 @@ static void parse_call(struct nm_call *call, char *line)
 }
 
 /* Reads the state, and gives the number of threads in its process; 0 when the task is gone. */
-static uint64_t read_stat(struct nm_tasks *tasks, struct nm_task *task)
+static uint64_t read_stat(struct nm_task *task)
 {
     char line[1024];
     const char *at = read_line(task, NM_FILE_STAT, line, sizeof line) ? strrchr(line, ')') : NULL;
     if (at == NULL || at[1] == '\0')
         return 0;
     char letter = at[2];
-    tasks->has_news |= letter == 't' || (letter == 'Z' && task->state != NM_TASK_DEAD);
+    task->is_stopped = letter == 't';
     uint64_t threads = 0;
     at++;
     for (int field = STAT_STATE; field <= STAT_RESIDENT && at != NULL; field++) {
@@ -217,12 +217,13 @@ static enum finding refresh(struct nm_tasks *tasks, size_t index, bool thorough)
     if (before == NM_TASK_ASLEEP && task->only_core == sched_getcpu() && read_call(task) &&
         task->state == NM_TASK_ASLEEP && read_clock(tasks, task, &moved) && !moved)
         return UNCHANGED;
-    uint64_t threads = read_stat(tasks, task);
+    uint64_t threads = read_stat(task);
     if (threads == 0 || !read_clock(tasks, task, &moved))
         return GONE;
     if (!moved && task->state == before && before != NM_TASK_BUSY)
         return UNCHANGED;
 
+    tasks->has_news |= task->is_stopped || task->state == NM_TASK_DEAD;
     if (task->state == NM_TASK_ASLEEP) {
         read_call(task);
         task->only_core = only_core_of(task->tid);

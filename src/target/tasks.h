@@ -23,6 +23,7 @@ struct nm_task {
     pid_t pid, tid;
     int files[NM_TASK_FILES];
     enum nm_task_state state;
+    bool is_stopped; /* by a tracer; it then counts as asleep */
     struct nm_call call;
     int only_core; /* the one core that it may run on, or -1 */
     uint64_t cpu_time;
