@@ -18,20 +18,27 @@ struct batch {
 /* What follows the mutated message mostly repeats what was seen, so it is mostly left out. */
 static size_t way_on_length(struct nm_fuzzer *fuzzer)
 {
-    static const size_t lengths[] = { 0, 0, 0, 1, 1, 2, NM_MAX_MUTATED_STEPS, NM_MAX_MUTATED_STEPS };
-    return lengths[nm_fuzzer_has(fuzzer, NM_PART_STACKING) ? nm_rng_below(&fuzzer->rng, NM_COUNT(lengths))
-                                                           : NM_COUNT(lengths) - 1];
+    static const size_t lengths[] = {
+        0, 0, 0, 1, 1, 2, NM_MAX_MUTATED_STEPS, NM_MAX_MUTATED_STEPS
+    };
+    return lengths[nm_fuzzer_has(fuzzer, NM_PART_STACKING)
+                       ? nm_rng_below(&fuzzer->rng, NM_COUNT(lengths))
+                       : NM_COUNT(lengths) - 1];
 }
 
 static struct nm_mutation start_mutation(const struct batch *batch)
 {
     struct nm_fuzzer *fuzzer = batch->fuzzer;
     size_t step = batch->place.step;
-    size_t count = NM_MIN(batch->original->steps.count, step + 1 + way_on_length(fuzzer));
+    size_t end = step + 1 + way_on_length(fuzzer);
+    size_t count = NM_MIN(batch->original->steps.count, end);
     nm_arena_reset(&fuzzer->scratch);
-    struct nm_mutation mutation = { &fuzzer->mutator, &fuzzer->scratch, { fuzzer->protocol }, step, step };
+    struct nm_mutation mutation = {
+        &fuzzer->mutator, &fuzzer->scratch, { fuzzer->protocol }, step, step
+    };
     mutation.test.steps.capacity = count + 4;
-    mutation.test.steps.items = NM_NEW(&fuzzer->scratch, struct nm_step, mutation.test.steps.capacity);
+    mutation.test.steps.items =
+        NM_NEW(&fuzzer->scratch, struct nm_step, mutation.test.steps.capacity);
     mutation.test.steps.count = count;
     memcpy(mutation.test.steps.items, batch->original->steps.items, count * sizeof(struct nm_step));
     return mutation;
@@ -62,7 +69,8 @@ static bool mutate(struct nm_fuzzer *fuzzer, struct nm_mutation *mutation,
     bool may_insert = nm_fuzzer_has(fuzzer, 1U << NM_LEVEL_SEQUENCE);
     /* So that every message gets mutated in every state, and not only where one was kept. */
     if (strategy->level != NM_LEVEL_SEQUENCE && may_insert &&
-        (mutation->focus == mutation->test.steps.count || (stacks && nm_rng_one_in(&fuzzer->rng, 6))))
+        (mutation->focus == mutation->test.steps.count ||
+         (stacks && nm_rng_one_in(&fuzzer->rng, 6))))
         nm_mutation_insert_any(mutation);
     if (is_filtered(fuzzer, strategy)) {
         focus_bytes(mutation, &fuzzer->before);
@@ -134,7 +142,8 @@ static void share_out_strategies(const struct batch *batch)
 enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     struct nm_schedule *schedule = fuzzer->schedule;
-    struct batch batch = { fuzzer, nm_schedule_choose(schedule, fuzzer->campaign->method.chooser, &fuzzer->rng) };
+    struct batch batch = { fuzzer, nm_schedule_choose(schedule, fuzzer->campaign->method.chooser,
+                                                      &fuzzer->rng) };
     struct nm_entry *entry = &schedule->corpus.entries.items[batch.place.entry];
     batch.original = entry->steps;
     fuzzer->stats.imported_used += entry->imported;
@@ -159,6 +168,7 @@ enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
     }
     fuzzer->barren_batches = ran ? 0 : fuzzer->barren_batches + 1;
     if (fuzzer->barren_batches > 10000)
-        return nm_fail(err, NM_BAD_INPUT, "the messages have nothing that the chosen levels can mutate");
+        return nm_fail(err, NM_BAD_INPUT,
+                       "the messages have nothing that the chosen levels can mutate");
     return NM_OK;
 }

@@ -13,7 +13,7 @@ static bool is_ours(const struct nm_fuzzer *fuzzer, size_t index)
 static enum nm_status run_witness(struct nm_fuzzer *fuzzer, const struct nm_witness *witness,
                                   struct nm_error *err)
 {
-    struct nm_trial trial = { &witness->test, .focus = witness->step,
+    struct nm_trial trial = { &witness->test, .focus = witness->step, .gives_up = true,
                               .source = nm_fuzzer_stage(fuzzer, NM_STAGE_RULES) };
     struct nm_trial_result result;
     NM_TRY(nm_execute(fuzzer, &trial, &result, err));
@@ -40,17 +40,19 @@ enum nm_status nm_run_rule_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     const struct nm_protocol *protocol = fuzzer->protocol;
     for (size_t i = 0; i < protocol->rule_count; i++) {
-        bool is_open = fuzzer->svcov.tallies[i].covered == 0 && protocol->rules[i].implied_by.count == 0;
+        bool is_open =
+            fuzzer->svcov.tallies[i].covered == 0 && protocol->rules[i].implied_by.count == 0;
         fuzzer->rule_shares[i] = is_open ? 8 : 1;
     }
     nm_yield_weigh(fuzzer->rule_yields, fuzzer->rule_shares, protocol->rule_count);
     uint64_t cost_limit = fuzzer->cost + BATCH_COST;
-    for (size_t i = 0; i < DRAWS_A_BATCH && fuzzer->cost < cost_limit && !nm_fuzzer_is_done(fuzzer); i++) {
+    for (size_t i = 0; i < DRAWS_A_BATCH && fuzzer->cost < cost_limit && !nm_fuzzer_is_done(fuzzer);
+         i++) {
         size_t rule = nm_rng_weighted(&fuzzer->rng, fuzzer->rule_shares, protocol->rule_count);
         struct nm_witness witness;
         nm_arena_reset(&fuzzer->scratch);
-        if (nm_witness_draw(&fuzzer->composer, &protocol->rules[rule], &fuzzer->rng, &fuzzer->scratch,
-                            &witness))
+        if (nm_witness_draw(&fuzzer->composer, &protocol->rules[rule], &fuzzer->rng,
+                            &fuzzer->scratch, &witness))
             NM_TRY(run_witness(fuzzer, &witness, err));
         else
             nm_yield_record(&fuzzer->rule_yields[rule], BATCH_COST, 0);
@@ -68,7 +70,7 @@ enum nm_status nm_run_suite(struct nm_fuzzer *fuzzer, struct nm_error *err)
             continue;
         nm_arena_reset(&fuzzer->scratch);
         struct nm_suite_case next = nm_suite_case(suite, i, &fuzzer->scratch);
-        struct nm_trial trial = { &next.test, next.step, next.step,
+        struct nm_trial trial = { &next.test, next.step, next.step, .gives_up = true,
                                   .source = nm_fuzzer_stage(fuzzer, NM_STAGE_SUITE) };
         struct nm_trial_result result;
         NM_TRY(nm_execute(fuzzer, &trial, &result, err));

@@ -25,7 +25,9 @@ static uint32_t state_after(struct nm_fuzzer *fuzzer, const struct nm_run *run, 
     const char *name = turns > 0 ? nm_turn_class(&run->turns[turns - 1])
                        : reply   ? reply->class_name
                                  : "start";
-    struct nm_span example = reply == NULL ? NM_SPAN("") : reply->root ? reply->root->bytes : reply->wire;
+    struct nm_span example = reply == NULL ? NM_SPAN("")
+                             : reply->root ? reply->root->bytes
+                                           : reply->wire;
     return nm_machine_state(&fuzzer->schedule->machine, name, example);
 }
 
@@ -33,9 +35,10 @@ static struct nm_visit visit_of(struct nm_fuzzer *fuzzer, const struct nm_run *r
                                 uint32_t from)
 {
     const struct nm_turn *turn = &run->turns[index];
-    struct nm_visit visit = { (uint32_t)turn->message->index, from, state_after(fuzzer, run, index + 1),
-                              .ended = turn->ended };
-    /* Where the description gives no verdict, a reply that valid sessions never draw is a refusal. */
+    struct nm_visit visit = { (uint32_t)turn->message->index, from,
+                              state_after(fuzzer, run, index + 1), .ended = turn->ended };
+    /* Where the description gives no verdict, a reply that valid sessions never draw is a refusal.
+     */
     if (turn->reply == NULL)
         visit.invalid = !turn->message->silent;
     else if (turn->reply->verdict == NM_VERDICT_UNKNOWN)
@@ -48,7 +51,8 @@ static struct nm_visit visit_of(struct nm_fuzzer *fuzzer, const struct nm_run *r
 void nm_run_visits(struct nm_fuzzer *fuzzer, const struct nm_run *run, struct nm_visit *visits)
 {
     for (size_t i = 0; i < run->turn_count; i++)
-        visits[i] = visit_of(fuzzer, run, i, i > 0 ? visits[i - 1].to : state_after(fuzzer, run, 0));
+        visits[i] =
+            visit_of(fuzzer, run, i, i > 0 ? visits[i - 1].to : state_after(fuzzer, run, 0));
 }
 
 static void count_model_steps(struct nm_fuzzer *fuzzer, const struct nm_run *run,
@@ -58,7 +62,8 @@ static void count_model_steps(struct nm_fuzzer *fuzzer, const struct nm_run *run
         return;
     const struct nm_event *event = run->session->events.items[turn->first_event];
     fuzzer->state_visits[event->state].hits++;
-    fuzzer->step_hits[event->state * (fuzzer->protocol->message_count + 1) + turn->message->index]++;
+    fuzzer
+        ->step_hits[event->state * (fuzzer->protocol->message_count + 1) + turn->message->index]++;
 }
 
 /* Gives the last turn that made a transition that no worker has a case for, or NM_NOT_FOUND. */
@@ -182,8 +187,9 @@ static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_la
                                   nm_lane_history(lane, run, arena), .context = fuzzer };
     if (lane == &fuzzer->main && lane->executor != NM_EXECUTOR_CONNECT && test->steps.count > 0)
         suspect.rerun = rerun;
-    if (lane->ring != NULL && (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
-                               (symptom->kind == NM_HANG && lane->executor == NM_EXECUTOR_CONNECT))) {
+    if (lane->ring != NULL &&
+        (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
+         (symptom->kind == NM_HANG && lane->executor == NM_EXECUTOR_CONNECT))) {
         struct nm_finding *finding = NM_NEW(arena, struct nm_finding, 1);
         *finding = nm_finding_of(run, symptom, arena);
         suspect.as_seen = finding;
@@ -229,7 +235,8 @@ static struct nm_lane *shared_lane(struct nm_fuzzer *fuzzer)
         return NULL;
     if (lane->player == NULL || lane->sessions >= NM_LANE_MEMORY) {
         struct nm_error err;
-        fuzzer->shared_failed = nm_lane_open(lane, fuzzer->server, NM_EXECUTOR_REUSE, &err) != NM_OK;
+        fuzzer->shared_failed =
+            nm_lane_open(lane, fuzzer->server, NM_EXECUTOR_REUSE, &err) != NM_OK;
         if (fuzzer->shared_failed) {
             nm_fuzzer_warn(fuzzer, "no second server can run beside the first: %s", err.text);
             return NULL;
@@ -243,7 +250,8 @@ static enum nm_status play(struct nm_fuzzer *fuzzer, const struct nm_trial *tria
                            struct nm_error *err)
 {
     struct nm_play_options options = { .way_in = trial->way_in,
-                                       .give_up_after = trial->gives_up ? trial->focus + 1 : 0 };
+                                       .give_up_after = trial->gives_up ? trial->focus + 1 : 0,
+                                       .spares_captives = true };
     struct nm_run *run = &result->run;
     *lane = trial->on_shared_server ? shared_lane(fuzzer) : NULL;
     if (*lane == NULL) {

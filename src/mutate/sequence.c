@@ -117,9 +117,9 @@ static bool splice_sessions(struct nm_mutation *mutation, const struct nm_strate
     if (donor == NULL || at >= NM_MAX_MUTATED_STEPS)
         return false;
     size_t from = middle - nm_rng_below(mutator->rng, NM_MIN(middle, 3) + 1);
-    size_t end = NM_MIN(donor->steps.count, middle + nm_rng_between(mutator->rng, 1, 4));
+    size_t end = middle + nm_rng_between(mutator->rng, 1, 4);
     mutation->test.steps.count = at;
-    for (size_t i = from; i < end; i++)
+    for (size_t i = from; i < NM_MIN(end, donor->steps.count); i++)
         nm_mutation_insert(mutation, SIZE_MAX, donor->steps.items[i]);
     refocus(mutation, at + middle - from);
     return true;

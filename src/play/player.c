@@ -347,8 +347,10 @@ static enum nm_status advance(struct nm_player *player, const struct nm_case *te
         if (progress->turns.count <= at)
             break;
         const struct nm_event *reply = progress->turns.items[at].reply;
-        if (at + 1 == player->options->give_up_after && reply &&
-            reply->verdict == NM_VERDICT_REJECT)
+        bool needs_this = player->options->spares_captives && at + 1 < end &&
+                          test->steps.items[at + 1].message->captive;
+        if (reply != NULL && reply->verdict == NM_VERDICT_REJECT &&
+            (at + 1 == player->options->give_up_after || needs_this))
             break;
     }
     return NM_OK;

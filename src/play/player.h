@@ -42,6 +42,8 @@ struct nm_play_options {
     bool once;     /* they are not: only use what is parked already */
     size_t give_up_after; /* not 0: end there if the last of so many steps is rejected */
 
+    bool spares_captives; /* end too where a mail's body, say, would follow a refused DATA */
+
     /* If not NULL, gets the conversation as it went over the wire, in the arena. */
     struct nm_recording *recording;
     struct nm_arena *arena;
