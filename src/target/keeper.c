@@ -48,6 +48,7 @@ struct duty {
     struct nm_mount_plan plan;
     const char *folder;
     int channel, input, output;
+    bool lends_terminal;
     pid_t command;
 };
 
@@ -92,6 +93,14 @@ static void empty_parcel(struct parcel *parcel)
         close(parcel->fds[--parcel->fd_count]);
 }
 
+/* Makes the caller's process group the terminal's foreground one. */
+static void take_terminal(void)
+{
+    sighandler_t before = signal(SIGTTOU, SIG_IGN);
+    tcsetpgrp(STDIN_FILENO, getpgrp());
+    signal(SIGTTOU, before);
+}
+
 /* The keeper's side. */
 
 static void ask_for_ids(int channel)
@@ -116,7 +125,11 @@ static void detach(const struct duty *duty)
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     if (duty->config->interactive) {
+        /* A debugger passes the terminal to and fro, and cannot name a group outside the sandbox.
+         */
         signal(SIGINT, SIG_IGN);
+        if (duty->lends_terminal && setpgid(0, 0) == 0)
+            take_terminal();
         return;
     }
     /* Not by setsid, which also starts a scheduling group, to which we could not yield. */
@@ -325,6 +338,8 @@ static enum nm_status open_streams(struct nm_keeper *keeper, struct duty *duty,
 static enum nm_status spawn(struct nm_keeper *keeper, struct duty *duty, struct nm_error *err)
 {
     NM_TRY(open_streams(keeper, duty, err));
+    keeper->has_our_terminal = duty->lends_terminal =
+        duty->config->interactive && tcgetpgrp(STDIN_FILENO) == getpgrp();
     pid_t child = duty->config->no_sandbox ? fork() : nm_sandbox_fork(&duty->plan);
     if (child == 0)
         run_keeper(duty);
@@ -414,5 +429,7 @@ void nm_keeper_free(struct nm_keeper *keeper)
         nm_fd_close(fds[i]);
     if (keeper->pid != 0)
         (void)TEMP_FAILURE_RETRY(waitpid(keeper->pid, NULL, 0));
+    if (keeper->has_our_terminal)
+        take_terminal();
     keeper->pid = 0;
 }

@@ -15,6 +15,7 @@ struct nm_keeper {
     int input, output; /* our ends of the server's standard streams */
     int root, scratch; /* the sandbox's root folder and scratch space; -1 without a sandbox */
     struct nm_relay relay;
+    bool has_our_terminal;
     bool command_ended; /* the process that ran the command; a daemon outlives it */
     int command_status;
 };
