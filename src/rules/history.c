@@ -33,6 +33,7 @@ void nm_history_add_message(struct nm_history *history, const struct nm_message 
 {
     size_t next = nm_protocol_next(history->protocol, history->state, message);
     history->latest[message->index] = (struct nm_sighting){ .turn = ++history->turns };
+    history->last = message->index;
     if (next != NM_NO_STATE)
         history->state = next;
 }
@@ -47,8 +48,12 @@ void nm_history_add_reply(struct nm_history *history, const struct nm_event *rep
 struct nm_sighting nm_history_latest(const struct nm_history *history, const bool *messages)
 {
     struct nm_sighting latest = { 0 };
-    for (size_t i = 0; messages != NULL && i <= history->protocol->message_count; i++)
-        if (messages[i] && history->latest[i].turn > latest.turn)
-            latest = history->latest[i];
+    if (messages == NULL)
+        return latest;
+    /* A rule names few of the messages, and memchr passes over the rest quickly. */
+    const bool *end = messages + history->protocol->message_count + 1;
+    for (const bool *at = messages; (at = memchr(at, true, (size_t)(end - at))) != NULL; at++)
+        if (history->latest[at - messages].turn > latest.turn)
+            latest = history->latest[at - messages];
     return latest;
 }

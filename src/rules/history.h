@@ -14,7 +14,7 @@ struct nm_sighting {
 struct nm_history {
     const struct nm_protocol *protocol;
     struct nm_sighting *latest; /* by message index */
-    size_t turns;
+    size_t turns, last;         /* how many were sent, and the index of the last */
     size_t state;
     bool has_replies;
     bool presumes_acceptance; /* of every message that has no reply: for a session being planned */

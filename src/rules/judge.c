@@ -1,6 +1,6 @@
 #include "rules/judge.h"
 
-#include "rules/predicate.h"
+#include "rules/sweep.h"
 
 static void index_rules(struct nm_judge *judge)
 {
@@ -49,6 +49,7 @@ void nm_judge_init(struct nm_judge *judge, const struct nm_protocol *protocol)
                                 .just_violated = new_list(protocol),
                                 .just_blocked = new_list(protocol) };
     index_rules(judge);
+    judge->sweep = nm_sweep_new(protocol);
     nm_history_init(&judge->history, protocol);
     nm_history_init(&judge->oracle.taken, protocol);
 }
@@ -59,6 +60,7 @@ void nm_judge_free(struct nm_judge *judge)
         free(judge->by_message[i].items);
     free(judge->by_message);
     free(judge->on_sealed.items);
+    nm_sweep_free(judge->sweep);
     free(judge->outcomes);
     free(judge->applied.items);
     free(judge->violated.items);
@@ -95,7 +97,7 @@ void nm_judge_branch(struct nm_judge *judge, const struct nm_judge *parked)
 
 static void record(struct nm_judge *judge, const struct nm_rule *rule, unsigned truths, bool landed)
 {
-    uint8_t before = judge->outcomes[rule->index], now = 0;
+    uint8_t before = judge->outcomes[rule->index], now = NM_RULE_HELD;
     if ((truths & 1U << NM_FALSE) != 0) {
         now = NM_RULE_VIOLATED | (landed ? NM_RULE_LANDED : 0);
         add_to_list(&judge->just_violated, rule);
@@ -104,10 +106,8 @@ static void record(struct nm_judge *judge, const struct nm_rule *rule, unsigned 
     } else if ((truths & 1U << NM_UNDECIDED) != 0) {
         now = NM_RULE_BLOCKED;
         add_to_list(&judge->just_blocked, rule);
-    } else if ((truths & 1U << NM_TRUE) != 0) {
-        now = NM_RULE_HELD;
     }
-    if (before == 0 && now != 0)
+    if (before == 0)
         add_to_list(&judge->applied, rule);
     judge->outcomes[rule->index] = before | now;
 }
@@ -145,10 +145,14 @@ static void judge_message(struct nm_judge *judge, const struct nm_event *message
     judge->just_violated.count = judge->just_blocked.count = 0;
     judge->history.state = message->state;
     judge->history.lost |= hidden;
+    bool readable = !hidden && !message->adrift;
+    if (readable)
+        nm_sweep_message(judge->sweep, &situation);
     for (size_t i = 0; i < rules->count; i++) {
-        unsigned truths = hidden || message->adrift ? 1U << NM_UNDECIDED
-                                                    : nm_rule_truths(&situation, rules->items[i]);
-        record(judge, rules->items[i], truths, landed);
+        unsigned truths = readable ? nm_sweep_take(judge->sweep, &situation, rules->items[i])
+                                   : 1U << NM_UNDECIDED;
+        if ((truths & ~(1U << NM_MOOT)) != 0)
+            record(judge, rules->items[i], truths, landed);
     }
 
     bool obscured = is_obscured(judge, message);

@@ -37,6 +37,7 @@ struct nm_judge {
     size_t judged;                   /* events */
     struct nm_rule_list *by_message; /* the rules that apply to each */
     struct nm_rule_list on_sealed;   /* those that apply to any sealed message */
+    struct nm_sweep *sweep;
     struct nm_history history;
     struct nm_oracle oracle;
     struct nm_arena scratch;

@@ -78,9 +78,22 @@ enum nm_truth nm_truth_given(const struct nm_scope *scope, const struct nm_predi
     return test_pair(predicate->test, left, right);
 }
 
+/* Most tests are of the subject itself, which needs no search. */
+static bool is_subject(const struct nm_path *path)
+{
+    return path->origin == NM_FROM_THIS && path->names.count == 0;
+}
+
+static struct nm_value evaluate(const struct nm_scope *scope, const struct nm_expr *expr)
+{
+    if (expr->operation == NM_EXPR_FIELD && expr->last == NULL && is_subject(expr->path))
+        return nm_value_of(scope->arena, scope->node);
+    return nm_eval(scope, expr);
+}
+
 static enum nm_truth test_values(const struct nm_scope *scope, const struct nm_predicate *predicate)
 {
-    struct nm_value left = nm_eval(scope, predicate->left), right = { .presence = NM_ABSENT };
+    struct nm_value left = evaluate(scope, predicate->left), right = { .presence = NM_ABSENT };
     if (predicate->right != NULL && left.presence == NM_KNOWN)
         right = nm_eval(scope, predicate->right);
     return nm_truth_given(scope, predicate, &left, &right);
@@ -88,6 +101,8 @@ static enum nm_truth test_values(const struct nm_scope *scope, const struct nm_p
 
 static enum nm_truth test_has(const struct nm_situation *situation, const struct nm_path *path)
 {
+    if (is_subject(path) && !situation->scope.node->missing)
+        return NM_TRUE;
     struct nm_matches matches = nm_select(&situation->scope, path);
     for (struct nm_node *node; (node = nm_matches_next(&matches)) != NULL;)
         if (!node->missing)
@@ -214,10 +229,10 @@ static enum nm_truth test_history(const struct nm_situation *situation,
                         NM_NO_STATE);
     if (predicate->test == NM_TEST_REPLIED)
         return test_replied(history, predicate);
+    if (predicate->test == NM_TEST_AFTER)
+        return truth_of(history->turns > 0 && predicate->messages[history->last]);
     size_t turn = nm_history_latest(history, predicate->messages).turn;
-    if (turn == 0 || predicate->test == NM_TEST_AFTER)
-        return truth_of(turn > 0 && turn == history->turns);
-    return truth_of(turn > nm_history_latest(history, predicate->since).turn);
+    return truth_of(turn > 0 && turn > nm_history_latest(history, predicate->since).turn);
 }
 
 enum nm_truth nm_predicate_truth(const struct nm_situation *situation,
@@ -275,6 +290,16 @@ enum nm_truth nm_rule_truth(const struct nm_situation *situation, const struct n
     if (guard == NM_UNDECIDED)
         return target == NM_TRUE || target == NM_MOOT ? NM_MOOT : NM_UNDECIDED;
     return target;
+}
+
+bool nm_rule_has_subject(const struct nm_rule *rule, const struct nm_type *type)
+{
+    for (size_t i = 0; i < rule->subjects.count; i++) {
+        const struct nm_path *path = rule->subjects.items[i];
+        if (path->names.count > 0 && nm_type_is(type, path->names.items[path->names.count - 1]))
+            return true;
+    }
+    return false;
 }
 
 struct nm_node *nm_subjects_next(struct nm_subjects *subjects)

@@ -37,6 +37,9 @@ enum nm_truth nm_rule_truth(const struct nm_situation *situation, const struct n
  * for each truth that one of them gave. */
 unsigned nm_rule_truths(const struct nm_situation *situation, const struct nm_rule *rule);
 
+/* Does one of the rule's `for` paths end in a field of this type? */
+bool nm_rule_has_subject(const struct nm_rule *rule, const struct nm_type *type);
+
 /* A rule's subjects, one by one. Start with { .rule = rule, .scope = scope }. */
 struct nm_subjects {
     const struct nm_rule *rule;

@@ -192,16 +192,6 @@ void nm_reshape_lengthen(const struct nm_reshaper *reshaper, struct nm_node *lis
                           : nm_node_build_item(reshaper->arena, list->type, reshaper->rng));
 }
 
-static bool is_subject_of(const struct nm_rule *rule, const struct nm_type *type)
-{
-    for (size_t i = 0; i < rule->subjects.count; i++) {
-        const struct nm_path *path = rule->subjects.items[i];
-        if (path->names.count > 0 && nm_type_is(type, path->names.items[path->names.count - 1]))
-            return true;
-    }
-    return false;
-}
-
 /* One of the grammars that the field is held to, or NULL. */
 static const struct nm_abnf_syntax *syntax_of(const struct nm_reshaper *reshaper,
                                               const struct nm_type *type)
@@ -210,7 +200,7 @@ static const struct nm_abnf_syntax *syntax_of(const struct nm_reshaper *reshaper
     offer(&syntaxes, type->like, type->like != NULL);
     for (size_t i = 0; i < reshaper->protocol->rule_count; i++) {
         const struct nm_rule *rule = &reshaper->protocol->rules[i];
-        if (rule->target->test == NM_TEST_MATCHES && is_subject_of(rule, type))
+        if (rule->target->test == NM_TEST_MATCHES && nm_rule_has_subject(rule, type))
             offer(&syntaxes, rule->target->syntax, 1);
     }
     return syntaxes.winner;
