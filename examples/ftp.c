@@ -14,6 +14,7 @@ struct session {
     enum { ANONYMOUS, WRONG_USER, RIGHT_USER, LOGGED_IN } login;
     const char *previous; /* the last verb, if it was accepted */
     int data_listener;    /* or -1 */
+    bool only_epsv;
 };
 
 static volatile char *name_buffer;
@@ -154,7 +155,8 @@ static const char *on_allo(struct client *client, char *argument)
 
 static const char *on_port(struct client *client, char *argument)
 {
-    (void)client;
+    if (((struct session *)client->session)->only_epsv)
+        return "503 Only EPSV is allowed now";
     for (int i = 0; i < 6; i++) {
         char *end;
         unsigned long number = strtoul(argument, &end, 10);
@@ -207,13 +209,17 @@ static const char *listen_for_data(struct client *client, bool extended)
 static const char *on_pasv(struct client *client, char *argument)
 {
     (void)argument;
+    if (((struct session *)client->session)->only_epsv)
+        return "503 Only EPSV is allowed now";
     return listen_for_data(client, false);
 }
 
 static const char *on_epsv(struct client *client, char *argument)
 {
-    (void)argument;
-    return listen_for_data(client, true);
+    if (argument == NULL || strcasecmp(argument, "ALL") != 0)
+        return listen_for_data(client, true);
+    ((struct session *)client->session)->only_epsv = true;
+    return "200 Only EPSV from now on";
 }
 
 /* Sends the content, or receives a file where there is none. */

@@ -48,11 +48,18 @@ static struct nm_visit visit_of(struct nm_fuzzer *fuzzer, const struct nm_run *r
     return visit;
 }
 
-void nm_run_visits(struct nm_fuzzer *fuzzer, const struct nm_run *run, struct nm_visit *visits)
+void nm_novelty_observe(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                        const struct nm_run *run)
 {
-    for (size_t i = 0; i < run->turn_count; i++)
+    size_t count = NM_MIN(novelty->test.steps.count, run->turn_count);
+    struct nm_visit *visits = NM_NEW(&fuzzer->novelty_arena, struct nm_visit, count);
+    for (size_t i = 0; i < count; i++)
         visits[i] =
             visit_of(fuzzer, run, i, i > 0 ? visits[i - 1].to : state_after(fuzzer, run, 0));
+    novelty->visits = visits;
+    novelty->cost = run->result.cost;
+    novelty->test.steps.count = count;
+    novelty->focus = NM_MIN(novelty->focus, count - 1);
 }
 
 static void count_model_steps(struct nm_fuzzer *fuzzer, const struct nm_run *run,
@@ -96,12 +103,12 @@ static void queue(struct nm_fuzzer *fuzzer, struct nm_novelty novelty, const str
 {
     struct nm_arena *arena = &fuzzer->novelty_arena;
     size_t count = run->result.new_feature_count;
-    novelty.test.steps.count = NM_MIN(novelty.test.steps.count, run->turn_count);
+    nm_novelty_observe(fuzzer, &novelty, run);
     if (novelty.test.steps.count == 0)
         return;
     novelty.test = nm_case_copy(arena, &novelty.test);
-    novelty.focus = NM_MIN(novelty.focus, novelty.test.steps.count - 1);
-    novelty.features = (struct nm_features){ NM_NEW(arena, uint32_t, count), count };
+
+    novelty.features = (struct nm_features){ NM_NEW(arena, uint32_t, count), count, count };
     for (size_t i = 0; i < count; i++)
         novelty.features.items[i] = run->result.new_features[i];
     NM_PUSH(fuzzer->novelties, novelty);
@@ -252,6 +259,11 @@ static enum nm_status play(struct nm_fuzzer *fuzzer, const struct nm_trial *tria
     struct nm_play_options options = { .way_in = trial->way_in,
                                        .give_up_after = trial->gives_up ? trial->focus + 1 : 0,
                                        .spares_captives = true };
+    if (trial->way_in == 0) {
+        /* No other case is known to start like it, but it may start like one that is parked. */
+        options.way_in = trial->is_valid ? trial->test->steps.count - 1 : trial->focus;
+        options.once = true;
+    }
     struct nm_run *run = &result->run;
     *lane = trial->on_shared_server ? shared_lane(fuzzer) : NULL;
     if (*lane == NULL) {

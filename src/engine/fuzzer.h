@@ -36,9 +36,11 @@ struct nm_novelty {
     struct nm_case test;
     size_t focus;
     enum nm_merit merit;
-    struct nm_features features; /* the new ones */
-    const struct nm_rule *rule;  /* newly covered, or NULL */
-    const char *name;            /* of its file, if it has one already */
+    struct nm_features features;   /* the new ones */
+    const struct nm_rule *rule;    /* newly covered, or NULL */
+    const char *name;              /* of its file, if it has one already */
+    const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
+    uint64_t cost;
 };
 
 struct nm_state_visit {
@@ -144,8 +146,9 @@ NM_STAGE_RESULT nm_execute(struct nm_fuzzer *fuzzer, const struct nm_trial *tria
 NM_STAGE_RESULT nm_execute_chore(struct nm_fuzzer *fuzzer, const struct nm_case *test,
                                  const struct nm_play_options *options, struct nm_run *run,
                                  struct nm_error *err);
-/* Fills in a visit for each of the run's turns. */
-void nm_run_visits(struct nm_fuzzer *fuzzer, const struct nm_run *run, struct nm_visit *visits);
+/* Takes what the run shows of the novelty's case, and cuts the case where the run ended. */
+void nm_novelty_observe(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                        const struct nm_run *run);
 uint64_t nm_visit_key(const struct nm_fuzzer *fuzzer, const struct nm_visit *visit);
 uint64_t nm_rule_key(const char *id);
 

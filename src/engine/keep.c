@@ -6,19 +6,24 @@
 
 enum { MOST_TRIM_TRIALS = 12, WORTH_SHORTENING = 48 };
 
-/* Does the case still reach all the features that made the novelty new? */
-static enum nm_status still_reaches(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
-                                    const struct nm_case *test, size_t way_in, bool *reaches,
-                                    struct nm_error *err)
+/* Takes the smaller case if it still reaches all the features that made the novelty new. */
+static enum nm_status try_smaller(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                                  struct nm_case smaller, size_t way_in, bool *taken,
+                                  struct nm_error *err)
 {
     struct nm_run run;
+    struct nm_play_options options = { .way_in = way_in, .once = true };
     nm_target_watch(nm_player_target(fuzzer->main.player), novelty->features.items,
                     novelty->features.count);
-    NM_TRY(nm_execute_chore(fuzzer, test, &(struct nm_play_options){ .way_in = way_in, .once = true },
-                            &run, err));
+    NM_TRY(nm_execute_chore(fuzzer, &smaller, &options, &run, err));
     fuzzer->chore_costs[NM_CHORE_TRIM] += run.result.cost;
-    *reaches = run.result.outcome == NM_OUTCOME_FINISHED &&
-               run.result.feature_count >= novelty->features.count;
+    *taken = run.result.outcome == NM_OUTCOME_FINISHED && run.turn_count > 0 &&
+             run.result.feature_count >= novelty->features.count;
+    if (*taken) {
+        novelty->test = smaller;
+        novelty->focus -= way_in < novelty->focus;
+        nm_novelty_observe(fuzzer, novelty, &run);
+    }
     return NM_OK;
 }
 
@@ -27,20 +32,16 @@ static enum nm_status drop_idle_steps(struct nm_fuzzer *fuzzer, struct nm_novelt
 {
     size_t trials = 0;
     for (size_t step = novelty->test.steps.count; step-- > 0 && trials < MOST_TRIM_TRIALS;) {
-        bool is_last = step + 1 == novelty->test.steps.count;
-        if (novelty->test.steps.count == 1 || (step == novelty->focus && is_last))
+        size_t count = novelty->test.steps.count;
+        if (count == 1 || step >= count || (step == novelty->focus && step + 1 == count))
             continue;
         if (!nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRIM))
             break;
         struct nm_case fewer = nm_case_clone(&fuzzer->novelty_arena, &novelty->test);
         nm_case_remove(&fewer, step);
-        bool reaches;
+        bool taken;
         trials++;
-        NM_TRY(still_reaches(fuzzer, novelty, &fewer, NM_MIN(step, novelty->focus), &reaches, err));
-        if (reaches) {
-            novelty->test = fewer;
-            novelty->focus = NM_MIN(novelty->focus - (step < novelty->focus), fewer.steps.count - 1);
-        }
+        NM_TRY(try_smaller(fuzzer, novelty, fewer, NM_MIN(step, novelty->focus), &taken, err));
     }
     return NM_OK;
 }
@@ -69,75 +70,64 @@ static enum nm_status shorten_focus(struct nm_fuzzer *fuzzer, struct nm_novelty 
         nm_buffer_replace(&fuzzer->after, 0, SIZE_MAX, leaf->bytes);
         nm_buffer_replace(&fuzzer->after, quarter, 2 * quarter, NM_SPAN(""));
         nm_node_set_bytes(arena, leaf, nm_buffer_span(&fuzzer->after));
-        NM_TRY(still_reaches(fuzzer, novelty, &shorter, novelty->focus, &reaches, err));
-        if (reaches)
-            novelty->test = shorter;
+        NM_TRY(try_smaller(fuzzer, novelty, shorter, novelty->focus, &reaches, err));
     }
     return NM_OK;
 }
 
-static enum nm_status store(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
-                            const struct nm_run *run, struct nm_entry *entry, struct nm_error *err)
+/* Adds all the code that the case reaches to what was new in it. */
+static enum nm_status trace(struct nm_fuzzer *fuzzer, const struct nm_case *test,
+                            struct nm_features *features, struct nm_error *err)
+{
+    struct nm_run run;
+    nm_target_trace(nm_player_target(fuzzer->main.player));
+    NM_TRY(nm_execute_chore(fuzzer, test, NULL, &run, err));
+    fuzzer->chore_costs[NM_CHORE_TRACE] += run.result.cost;
+    for (size_t i = 0; i < run.result.feature_count; i++)
+        NM_ARENA_PUSH(&fuzzer->novelty_arena, *features, run.result.features[i]);
+    return NM_OK;
+}
+
+static enum nm_status store(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
+                            struct nm_error *err)
 {
     struct nm_arena *arena = &fuzzer->novelty_arena;
-    uint64_t *transitions = NM_NEW(arena, uint64_t, entry->length);
-    for (size_t i = 0; i < entry->length; i++)
-        transitions[i] = nm_visit_key(fuzzer, &entry->visits[i]);
-    struct nm_features features = { 0 };
-    for (size_t i = 0; i < novelty->features.count; i++)
-        NM_ARENA_PUSH(arena, features, novelty->features.items[i]);
-    for (size_t i = 0; i < run->result.feature_count; i++)
-        NM_ARENA_PUSH(arena, features, run->result.features[i]);
+    struct nm_features features = novelty->features;
+    if (features.count > 0 && nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRACE))
+        NM_TRY(trace(fuzzer, &novelty->test, &features, err));
+    uint64_t *transitions = NM_NEW(arena, uint64_t, novelty->test.steps.count);
+    for (size_t i = 0; i < novelty->test.steps.count; i++)
+        transitions[i] = nm_visit_key(fuzzer, &novelty->visits[i]);
 
     nm_buffer_clear(&fuzzer->after);
-    nm_case_write(entry->steps, NULL, &fuzzer->after);
+    nm_case_write(&novelty->test, NULL, &fuzzer->after);
     struct nm_kept kept = {
         .text = nm_buffer_span(&fuzzer->after),
         .identity = nm_coverage_identity(fuzzer->server.target.coverage),
         .features = features.items,
         .feature_count = features.count,
         .transitions = transitions,
-        .transition_count = entry->length,
+        .transition_count = novelty->test.steps.count,
         .rule = novelty->rule != NULL ? novelty->rule->id : NULL,
-        .cost = run->result.cost,
+        .cost = novelty->cost,
     };
-    entry->name = nm_arena_format(arena, "%s", nm_stored_case_name(kept.text).text);
+    novelty->name = nm_arena_format(arena, "%s", nm_stored_case_name(kept.text).text);
     return nm_worker_keep(fuzzer->worker, &kept, err);
 }
 
-/* Runs the case once more, for its replies and, where that can be afforded, for all its code. */
-static enum nm_status admit(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
-                            struct nm_error *err)
+static void add_to_corpus(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty, bool imported)
 {
-    bool traces = novelty->name == NULL && novelty->features.count > 0 &&
-                  nm_fuzzer_can_afford(fuzzer, NM_CHORE_TRACE);
-    if (traces)
-        nm_target_trace(nm_player_target(fuzzer->main.player));
-    struct nm_play_options options = { .way_in = traces ? 0 : novelty->focus, .once = true };
-    struct nm_run run;
-    NM_TRY(nm_execute_chore(fuzzer, &novelty->test, &options, &run, err));
-    fuzzer->chore_costs[NM_CHORE_TRACE] += traces ? run.result.cost : 0;
-    if (run.turn_count == 0)
-        return NM_OK;
-
-    struct nm_corpus *corpus = &fuzzer->schedule->corpus;
-    struct nm_visit *visits = NM_NEW(&fuzzer->novelty_arena, struct nm_visit, run.turn_count);
-    nm_run_visits(fuzzer, &run, visits);
-    struct nm_entry entry = { &novelty->test, novelty->name, visits, run.turn_count,
-                              novelty->focus, novelty->merit, novelty->features.count,
-                              .imported = novelty->name != NULL };
-    if (novelty->name == NULL)
-        NM_TRY(store(fuzzer, novelty, &run, &entry, err));
-
     /* A method that takes no guidance from code still leaves its finds in the folder. */
     bool guides = novelty->merit == NM_MERIT_VALID || nm_fuzzer_has(fuzzer, NM_PART_KEEP_CODE);
-    if (guides && nm_map_add(&fuzzer->known, nm_span_hash(nm_span_of_text(entry.name), 2))) {
-        struct nm_case *steps = NM_NEW(&corpus->arena, struct nm_case, 1);
-        *steps = nm_case_copy(&corpus->arena, &novelty->test);
-        entry.steps = steps;
-        nm_corpus_add(corpus, &entry);
-    }
-    return NM_OK;
+    if (!guides || novelty->test.steps.count == 0 ||
+        !nm_map_add(&fuzzer->known, nm_span_hash(nm_span_of_text(novelty->name), 2)))
+        return;
+    struct nm_corpus *corpus = &fuzzer->schedule->corpus;
+    struct nm_case *steps = NM_NEW(&corpus->arena, struct nm_case, 1);
+    *steps = nm_case_copy(&corpus->arena, &novelty->test);
+    nm_corpus_add(corpus, &(struct nm_entry){ steps, novelty->name, novelty->visits,
+                                              steps->steps.count, novelty->focus, novelty->merit,
+                                              novelty->features.count, .imported = imported });
 }
 
 enum nm_status nm_keep_novelties(struct nm_fuzzer *fuzzer, struct nm_error *err)
@@ -150,7 +140,8 @@ enum nm_status nm_keep_novelties(struct nm_fuzzer *fuzzer, struct nm_error *err)
             NM_TRY(drop_idle_steps(fuzzer, &novelty, err));
             NM_TRY(shorten_focus(fuzzer, &novelty, err));
         }
-        NM_TRY(admit(fuzzer, &novelty, err));
+        NM_TRY(store(fuzzer, &novelty, err));
+        add_to_corpus(fuzzer, &novelty, false);
     }
     fuzzer->novelties.count = 0;
     nm_arena_reset(&fuzzer->novelty_arena);
@@ -163,7 +154,8 @@ static enum nm_status on_case(void *context, const struct nm_kept *kept, struct 
     struct nm_fuzzer *fuzzer = context;
     struct nm_coverage *coverage = fuzzer->server.target.coverage;
     struct nm_novelty import = { .focus = SIZE_MAX, .merit = NM_MERIT_NONE };
-    if (nm_case_read(&fuzzer->arena, fuzzer->protocol, kept->name, kept->text, &import.test, err) != NM_OK) {
+    if (nm_case_read(&fuzzer->arena, fuzzer->protocol, kept->name, kept->text, &import.test, err) !=
+        NM_OK) {
         nm_fuzzer_warn(fuzzer, "a kept case is passed over: %s", err->text);
         return NM_OK;
     }
@@ -198,17 +190,23 @@ static void on_finding(void *context, const struct nm_finding *finding)
 
 enum nm_status nm_sync(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
-    return nm_worker_sync(fuzzer->worker, &(struct nm_sync_handler){ on_case, on_finding, fuzzer }, err);
+    return nm_worker_sync(fuzzer->worker, &(struct nm_sync_handler){ on_case, on_finding, fuzzer },
+                          err);
 }
 
 static enum nm_status run_import(struct nm_fuzzer *fuzzer, struct nm_novelty import,
                                  struct nm_error *err)
 {
     if (import.merit != NM_MERIT_NONE) {
-        NM_TRY(admit(fuzzer, &import, err));
+        struct nm_run run;
+        struct nm_play_options options = { .way_in = import.focus, .once = true };
+        NM_TRY(nm_execute_chore(fuzzer, &import.test, &options, &run, err));
+        nm_novelty_observe(fuzzer, &import, &run);
+        add_to_corpus(fuzzer, &import, true);
     } else {
         struct nm_trial_result result;
-        NM_TRY(nm_execute(fuzzer, &(struct nm_trial){ &import.test, .focus = import.focus }, &result, err));
+        NM_TRY(nm_execute(fuzzer, &(struct nm_trial){ &import.test, .focus = import.focus },
+                          &result, err));
     }
     return nm_fuzzer_settle(fuzzer, err);
 }

@@ -43,8 +43,8 @@ static const char *settings_to_change(struct nm_fuzzer *fuzzer, const struct nm_
                 was_sent = nm_span_find(node->bytes, param->value) != NM_NOT_FOUND;
         }
         if (was_sent)
-            text = nm_arena_format(&fuzzer->arena, "%s%s --set %s=...", text,
-                                   *text ? "" : "; try", param->name);
+            text = nm_arena_format(&fuzzer->arena, "%s%s --set %s=...", text, *text ? "" : "; try",
+                                   param->name);
     }
     return text;
 }
@@ -77,7 +77,8 @@ static void note_run(struct survey *survey, const struct nm_run *run, size_t wan
     survey->answered += run->greeting != NULL;
     for (size_t i = 0; i < run->turn_count; i++) {
         const struct nm_turn *turn = &run->turns[i];
-        bool taken = turn->reply ? turn->reply->verdict != NM_VERDICT_REJECT : turn->message->silent;
+        bool taken =
+            turn->reply ? turn->reply->verdict != NM_VERDICT_REJECT : turn->message->silent;
         size_t next = nm_protocol_next(fuzzer->protocol, state, turn->message);
         survey->answered += turn->reply != NULL;
         survey->accepted += taken && turn->reply != NULL;
@@ -100,7 +101,8 @@ static enum nm_status run_valid(struct survey *survey, const struct nm_case *tes
     survey->sessions++;
     if (!result.examined)
         note_run(survey, &result.run, state);
-    if (seed_name != NULL && (result.outcome == NM_OUTCOME_HUNG || result.outcome == NM_OUTCOME_CRASHED))
+    if (seed_name != NULL &&
+        (result.outcome == NM_OUTCOME_HUNG || result.outcome == NM_OUTCOME_CRASHED))
         nm_fuzzer_warn(fuzzer, "%s %s the server", seed_name,
                        result.outcome == NM_OUTCOME_HUNG ? "hangs" : "crashes");
     nm_mutator_learn_words(&fuzzer->mutator, test);
@@ -122,15 +124,20 @@ static enum nm_status run_composed(struct survey *survey, struct nm_error *err)
     const struct nm_protocol *protocol = fuzzer->protocol;
     for (size_t state = 1; state < protocol->state_count; state++) {
         struct nm_composer *composer = begin(fuzzer, NULL);
-        if (nm_compose_reach(composer, state))
-            NM_TRY(run_valid(survey, &composer->test, state, NULL, err));
+        if (!nm_compose_reach(composer, state))
+            continue;
+        NM_TRY(run_valid(survey, &composer->test, state, NULL, err));
+        /* Most other sessions start this way. */
+        if (fuzzer->state_visits[state].reached && !protocol->states[state].final)
+            NM_TRY(nm_player_prepare(fuzzer->main.player, &composer->test, SIZE_MAX, err));
     }
     /* Each message once plainly, and then varied. */
     uint64_t cost_limit = UINT64_MAX;
     for (size_t round = 0; round < 3; round++) {
         for (size_t i = 0; i < protocol->message_count && fuzzer->cost < cost_limit; i++) {
             struct nm_composer *composer = begin(fuzzer, round == 0 ? NULL : &fuzzer->rng);
-            if (!protocol->messages[i].enabled || !nm_compose_message(composer, &protocol->messages[i]))
+            if (!protocol->messages[i].enabled ||
+                !nm_compose_message(composer, &protocol->messages[i]))
                 continue;
             nm_compose_wander(composer, round == 2 ? 3 : 0);
             nm_compose_way_on(composer);
@@ -168,8 +175,9 @@ static enum nm_status conclude(const struct survey *survey, struct nm_error *err
     if (nm_fuzzer_is_done(fuzzer))
         return NM_OK;
     if (survey->sessions == 0)
-        return nm_fail(err, NM_BAD_INPUT, "no valid session can be made from the messages that "
-                                          "may be sent; see --only and --skip");
+        return nm_fail(err, NM_BAD_INPUT,
+                       "no valid session can be made from the messages that "
+                       "may be sent; see --only and --skip");
     bool harmed = fuzzer->triage.findings.count > 0;
     if (fuzzer->schedule->corpus.entries.count == 0 ||
         (survey->answered == 0 && !harmed && protocol->replies.framing != NM_FRAMING_CHUNKS))
@@ -197,6 +205,7 @@ enum nm_status nm_run_valid_sessions(struct nm_fuzzer *fuzzer, struct nm_error *
     for (size_t i = 0; i < seeds->count; i++)
         NM_TRY(run_valid(&survey, &seeds->items[i].test, NM_NO_STATE, seeds->items[i].name, err));
     NM_TRY(run_composed(&survey, err));
-    fuzzer->stats.coverage.from_valid_sessions = nm_coverage_covered(fuzzer->server.target.coverage);
+    fuzzer->stats.coverage.from_valid_sessions =
+        nm_coverage_covered(fuzzer->server.target.coverage);
     return conclude(&survey, err);
 }

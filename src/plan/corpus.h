@@ -34,7 +34,7 @@ struct nm_entry {
     enum nm_merit merit;
     size_t new_features;
     struct nm_yield yield; /* of the tests made from it */
-    bool imported, compared;
+    bool imported;         /* from another worker, and not yet mutated here */
 };
 
 /* A message of a kept case. Those before it are the way in, and those after it the way on. */
