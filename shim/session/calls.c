@@ -164,10 +164,15 @@ static const struct handling handlings[] = {
     CALL(futex, nm_on_futex), CALL(sched_yield, nm_on_sched_yield),
     CALL(set_tid_address, nm_on_set_tid_address), CALL(chdir, nm_on_chdir),
     ON_FD(fchdir, nm_on_chdir), CALL(umask, nm_on_umask), CALL(getrandom, nm_on_getrandom),
-    CALL(prctl, nm_on_prctl), CALL(prlimit64, nm_on_prlimit), CALL(setuid, nm_on_set_ids),
-    CALL(setgid, nm_on_set_ids), CALL(setreuid, nm_on_set_ids), CALL(setregid, nm_on_set_ids),
-    CALL(setresuid, nm_on_set_ids), CALL(setresgid, nm_on_set_ids), CALL(setgroups, spoil),
-    CALL(chroot, spoil), CALL(capset, spoil), CALL(setrlimit, spoil),
+    CALL(prctl, nm_on_prctl), CALL(prlimit64, nm_on_prlimit), CALL(setrlimit, spoil),
+
+    /* Privileges */
+    CALL(setresuid, nm_on_set_ids), CALL(setresgid, nm_on_set_ids),
+    CALL(setuid, nm_on_privilege_change), CALL(setgid, nm_on_privilege_change),
+    CALL(setreuid, nm_on_privilege_change), CALL(setregid, nm_on_privilege_change),
+    CALL(setfsuid, nm_on_privilege_change), CALL(setfsgid, nm_on_privilege_change),
+    CALL(setgroups, nm_on_privilege_change), CALL(chroot, nm_on_privilege_change),
+    CALL(capset, nm_on_privilege_change),
 };
 /* clang-format on */
 

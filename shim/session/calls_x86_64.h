@@ -32,6 +32,10 @@ void nm_switch(void **saved, void *to);
 void nm_switch_to_new(void **saved, void *stack, void (*function)(void));
 _Noreturn void nm_start_on(void *stack, void (*function)(void));
 
+/* Returns in a new kernel thread, on the same stack, or else gives -errno. The old thread goes on
+ * in the function, on the stack given. */
+long nm_move_to_new_thread(long flags, void *stack, _Atomic uint32_t *tid, void (*function)(void));
+
 /* Returns from the signal handler that was given this context. */
 _Noreturn void nm_resume_context(ucontext_t *context);
 /* Sets the flag once it has no more use for its stack. */

@@ -89,6 +89,11 @@ void nm_faults_catch(void)
                                    : signal == SIGPROF ? nm_on_tick
                                                        : on_fault);
     }
+    nm_faults_unblock();
+}
+
+void nm_faults_unblock(void)
+{
     uint64_t blocked = blocked_signals();
     nm_sys(SYS_sigaltstack, &signal_stack);
     nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);

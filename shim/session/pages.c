@@ -266,7 +266,7 @@ static bool is_worn_out(void)
 bool nm_pages_find_dirty(bool is_forking)
 {
     struct rusage usage = { 0 };
-    nm_sys(SYS_getrusage, RUSAGE_THREAD, &usage);
+    nm_sys(SYS_getrusage, RUSAGE_SELF, &usage);
     long faults = usage.ru_minflt + usage.ru_majflt;
     if ((!runner->has_looked || faults != runner->faults) && !find_dirty_pages())
         return false;

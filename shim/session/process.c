@@ -1,8 +1,9 @@
-/* State of the process as a whole: its working folder, umask, user ids and random numbers. */
+/* State of the process as a whole: its working folder, umask, ids, limits and random numbers. */
 #include "session.h"
 
 #include <limits.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 struct ids {
     unsigned users[3], groups[3]; /* real, effective, saved */
@@ -13,6 +14,8 @@ static long parked_umask;
 static struct ids parked_ids;
 static bool changed_folder;                          /* since the connection came */
 static bool left_folder, changed_umask, changed_ids; /* since parking */
+static uint32_t changed_limits;
+static struct rlimit parked_limits[RLIM_NLIMITS];
 static uint64_t random_state;
 
 static struct ids read_ids(void)
@@ -57,6 +60,7 @@ void nm_process_park(void)
     nm_sys(SYS_umask, parked_umask);
     parked_ids = read_ids();
     left_folder = changed_umask = changed_ids = false;
+    changed_limits = 0;
 }
 
 /* By its path, and only now: putting files back may have replaced the folder with another. */
@@ -70,6 +74,10 @@ bool nm_process_undo(void)
 {
     if (changed_ids && !undo_ids())
         return false;
+    for (unsigned resource = 0; changed_limits >> resource; resource++)
+        if ((changed_limits >> resource & 1) &&
+            nm_sys(SYS_prlimit64, 0, resource, &parked_limits[resource], NULL) < 0)
+            return false;
     if (changed_umask)
         nm_sys(SYS_umask, parked_umask);
     return !left_folder || nm_sys(SYS_chdir, parked_folder) == 0;
@@ -89,10 +97,12 @@ long nm_on_umask(struct nm_call *call)
     return nm_pass(call);
 }
 
+/* setresuid and setresgid. */
 long nm_on_set_ids(struct nm_call *call)
 {
-    changed_ids = true;
-    return nm_pass(call);
+    bool is_only_effective = (int)call->args[0] == -1 && (int)call->args[2] == -1;
+    changed_ids |= is_only_effective;
+    return is_only_effective ? nm_pass(call) : nm_on_privilege_change(call);
 }
 
 /* SplitMix64. */
@@ -126,6 +136,12 @@ long nm_on_prctl(struct nm_call *call)
     case PR_GET_KEEPCAPS:
     case PR_CAPBSET_READ:
         return nm_pass(call);
+    case PR_SET_KEEPCAPS:
+    case PR_SET_SECUREBITS:
+    case PR_SET_NO_NEW_PRIVS:
+    case PR_CAPBSET_DROP:
+    case PR_CAP_AMBIENT:
+        return nm_on_privilege_change(call);
     case PR_SET_SECCOMP:
     case PR_SET_SYSCALL_USER_DISPATCH:
         nm_session_give_up("it filters its own system calls");
@@ -137,7 +153,10 @@ long nm_on_prctl(struct nm_call *call)
 
 long nm_on_prlimit(struct nm_call *call)
 {
-    if (call->args[2])
-        nm_session_spoil();
-    return nm_sys(SYS_prlimit64, 0, call->args[1], call->args[2], call->args[3]);
+    unsigned resource = (unsigned)call->args[1];
+    if (call->args[2] && resource < RLIM_NLIMITS && !(changed_limits >> resource & 1)) {
+        changed_limits |= 1U << resource;
+        nm_sys(SYS_prlimit64, 0, resource, NULL, &parked_limits[resource]);
+    }
+    return nm_sys(SYS_prlimit64, 0, resource, call->args[2], call->args[3]);
 }

@@ -74,6 +74,7 @@ static void prepare_to_hold(uint32_t index)
     generation = slot->generation;
     /* A change of user took /proc/self away from the process. */
     nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
+    nm_stand_in_forget();
     nm_descriptors_park();
     nm_process_park();
     nm_session.can_rewind = nm_shared->session.rewinds && nm_mappings_park() && nm_pages_park();
@@ -195,11 +196,17 @@ static _Noreturn void wind_up(void)
     serve();
 }
 
+static _Noreturn void go_to_wind_up(void)
+{
+    nm_start_on(stack_top, wind_up);
+}
+
 void nm_session_stop(enum nm_verdict verdict)
 {
     nm_current = NULL;
     set_verdict(verdict);
-    nm_start_on(stack_top, wind_up);
+    nm_stand_in_end(go_to_wind_up);
+    go_to_wind_up();
 }
 
 void nm_session_give_up(const char *reason)
@@ -259,6 +266,7 @@ void nm_session_start(int fd)
     nm_clock_start();
     nm_mappings_start();
     nm_pages_start();
+    nm_stand_in_start();
     nm_descriptors_start();
     nm_connection_start(fd);
     if (!nm_dispatch_calls())

@@ -199,6 +199,8 @@ void nm_load_unwinder(void);
 void nm_faults_start(void);
 /* Sets the kernel's handlers, mask and stack for signals. */
 void nm_faults_catch(void);
+/* Only the mask and stack, which each kernel thread has for itself. */
+void nm_faults_unblock(void);
 /* Makes a signal's context return to that mask and stack. */
 void nm_faults_fit_context(ucontext_t *context);
 /* A fork forgets this. */
@@ -241,6 +243,15 @@ long nm_on_set_ids(struct nm_call *call);
 long nm_on_getrandom(struct nm_call *call);
 long nm_on_prctl(struct nm_call *call);
 long nm_on_prlimit(struct nm_call *call);
+
+/* stand_in.c */
+
+void nm_stand_in_start(void);
+/* In a parked process, whose only thread is the one that was the stand-in. */
+void nm_stand_in_forget(void);
+/* Returns only when there is none to end. Otherwise the old thread goes on, in `afterwards`. */
+void nm_stand_in_end(void (*afterwards)(void));
+long nm_on_privilege_change(struct nm_call *call);
 
 /* mappings.c and pages.c */
 

@@ -81,6 +81,21 @@ FUNCTION nm_start_on
     ud2
 END nm_start_on
 
+FUNCTION nm_move_to_new_thread
+    mov %rsi, %r8
+    mov %rcx, %r9
+    xor %esi, %esi
+    mov %rdx, %r10
+    mov $SYS_clone, %eax
+    syscall
+    test %rax, %rax
+    jg 1f
+    ret
+1:  mov %r8, %rdi
+    mov %r9, %rsi
+    jmp nm_start_on
+END nm_move_to_new_thread
+
 FUNCTION nm_resume_context
     .cfi_undefined %rip
     mov %rdi, %rsp

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -206,7 +207,8 @@ CHANGE(mask) { sigset_t set = { 0 }; sigaddset(&set, SIGUSR2); sigprocmask(SIG_B
 CHANGE(alarm) { alarm(1000); }
 CHANGE(user) { must(seteuid(SOMEONE)); }
 CHANGE(user_for_good) { must(setuid(SOMEONE)); }
-CHANGE(limit) { setrlimit(RLIMIT_STACK, &(struct rlimit){ 1 << 20, 1 << 20 }); }
+CHANGE(limit) { struct rlimit l; getrlimit(RLIMIT_STACK, &l); l.rlim_cur = 1 << 20; setrlimit(RLIMIT_STACK, &l); }
+CHANGE(unknown_call) { must(prctl(PR_SET_TIMERSLACK, 12345)); counter++; }
 CHANGE(root) { must(chroot(".")); }
 CHANGE(thread) { pthread_t t; pthread_create(&t, NULL, count_and_end, NULL); pthread_join(t, NULL); }
 CHANGE(helper) { must(system("echo helped > made")); }
@@ -225,7 +227,7 @@ static const struct {
     ROW(pipe), ROW(overwrite), ROW(append), ROW(create), ROW(truncate), ROW(delete), ROW(rename),
     ROW(mode), ROW(hold), ROW(enter), ROW(folder), ROW(umask), ROW(handler), ROW(mask), ROW(alarm),
     ROW(user), ROW(user_for_good), ROW(limit), ROW(root), ROW(thread), ROW(helper), ROW(plug_in),
-    ROW(guess), ROW(shared),
+    ROW(guess), ROW(shared), ROW(unknown_call),
 };
 /* clang-format on */
 

@@ -146,7 +146,7 @@ TEST(cost_repeats_and_counts_the_work_done)
     open_covered(NM_EXECUTOR_SNAPSHOT, "exec ./changer loop");
     uint64_t costs[2][3];
     for (size_t turn = 0; turn < 2; turn++) {
-        static const char *const lines[] = { "global", "create", "limit" };
+        static const char *const lines[] = { "global", "create", "remap" };
         for (size_t i = 0; i < NM_COUNT(lines); i++) {
             count_new(lines[i]);
             costs[turn][i] = rig.result.cost;

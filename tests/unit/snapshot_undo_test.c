@@ -2,20 +2,19 @@
 #include "awkward_rig.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 enum { TEXT_SIZE = 2048 };
 
 static const char *const rewound[] = {
-    "global",  "heap",   "thread_local", "fresh_page", "by_kernel",     "break",  "map",
-    "protect", "drop",   "map_over",     "commit",     "open",          "close",  "reopen",
-    "replace", "flags",  "offset",       "pipe",       "close_on_exec", "append", "overwrite",
-    "create",  "delete", "rename",       "truncate",   "mode",          "folder", "umask",
-    "handler", "mask",   "alarm",        "user",       "thread",        "enter",  "shared",
+    "global",  "heap",   "thread_local",  "fresh_page", "by_kernel",     "break",  "map",
+    "protect", "drop",   "map_over",      "commit",     "open",          "close",  "reopen",
+    "replace", "flags",  "offset",        "pipe",       "close_on_exec", "append", "overwrite",
+    "create",  "delete", "rename",        "truncate",   "mode",          "folder", "umask",
+    "handler", "mask",   "alarm",         "user",       "thread",        "enter",  "shared",
+    "root",    "limit",  "user_for_good",
 };
 
-/* The last needs root: an ordinary user's ids are only pretended, in memory. */
-static const char *const forked[] = { "remap", "limit", "root", "helper", "user_for_good" };
+static const char *const forked[] = { "remap", "helper", "unknown_call" };
 
 static void ask(char *out, const char *question)
 {
@@ -70,7 +69,7 @@ TEST(what_can_be_rewound_is_undone_in_the_same_process)
 
 TEST(what_cannot_be_rewound_is_undone_by_a_new_fork)
 {
-    check_changes(forked, NM_COUNT(forked) - (geteuid() != 0), true);
+    check_changes(forked, NM_COUNT(forked), true);
 }
 
 TEST(memory_that_was_unmapped_is_out_of_reach_and_then_comes_back)
@@ -137,9 +136,9 @@ static void check_slot(size_t slot, const char *expected)
 
 TEST(each_slot_keeps_its_own_memory_offsets_and_files)
 {
-    static const char *const steps[] = { "global",      "offset",       "create one",
-                                         "hold open",   "overwrite ab", "enter inner",
-                                         "append more", "delete",       "limit" };
+    static const char *const steps[] = { "global",       "offset",      "create one",  "hold open",
+                                         "overwrite ab", "enter inner", "append more", "delete",
+                                         "root",         "limit" };
     char expected[NM_COUNT(steps)][TEXT_SIZE];
     for (int executor = NM_EXECUTOR_SNAPSHOT; executor <= NM_EXECUTOR_FORK; executor++) {
         rig_open(executor, "exec ./changer fork");
