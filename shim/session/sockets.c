@@ -127,7 +127,7 @@ long nm_on_connect(struct nm_call *call)
     }
     if (nm_side_connect(fd, address))
         return *nm_connection_nonblocking(entry) ? -EINPROGRESS : 0;
-    if (is_pretended_port(nm_address_port(address)))
+    if (nm_address_port(address) != 0 && is_pretended_port(nm_address_port(address)))
         nm_session_give_up("it connects to itself");
     return connect_without_blocking(call, fd);
 }
