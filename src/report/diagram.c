@@ -150,7 +150,7 @@ static void draw_box(const struct diagram *diagram, const struct box *box, struc
     nm_markup(out, "<g class='state%s'><rect x='%f' y='%f' width='%f' height='%f' rx='6'/>\n",
               box->state->reached ? "" : " unreached", box_left, box->y, box_width, height_of(box));
     draw_row("name", box->y + 19, box->state->name, NAME_LETTERS,
-             box->state->hits > 0 ? box->state->hits : box->entries, out);
+             NM_MAX(box->state->hits, box->entries), out);
     for (size_t i = 0; i < box->shown_count; i++) {
         const struct exit *exit = &box->exits[box->shown[i]];
         const struct box *to = &diagram->boxes[box->shown[i]];

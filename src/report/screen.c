@@ -103,7 +103,10 @@ static void draw_live(struct nm_screen *screen, const struct nm_panel *panel,
 {
     struct nm_buffer *text = &screen->text;
     nm_buffer_add_text(text, ERASE_BELOW "\n");
-    nm_panel_draw(panel, overview, text);
+    if (overview->workers.count == 0)
+        nm_buffer_add_text(text, "starting the server\n");
+    else
+        nm_panel_draw(panel, overview, text);
     size_t lines = 0;
     for (size_t i = 0; i < text->size; i++)
         lines += text->bytes[i] == '\n';

@@ -1,6 +1,7 @@
 #include "store/overview.h"
 
 #include "base/log.h"
+#include "store/lock.h"
 #include "store/timeline.h"
 
 struct cached_file {
@@ -90,6 +91,14 @@ static void join_warnings(struct nm_overview *overview, const struct nm_life *li
     nm_map_free(&said);
 }
 
+static bool is_running(const struct nm_disk *disk, const struct nm_life *life)
+{
+    if (!nm_worker_file_is_alive(life->file))
+        return false;
+    return strcmp(life->file->host, nm_worker_host().text) != 0 ||
+           !nm_lock_worker_is_gone(disk, life->name);
+}
+
 static void list_worker(struct nm_overview *overview, const struct nm_life *life)
 {
     const struct nm_stats *stats = &life->file->stats;
@@ -101,7 +110,7 @@ static void list_worker(struct nm_overview *overview, const struct nm_life *life
         .tests = stats->tests,
         .imported = stats->imported,
         .imported_used = stats->imported_used,
-        .running = life->in_last_run && nm_worker_file_is_alive(life->file),
+        .running = is_running(overview->cache->disk, life),
         .finished = life->file->finished,
     };
     NM_ARENA_PUSH(&overview->cache->arena, overview->workers, worker);

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "store/layout.h"
+#include "store/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 /* The processes of a campaign that was just killed take a moment to let go of its lock. */
-enum { LOCK_PAUSE_MICROSECONDS = 20000, LOCK_TRIES = 150 };
+enum { LOCK_SECONDS = 3 };
 
 struct nm_store {
     struct nm_disk disk;
@@ -97,27 +98,6 @@ static enum nm_status record(struct nm_store *store, const struct nm_settings *s
     return status;
 }
 
-/* Every running process shares the lock; creating and resuming need it alone for a moment. Where
- * the file system has no locks this gives true, and the workers' own files are the only guard. */
-static bool take_lock(const struct nm_store *store, short type, unsigned tries)
-{
-    struct flock lock = { .l_type = type, .l_whence = SEEK_SET };
-    while (fcntl(store->lock, F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES)) {
-        if (--tries == 0)
-            return false;
-        usleep(LOCK_PAUSE_MICROSECONDS);
-    }
-    return true;
-}
-
-static enum nm_status open_lock(struct nm_store *store, struct nm_error *err)
-{
-    if (store->lock < 0)
-        store->lock = openat(store->disk.fd, NM_LOCK_FILE,
-                             O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    return nm_disk_written(&store->disk, NM_LOCK_FILE, store->lock < 0 ? errno : 0, err);
-}
-
 /* A creation that was cut short leaves the lock, and perhaps the description. */
 static bool is_vacant(struct nm_store *store)
 {
@@ -138,15 +118,16 @@ static bool is_vacant(struct nm_store *store)
 static enum nm_status create(struct nm_store *store, const struct nm_settings *settings,
                              struct nm_span description, struct nm_error *err)
 {
+    if (holds_campaign(store))
+        return NM_OK;
     if (!is_vacant(store) && !holds_campaign(store))
         return nm_fail(err, NM_BAD_INPUT,
                        "%s: the folder is not empty, and holds no campaign; name another with -o",
                        store->disk.path);
-    for (unsigned tries = 0; tries < LOCK_TRIES && !holds_campaign(store); tries++) {
-        NM_TRY(open_lock(store, err));
-        if (take_lock(store, F_WRLCK, 2) && !holds_campaign(store))
+    NM_TRY(nm_lock_open(&store->disk, &store->lock, err));
+    for (int second = 0; second < LOCK_SECONDS && !holds_campaign(store); second++)
+        if (nm_lock_campaign(store->lock, NM_LOCK_ALONE, 1) && !holds_campaign(store))
             return record(store, settings, description, true, err);
-    }
     return NM_OK;
 }
 
@@ -169,7 +150,7 @@ static const char *other_running_host(struct nm_store *store)
 
 static enum nm_status take_over(struct nm_store *store, struct nm_error *err)
 {
-    if (!take_lock(store, F_WRLCK, LOCK_TRIES))
+    if (!nm_lock_campaign(store->lock, NM_LOCK_ALONE, LOCK_SECONDS))
         return nm_fail(err, NM_BAD_INPUT,
                        "%s: the campaign is still running; stop it, or add a worker with --join",
                        store->disk.path);
@@ -186,10 +167,11 @@ static enum nm_status take_over(struct nm_store *store, struct nm_error *err)
 static enum nm_status start_writing(struct nm_store *store, enum nm_store_mode mode,
                                     struct nm_error *err)
 {
-    NM_TRY(open_lock(store, err));
+    if (store->lock < 0)
+        NM_TRY(nm_lock_open(&store->disk, &store->lock, err));
     if (mode == NM_STORE_RESUME)
         NM_TRY(take_over(store, err));
-    if (!take_lock(store, F_RDLCK, LOCK_TRIES))
+    if (!nm_lock_campaign(store->lock, NM_LOCK_SHARED, LOCK_SECONDS))
         return nm_fail(err, NM_SYSTEM, "%s: another process keeps the campaign locked",
                        store->disk.path);
     for (size_t i = 0; i < NM_COUNT(subfolders); i++)
@@ -259,7 +241,7 @@ void nm_store_abandon(struct nm_store *store)
 {
     static const char *const files[] = { NM_SUMMARY_FILE, NM_CAMPAIGN_FILE, NM_DESCRIPTION_FILE,
                                          NM_LOCK_FILE };
-    if (store != NULL && store->is_new && take_lock(store, F_WRLCK, 1) &&
+    if (store != NULL && store->is_new && nm_lock_campaign(store->lock, NM_LOCK_ALONE, 0) &&
         nm_disk_count(&store->disk, NM_CORPUS) + nm_disk_count(&store->disk, NM_FINDINGS) == 0) {
         for (size_t i = 0; i < NM_COUNT(subfolders); i++)
             nm_disk_remove(&store->disk, subfolders[i]);

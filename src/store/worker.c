@@ -2,9 +2,11 @@
 
 #include "store/journal.h"
 #include "store/layout.h"
+#include "store/lock.h"
 #include "store/stored_case.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum { MOST_SAMPLES = 128 };
 
@@ -12,6 +14,7 @@ struct nm_worker {
     const struct nm_store *store;
     const struct nm_disk *disk;
     struct nm_disk_name name, host;
+    int lock;
     struct nm_worker_file file;
     double sample_spacing;
 
@@ -34,8 +37,12 @@ enum nm_status nm_worker_open(const struct nm_store *store, struct nm_worker **o
     /* Names sort by age, and stay apart when campaigns are merged. */
     worker->name = nm_disk_name("%011" PRIx64 "-%08" PRIx32, (uint64_t)(worker->file.opened * 1000),
                                 (uint32_t)nm_disk_unique());
-    enum nm_status status = nm_disk_make_folder(
-        worker->disk, nm_disk_name(NM_WORKERS "/%s", worker->name.text).text, err);
+    enum nm_status status = nm_lock_open(worker->disk, &worker->lock, err);
+    if (status == NM_OK) {
+        nm_lock_worker(worker->lock, worker->name.text);
+        status = nm_disk_make_folder(worker->disk,
+                                     nm_disk_name(NM_WORKERS "/%s", worker->name.text).text, err);
+    }
     if (status != NM_OK) {
         nm_worker_close(worker);
         worker = NULL;
@@ -48,6 +55,8 @@ void nm_worker_close(struct nm_worker *worker)
 {
     if (worker == NULL)
         return;
+    if (worker->lock >= 0)
+        close(worker->lock);
     free(worker->file.series.items);
     nm_journal_free(&worker->journal);
     nm_map_free(&worker->met);

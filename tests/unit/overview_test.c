@@ -104,6 +104,18 @@ TEST(a_long_run_keeps_a_short_series_that_spans_it)
     nm_worker_close(worker);
 }
 
+TEST(a_worker_that_dies_on_this_machine_stops_counting_as_running_at_once)
+{
+    start();
+    struct nm_worker *dying = open_worker(store), *living = open_worker(store);
+    CHECK_OK(nm_worker_save(dying, &(struct nm_stats){ 0 }, false, &err));
+    CHECK_OK(nm_worker_save(living, &(struct nm_stats){ 0 }, false, &err));
+    nm_worker_close(dying);
+    refresh();
+    assert_int_equal(overview.running_workers, 1);
+    nm_worker_close(living);
+}
+
 TEST(a_damaged_worker_file_leaves_the_others_counted)
 {
     start();
@@ -130,5 +142,6 @@ RUN_TESTS(CASE(time_counts_once_while_workers_overlap_and_not_at_all_between_run
           CASE(coverage_is_a_union_over_the_latest_build_alone),
           CASE(lists_are_joined_by_name_and_old_warnings_lapse),
           CASE(a_long_run_keeps_a_short_series_that_spans_it),
+          CASE(a_worker_that_dies_on_this_machine_stops_counting_as_running_at_once),
           CASE(a_damaged_worker_file_leaves_the_others_counted),
           CASE(asking_for_the_turn_to_publish_takes_it))
