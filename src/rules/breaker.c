@@ -71,6 +71,33 @@ static struct nm_node *start_step(struct nm_steering *steering, const struct nm_
     return subject;
 }
 
+static bool is_left_to_session(const struct nm_node *field)
+{
+    const struct nm_expr *derivation = field->type->derived;
+    return derivation != NULL && field->pin == NM_PIN_NONE &&
+           (derivation->uses & (NM_USES_STATE | NM_USES_CHANCE)) != 0;
+}
+
+/* A key or a nonce is only a placeholder until it is sent. To be edited it needs a real value. */
+static void fill_in_placeholders(struct nm_steering *steering, struct nm_node *subject)
+{
+    struct nm_node *root = steering->step.root, *field = subject;
+    while (field != NULL && !is_left_to_session(field))
+        field = nm_node_walk(subject, field);
+    if (field == NULL)
+        return;
+    struct nm_session *trial = &steering->composer->trial;
+    nm_session_branch(trial, &steering->composer->session);
+    const struct nm_node *sent_root = nm_session_send(trial, &steering->step, true).tree;
+    const struct nm_node *sent = sent_root;
+    for (field = root; field != NULL && sent != NULL && field->type == sent->type;
+         field = nm_node_walk(root, field), sent = nm_node_walk(sent_root, sent))
+        if (is_left_to_session(field) && field->type->kind == NM_BYTES) {
+            nm_node_set_bytes(steering->reshaper.arena, field, sent->bytes);
+            nm_node_pin(field, NM_PIN_NONE, 0);
+        }
+}
+
 /* Each edit may undo the other, so after the first round they are drawn afresh. */
 static bool steer_rule(struct nm_steering *steering, struct nm_attempt *attempt,
                        struct nm_node *subject)
@@ -87,6 +114,8 @@ static bool steer_rule(struct nm_steering *steering, struct nm_attempt *attempt,
             attempt->how = "a value from the description";
             return true;
         }
+        if (nm_rule_uses(rule, NM_TEST_EQUAL, NM_TEST_CONTAINS))
+            fill_in_placeholders(steering, subject);
         if (round == 0)
             steering->variant = attempt->variant - rule->tries.count;
         if (!nm_steer(steering, subject, rule->target, false))
@@ -176,8 +205,10 @@ static bool confirm_or_mend(struct nm_steering *steering, struct nm_attempt *att
 bool nm_break_rule(struct nm_composer *composer, struct nm_attempt *attempt, struct nm_rng *rng)
 {
     struct nm_steering steering = { .composer = composer,
-                                    .reshaper = { composer->protocol, composer->arena, rng },
+                                    .reshaper = { composer->protocol, composer->arena, rng,
+                                                  &composer->text },
                                     .may_change_past = attempt->may_change_past,
+                                    .hopes = attempt->rule->live,
                                     .how = "out of order" };
     bool steered;
     if (attempt->rule->messages[attempt->message->index]) {

@@ -12,7 +12,7 @@ struct maker {
     struct nm_rng *rng;
     const struct nm_node *field; /* the operand's, or NULL */
     uint64_t largest;
-    struct nm_buffer text;
+    struct nm_buffer *text;
 };
 
 static void add_number(struct maker *maker, uint64_t number, const char *how)
@@ -36,8 +36,8 @@ static void add_bytes(struct maker *maker, struct nm_span bytes, const char *how
 
 static void add_made_text(struct maker *maker, const char *how)
 {
-    add_bytes(maker, nm_buffer_span(&maker->text), how);
-    nm_buffer_clear(&maker->text);
+    add_bytes(maker, nm_buffer_span(maker->text), how);
+    nm_buffer_clear(maker->text);
 }
 
 static void add_constants(struct maker *maker, const struct nm_constants *constants,
@@ -95,17 +95,17 @@ static void add_numbers(struct maker *maker, const struct nm_predicate *predicat
 static void splice(struct maker *maker, struct nm_span bytes, size_t at, size_t removed,
                    uint8_t byte, size_t count)
 {
-    nm_buffer_add(&maker->text, nm_span_slice(bytes, 0, at));
-    nm_buffer_add_run(&maker->text, byte, count);
-    nm_buffer_add(&maker->text, nm_span_slice(bytes, at + removed, SIZE_MAX));
+    nm_buffer_add(maker->text, nm_span_slice(bytes, 0, at));
+    nm_buffer_add_run(maker->text, byte, count);
+    nm_buffer_add(maker->text, nm_span_slice(bytes, at + removed, SIZE_MAX));
 }
 
 static bool matches_with_run(struct maker *maker, const struct nm_abnf_syntax *syntax,
                              struct nm_span bytes, size_t at, size_t count)
 {
     splice(maker, bytes, at, 0, bytes.bytes[at], count);
-    bool matches = nm_abnf_matches(syntax, nm_buffer_span(&maker->text));
-    nm_buffer_clear(&maker->text);
+    bool matches = nm_abnf_matches(syntax, nm_buffer_span(maker->text));
+    nm_buffer_clear(maker->text);
     return matches;
 }
 
@@ -132,9 +132,9 @@ static void add_from_syntax(struct maker *maker, const struct nm_abnf_syntax *sy
                             struct nm_span bytes)
 {
     add_overlong_runs(maker, syntax, bytes);
-    if (nm_abnf_near_miss(syntax, bytes, maker->rng, &maker->text))
+    if (nm_abnf_near_miss(syntax, bytes, maker->rng, maker->text))
         add_made_text(maker, "one character off");
-    nm_abnf_generate(syntax, maker->rng, &maker->text);
+    nm_abnf_generate(syntax, maker->rng, maker->text);
     add_made_text(maker, "text that fits a grammar");
 }
 
@@ -188,11 +188,11 @@ static void add_from_other(struct maker *maker, const struct nm_predicate *predi
     size_t found = nm_span_find(bytes, other);
     const size_t places[] = { bytes.size / 2, 0, bytes.size };
     for (size_t i = 0; i < NM_COUNT(places); i++) {
-        nm_buffer_add(&maker->text, bytes);
+        nm_buffer_add(maker->text, bytes);
         if (found != NM_NOT_FOUND)
-            nm_buffer_replace(&maker->text, found, other.size, NM_SPAN(""));
+            nm_buffer_replace(maker->text, found, other.size, NM_SPAN(""));
         else
-            nm_buffer_replace(&maker->text, places[i], 0, other);
+            nm_buffer_replace(maker->text, places[i], 0, other);
         add_made_text(maker, found != NM_NOT_FOUND ? "a part left out" : "a forbidden part");
     }
 }
@@ -223,11 +223,12 @@ static bool is_ordering(enum nm_test test)
 struct nm_candidates nm_candidates_for(const struct nm_scope *scope,
                                        const struct nm_predicate *predicate,
                                        const struct nm_value *now, const struct nm_value *other,
-                                       uint64_t largest, struct nm_rng *rng)
+                                       uint64_t largest, struct nm_rng *rng, struct nm_buffer *text)
 {
     struct maker maker = {
-        .arena = scope->arena, .rng = rng, .field = now->node, .largest = largest
+        .arena = scope->arena, .rng = rng, .field = now->node, .largest = largest, .text = text
     };
+    nm_buffer_clear(text);
     bool is_integer = now->node == NULL ? now->numeric && now->bytes.size == 0
                                         : now->node->type->kind == NM_INTEGER;
     bool reads_bytes = predicate->test == NM_TEST_MATCHES || predicate->test == NM_TEST_CONTAINS;
@@ -242,6 +243,5 @@ struct nm_candidates nm_candidates_for(const struct nm_scope *scope,
         add_numbers(&maker, predicate, now, other);
     if (reads_bytes || !is_integer)
         add_texts(&maker, predicate, now->bytes, other);
-    nm_buffer_free(&maker.text);
     return maker.list;
 }

@@ -17,10 +17,12 @@ struct nm_candidates {
 };
 
 /* For an operand that is `now`, where the test's other operand, if it has one, is `other`. The
- * nearest misses come first. `largest` bounds numbers. The list lives in scope->arena. */
+ * nearest misses come first. `largest` bounds numbers. The list lives in scope->arena;
+ * `text` is only worked in. */
 struct nm_candidates nm_candidates_for(const struct nm_scope *scope,
                                        const struct nm_predicate *predicate,
                                        const struct nm_value *now, const struct nm_value *other,
-                                       uint64_t largest, struct nm_rng *rng);
+                                       uint64_t largest, struct nm_rng *rng,
+                                       struct nm_buffer *text);
 
 #endif

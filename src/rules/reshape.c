@@ -222,20 +222,20 @@ static void resize_bytes(const struct nm_reshaper *reshaper, struct nm_node *fie
 {
     struct nm_span bytes = nm_node_bytes(reshaper->arena, field);
     const struct nm_abnf_syntax *syntax = syntax_of(reshaper, field->type);
-    struct nm_buffer resized = { 0 };
+    struct nm_buffer *resized = reshaper->text;
+    nm_buffer_clear(resized);
     if (syntax == NULL || nm_rng_one_in(reshaper->rng, 2) ||
-        !nm_abnf_generate_sized(syntax, bytes, size, reshaper->rng, &resized)) {
+        !nm_abnf_generate_sized(syntax, bytes, size, reshaper->rng, resized)) {
         if (size <= bytes.size) {
-            nm_buffer_add(&resized, nm_span_slice(bytes, 0, size));
+            nm_buffer_add(resized, nm_span_slice(bytes, 0, size));
         } else if (reshaper->protocol->textual || syntax != NULL) {
-            pad(bytes, size, syntax != NULL && nm_rng_one_in(reshaper->rng, 2), &resized);
+            pad(bytes, size, syntax != NULL && nm_rng_one_in(reshaper->rng, 2), resized);
         } else {
-            nm_buffer_add(&resized, bytes);
-            nm_buffer_add_run(&resized, 'a', size - bytes.size);
+            nm_buffer_add(resized, bytes);
+            nm_buffer_add_run(resized, 'a', size - bytes.size);
         }
     }
-    nm_node_set_bytes(reshaper->arena, field, nm_buffer_span(&resized));
-    nm_buffer_free(&resized);
+    nm_node_set_bytes(reshaper->arena, field, nm_buffer_span(resized));
 }
 
 static bool is_elastic(const struct nm_node *node)

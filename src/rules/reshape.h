@@ -10,6 +10,7 @@ struct nm_reshaper {
     const struct nm_protocol *protocol;
     struct nm_arena *arena;
     struct nm_rng *rng;
+    struct nm_buffer *text; /* to make bytes in; nothing is kept there */
 };
 
 /* Adds a field that the path matches, by adding list items and changing choices. It is looked for

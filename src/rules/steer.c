@@ -133,8 +133,13 @@ static bool repeat_item(struct nm_steering *steering, struct nm_node *subject,
     if (item == NULL)
         return false;
     steering->how = "an item repeated";
-    nm_node_insert(item->parent, nm_node_index(item) + 1,
-                   nm_node_clone(steering->reshaper.arena, item));
+    /* An item may be valid only with the one after it, as a unit is with its amount. */
+    struct nm_node *last =
+        item->next != NULL && nm_rng_one_in(steering->reshaper.rng, 3) ? item->next : item;
+    size_t index = nm_node_index(last) + 1;
+    if (last != item)
+        nm_node_insert(item->parent, index, nm_node_clone(steering->reshaper.arena, last));
+    nm_node_insert(item->parent, index, nm_node_clone(steering->reshaper.arena, item));
     return true;
 }
 
@@ -296,9 +301,11 @@ bool nm_steer(struct nm_steering *steering, struct nm_node *subject,
     if (!is_in_tree(steering->step.root, subject))
         return false;
     struct nm_situation situation = nm_steering_situation(steering, subject);
-    if (nm_predicate_truth(&situation, predicate) == (wanted ? NM_TRUE : NM_FALSE))
+    enum nm_truth truth = nm_predicate_truth(&situation, predicate);
+    if (truth == (wanted ? NM_TRUE : NM_FALSE))
         return true;
-    bool steered = steer_test(steering, subject, predicate, wanted);
+    bool steered = steer_test(steering, subject, predicate, wanted) ||
+                   (steering->hopes && truth == NM_UNDECIDED);
     if (steering->changed_past)
         nm_composer_revise(steering->composer);
     situation = nm_steering_situation(steering, steering->step.root);

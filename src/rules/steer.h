@@ -13,6 +13,7 @@ struct nm_steering {
     struct nm_reshaper reshaper;
     struct nm_step step;
     bool may_change_past, changed_past;
+    bool hopes; /* that the server's replies will settle, as wanted, what cannot be steered */
 
     size_t variant;  /* picks among the edits that would do: 0 is the nearest miss */
     const char *how; /* the last edit, in words */

@@ -154,22 +154,22 @@ static bool assign_part(const struct assignment *job, const struct nm_expr *expr
     struct nm_span whole = evaluate(job, expr->args[0]).bytes, part = evaluate(job, expr).bytes;
     size_t at = expr->operation == NM_EXPR_SLICE ? evaluate(job, expr->args[1]).number
                                                  : nm_span_find(whole, part);
-    struct nm_buffer with = { 0 }, changed = { 0 };
-    if (expr->operation == NM_EXPR_INTEGER)
-        nm_buffer_add_big_endian(&changed, NM_MIN(whole.size, sizeof(uint64_t)), value->number);
-    else if (value->numeric && value->bytes.size == 0)
-        nm_buffer_printf(&with, "%llu", (unsigned long long)value->number);
-    else
-        nm_buffer_add(&with, value->bytes);
-    if (expr->operation != NM_EXPR_INTEGER) {
-        nm_buffer_add(&changed, whole);
-        nm_buffer_replace(&changed, at, part.size, nm_buffer_span(&with));
+    const struct nm_reshaper *reshaper = &job->steering->reshaper;
+    struct nm_span with = value->bytes;
+    if (value->numeric && with.size == 0)
+        with = nm_span_of_text(
+            nm_arena_format(reshaper->arena, "%llu", (unsigned long long)value->number));
+    nm_buffer_clear(reshaper->text);
+    if (expr->operation == NM_EXPR_INTEGER) {
+        nm_buffer_add_big_endian(reshaper->text, NM_MIN(whole.size, sizeof(uint64_t)),
+                                 value->number);
+    } else {
+        nm_buffer_add(reshaper->text, whole);
+        nm_buffer_replace(reshaper->text, at, part.size, with);
     }
-    struct nm_value edited = { .bytes = nm_buffer_span(&changed) };
-    bool assigned = assign(job, expr->args[0], &edited);
-    nm_buffer_free(&with);
-    nm_buffer_free(&changed);
-    return assigned;
+    struct nm_value edited = { .bytes =
+                                   nm_arena_copy(reshaper->arena, nm_buffer_span(reshaper->text)) };
+    return assign(job, expr->args[0], &edited);
 }
 
 static bool set_size(const struct assignment *job, const struct nm_expr *expr, uint64_t size)
@@ -267,9 +267,9 @@ static bool steer_operand(const struct assignment *job, const struct nm_predicat
 
     struct nm_value now = evaluate(job, operand), other = evaluate(job, opposite);
     struct nm_situation situation = nm_steering_situation(steering, job->subject);
-    struct nm_candidates candidates =
-        nm_candidates_for(&situation.scope, predicate, &now, &other,
-                          largest_for(job, operand, &now), steering->reshaper.rng);
+    struct nm_candidates candidates = nm_candidates_for(
+        &situation.scope, predicate, &now, &other, largest_for(job, operand, &now),
+        steering->reshaper.rng, steering->reshaper.text);
     size_t suitable = 0, undecided = 0;
     for (size_t i = 0; i < candidates.count; i++) {
         const struct nm_value *value = &candidates.items[i].value;

@@ -26,6 +26,7 @@ void nm_composer_init(struct nm_composer *composer, const struct nm_protocol *pr
 
 void nm_composer_free(struct nm_composer *composer)
 {
+    nm_buffer_free(&composer->text);
     nm_session_free(&composer->trial);
     nm_session_free(&composer->session);
     nm_judge_free(&composer->judge);

@@ -24,6 +24,7 @@ struct nm_composer {
     struct nm_rng *rng;
     struct nm_routes *routes;
     struct nm_rng spare_rng;
+    struct nm_buffer text; /* for whoever edits its steps */
     unsigned depth;
 };
 

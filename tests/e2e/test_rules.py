@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import ROOT, json_lines, nearmiss, shared
+import stock
+from harness import BUILD, ROOT, json_lines, nearmiss, shared, summary
 
 LOGIN = ["--set", "user=fuzz", "--set", "password=fuzz"]
 TABLE_1 = ROOT / "bench/sfsnp.paths"
@@ -106,3 +107,23 @@ def test_each_step_of_the_manuals_description_works(tmp_path):
         description.write_text(text)
         nearmiss("describe", description)
     assert result("gen", description, "-o", tmp_path / "cases")["uncovered"] == []
+
+
+def test_sfsnp_finds_the_papers_three_faults_and_ends(tmp_path):
+    nearmiss("fuzz", "smtp", "--method", "sfsnp", "--paths", TABLE_1, "--marking", "pair",
+             "-o", tmp_path / "out", "--", BUILD / "examples/smtp", "--model", "fork", status=1)
+    titles = " ".join(finding["title"] for finding in summary(tmp_path / "out")["findings"])
+    for fault in ("planted_long_domain", "planted_long_address", "planted_run_of_spaces"):
+        assert fault in titles
+
+
+@pytest.mark.parametrize("protocol, server, out_of_reach",
+                         [("ftp", "proftpd", 1), ("smtp", "exim", 2)])
+def test_a_campaign_covers_every_rule_that_a_stock_server_lets_it_reach(protocol, server,
+                                                                        out_of_reach, scratch):
+    """Both hang up at QUIT, and Exim refuses the MAIL that declares a binary body."""
+    nearmiss("fuzz", protocol, "--tests", 600, "--rng", 1, "--executor", "snapshot", *LOGIN,
+             "-o", scratch / "out", "--", *stock.command(server, scratch), status=(0, 1))
+    figures = summary(scratch / "out")
+    assert figures["svcov"]["covered"] >= figures["svcov"]["rules"] - out_of_reach
+    assert [finding for finding in figures["findings"] if finding["kind"] == "accepted"] == []
