@@ -238,8 +238,10 @@ size_t nm_tls_open(const struct nm_hook_context *context, enum nm_party from, st
     if (!is_sealed(state, from, &record)) {
         record.body = nm_arena_copy(context->arena, record.body);
     } else if (!unseal(context->arena, &state->ciphers[from], &record)) {
+        /* TLS 1.3 seals a record's true type too. */
+        bool shows_type = state->ciphers[from].active && !state->ciphers[from].tls13;
+        add_header(plain, shows_type ? record.type : 0, record.version, record.body.size);
         *opaque = true;
-        add_header(plain, record.type, record.version, record.body.size);
         return cursor.at;
     }
     bool continues = record.type == NM_TLS_HANDSHAKE && record.body.size > 0;

@@ -46,7 +46,9 @@ static bool is_complete(void *context, struct nm_span reply)
         struct nm_tunnel *tunnel = &player->probe_tunnel;
         nm_tunnel_branch(tunnel, &player->progress->tunnel);
         reply = unwrap(player, tunnel, reply);
-        if (nm_tunnel_is_waiting(&player->progress->tunnel))
+        bool greeting_is_due = nm_tunnel_is_open(tunnel) && probe->protocol->replies.greets &&
+                               player->progress->session.steps == 0;
+        if (nm_tunnel_is_waiting(&player->progress->tunnel) && !greeting_is_due)
             return !nm_tunnel_is_waiting(tunnel);
     }
     if (probe->protocol->replies.framing == NM_FRAMING_CHUNKS || reply.size == 0)
