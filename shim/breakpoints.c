@@ -6,9 +6,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-bool nm_catches_breakpoints;
-struct sigaction nm_server_trap_action;
-
 /* The holder may have been killed, so the wait is bounded. */
 static bool lock_texts(void)
 {

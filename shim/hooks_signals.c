@@ -5,9 +5,12 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
+static bool catches_breakpoints;
+static struct sigaction server_action; /* for SIGTRAP, held here in place of the kernel */
+
 static uint64_t our_signals(void)
 {
-    return (nm_catches_breakpoints ? nm_signal_bit(SIGTRAP) : 0) |
+    return (catches_breakpoints ? nm_signal_bit(SIGTRAP) : 0) |
            (nm_shared && nm_shared->session.wanted ? nm_signal_bit(SIGSYS) : 0);
 }
 
@@ -24,7 +27,7 @@ static void on_trap(int number, siginfo_t *info, void *context)
 {
     if (nm_take_breakpoint(info, context))
         return;
-    const struct sigaction *action = &nm_server_trap_action;
+    const struct sigaction *action = &server_action;
     if (action->sa_handler == SIG_IGN && info->si_code <= 0)
         return;
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN) {
@@ -39,13 +42,13 @@ static void on_trap(int number, siginfo_t *info, void *context)
 
 void nm_catch_breakpoints(void)
 {
-    if (nm_catches_breakpoints)
+    if (catches_breakpoints)
         return;
     /* On the other stack where there is one, so a trap needs no room on a small one. */
     struct sigaction action = { .sa_sigaction = on_trap,
                                 .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | SA_ONSTACK };
-    NM_NEXT(sigaction)(SIGTRAP, &action, &nm_server_trap_action);
-    nm_catches_breakpoints = true;
+    NM_NEXT(sigaction)(SIGTRAP, &action, &server_action);
+    catches_breakpoints = true;
     uint64_t ours = our_signals();
     nm_sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, NULL, sizeof ours);
 }
@@ -57,22 +60,22 @@ NM_HOOK int sigaction(int number, const struct sigaction *action, struct sigacti
         copy = *action;
         copy.sa_mask.__val[0] &= ~our_signals();
     }
-    if (number != SIGTRAP || !nm_catches_breakpoints)
+    if (number != SIGTRAP || !catches_breakpoints)
         return NM_NEXT(sigaction)(number, action ? &copy : NULL, old);
     if (old)
-        *old = nm_server_trap_action;
+        *old = server_action;
     if (action)
-        nm_server_trap_action = copy;
+        server_action = copy;
     return 0;
 }
 
 static sighandler_t set_handler(int number, sighandler_t handler,
                                 sighandler_t (*next)(int, sighandler_t))
 {
-    if (number != SIGTRAP || !nm_catches_breakpoints)
+    if (number != SIGTRAP || !catches_breakpoints)
         return next(number, handler);
-    sighandler_t old = nm_server_trap_action.sa_handler;
-    nm_server_trap_action = (struct sigaction){ .sa_handler = handler };
+    sighandler_t old = server_action.sa_handler;
+    server_action = (struct sigaction){ .sa_handler = handler };
     return old;
 }
 

@@ -99,9 +99,6 @@ bool nm_share_code(struct nm_object *object, bool is_program);
 /* Records and lifts the breakpoint behind a SIGTRAP. False when it was not ours. */
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context);
 void nm_catch_breakpoints(void);
-/* Whether the server's own action for SIGTRAP is held here, in place of the kernel. */
-extern bool nm_catches_breakpoints;
-extern struct sigaction nm_server_trap_action;
 
 /* The set itself, or a copy without the signals that must not be blocked. */
 const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy);

@@ -12,6 +12,7 @@ static bool has_failed, found_new;
 
 static void note_own_state(struct nm_thread *thread)
 {
+    thread->key_rights = nm_key_rights();
     thread->thread_pointer = nm_thread_pointer();
     nm_sys(SYS_prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
 }

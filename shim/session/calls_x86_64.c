@@ -1,6 +1,7 @@
 #include "calls_x86_64.h"
 
 #include <asm/prctl.h>
+#include <cpuid.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -25,13 +26,16 @@ enum {
 void nm_signal_return(void);
 void nm_write_thread_pointer(uintptr_t pointer);
 
-static bool can_write_thread_pointer;
+static bool can_write_thread_pointer, has_protection_keys;
 static const ptrdiff_t *rseq_offset;
 
 __attribute__((constructor)) static void examine_machine(void)
 {
     int saved_errno = errno;
     can_write_thread_pointer = getauxval(AT_HWCAP2) & HAS_FSGSBASE;
+    unsigned unused, features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
+    has_protection_keys = features & bit_OSPKE;
     rseq_offset = dlsym(RTLD_DEFAULT, "__rseq_offset");
     dlerror();
     errno = saved_errno;
@@ -50,6 +54,20 @@ void nm_set_thread_pointer(uintptr_t pointer)
         nm_write_thread_pointer(pointer);
     else
         nm_sys(SYS_arch_prctl, ARCH_SET_FS, pointer);
+}
+
+uint32_t nm_key_rights(void)
+{
+    uint32_t rights = 0;
+    if (has_protection_keys)
+        __asm__ volatile("rdpkru" : "=a"(rights) : "c"(0) : "rdx");
+    return rights;
+}
+
+void nm_set_key_rights(uint32_t rights)
+{
+    if (rights != nm_key_rights())
+        __asm__ volatile("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
 }
 
 void nm_release_thread_storage(void)

@@ -46,6 +46,9 @@ void nm_return_trap(void);
 
 uintptr_t nm_thread_pointer(void);
 void nm_set_thread_pointer(uintptr_t pointer);
+/* Which of the memory protection keys the thread may use; 0 where there are none. */
+uint32_t nm_key_rights(void);
+void nm_set_key_rights(uint32_t rights);
 /* Stops the kernel from writing to this thread's own storage. */
 void nm_release_thread_storage(void);
 

@@ -74,21 +74,29 @@ static bool is_blank(const uint64_t *page)
     return bits == 0;
 }
 
-void nm_mappings_unshare(void)
+static void make_private(uintptr_t start, size_t size)
+{
+    long copy = nm_sys(SYS_mmap, 0, size, READ_WRITE, PRIVATE_MEMORY, -1);
+    if (nm_failed(copy))
+        return;
+    for (size_t at = 0; at < size; at += NM_PAGE_SIZE)
+        if (!is_blank((const uint64_t *)(start + at)))
+            memcpy((char *)copy + at, (const char *)start + at, NM_PAGE_SIZE);
+    nm_sys(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+}
+
+void nm_mappings_let_fork_copy(void)
 {
     for (const char *text = nm_read_proc("self/maps"); text && *text;) {
         struct nm_region region = parse_region(&text);
         size_t size = region.end - region.start;
-        if (!region.is_shared || !region.is_anonymous || region.protection != READ_WRITE ||
-            size > MAX_UNSHARED)
+        if (nm_is_kept(region.start))
             continue;
-        long copy = nm_sys(SYS_mmap, 0, size, READ_WRITE, PRIVATE_MEMORY, -1);
-        if (nm_failed(copy))
-            continue;
-        for (size_t at = 0; at < size; at += NM_PAGE_SIZE)
-            if (!is_blank((const uint64_t *)(region.start + at)))
-                memcpy((char *)copy + at, (const char *)region.start + at, NM_PAGE_SIZE);
-        nm_sys(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region.start);
+        nm_sys(SYS_madvise, region.start, size, MADV_DOFORK);
+        nm_sys(SYS_madvise, region.start, size, MADV_KEEPONFORK);
+        if (region.is_shared && region.is_anonymous && region.protection == READ_WRITE &&
+            size <= MAX_UNSHARED)
+            make_private(region.start, size);
     }
 }
 

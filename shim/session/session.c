@@ -184,6 +184,7 @@ static _Noreturn void wind_up(void)
         nm_sleep_forever(&is_asleep);
     }
     nm_children_kill();
+    nm_set_key_rights(0); /* all, for pages under any key must be put back */
     /* Even in a spoilt process: it shares pipes with the parked one, and holds ports. */
     bool is_undone =
         nm_descriptors_undo() && nm_session.can_rewind && nm_process_undo() && nm_mappings_undo();
@@ -235,7 +236,7 @@ static _Noreturn void greet(void)
     nm_descriptors_find_relatives();
     nm_descriptors_prepare_to_park();
     nm_process_prepare_to_park();
-    nm_mappings_unshare();
+    nm_mappings_let_fork_copy();
     prepare_to_hold(NM_START_SLOT);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
         set_reason("its memory cannot be rewound on this kernel");

@@ -127,6 +127,7 @@ struct nm_thread {
     ucontext_t *adopted;  /* where it first runs, if it is older than the session */
     struct nm_call *call; /* the one that it is in, or at first returns from */
     uintptr_t thread_pointer;
+    uint32_t key_rights;
     uint32_t *clear_tid;
 };
 
@@ -262,8 +263,8 @@ struct nm_region {
 };
 
 void nm_mappings_start(void);
-/* Makes memory that is shared with other processes private, so that it is undone like the rest. */
-void nm_mappings_unshare(void);
+/* Even memory that the server has kept from forks, or shares with them. */
+void nm_mappings_let_fork_copy(void);
 /* Records the address space, in a process that will run no more of the server. */
 bool nm_mappings_park(void);
 size_t nm_mappings(const struct nm_region **out);

@@ -5,7 +5,7 @@
 enum {
     MAX_SKIPS = 64,        /* in one step, for a server that is not reading the connection */
     MAX_SKIPS_IF_IDLE = 8, /* for one that is, or that is done with it */
-    MAX_NAPS = 2000,       /* of real time, for another process */
+    MAX_NAPS = 8000,       /* of real time, for another process */
 };
 
 #define NAP (NM_MILLISECOND / 4)

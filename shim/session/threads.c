@@ -71,6 +71,7 @@ static _Noreturn void run_for_first_time(void)
 static void run(struct nm_thread *thread)
 {
     nm_set_thread_pointer(thread->thread_pointer);
+    nm_set_key_rights(thread->key_rights);
     nm_current = thread;
     if (thread->saved_stack)
         nm_switch(&home_stack, thread->saved_stack);
@@ -79,6 +80,7 @@ static void run(struct nm_thread *thread)
     else
         nm_switch_to_new(&home_stack, thread->call, run_for_first_time);
     nm_current = NULL;
+    thread->key_rights = nm_key_rights();
 }
 
 void nm_threads_run(void)
@@ -207,6 +209,7 @@ long nm_start_thread(struct nm_call *call)
         nm_session_give_up("it starts too many threads");
     thread->is_new = thread->is_involved = nm_current->is_involved;
     thread->blocked_signals = nm_current->blocked_signals;
+    thread->key_rights = nm_key_rights();
     thread->call = nm_call_on_stack(call, (uintptr_t)call->args[1]);
     thread->thread_pointer =
         flags & CLONE_SETTLS ? (uintptr_t)call->args[4] : nm_current->thread_pointer;

@@ -62,6 +62,9 @@ void changer_prepare(void)
     reserved = mmap(NULL, PAGES * PAGE, PROT_NONE, MEMORY, -1, 0);
     shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *shared = 5;
+    madvise(untouched, PAGE, MADV_WIPEONFORK);
+    madvise(reserved, PAGE, MADV_DONTFORK);
+    *untouched = 9;
     first_break = sbrk(0);
     *(void **)&plug_in_count = dlsym(dlopen("../changer-plug-in.so", RTLD_NOW), "plug_in_count");
 }
@@ -94,6 +97,7 @@ static void show_memory(FILE *out)
     fprintf(out, "memory %d %d %d %d %d", counter, *on_heap, *shared, of_thread,
             untouched[1 << 27]);
     show_page(out, maps, filled + 5 * PAGE);
+    show_page(out, maps, untouched);
     show_page(out, maps, reserved);
     show_page(out, maps, new_mapping);
     fprintf(out, " break %td", ((char *)sbrk(0) - first_break) >> 20);
