@@ -40,7 +40,7 @@ def boofuzz_session(boofuzz: Any) -> Any:
     session = boofuzz.Session(target=boofuzz.Target(connection=connection), web_port=None,
                               fuzz_loggers=[], fuzz_db_keep_only_n_pass_cases=1,
                               pre_send_callbacks=[lambda target, *_, **__: target.recv()])
-    requests = {(): session.root}
+    requests: dict[tuple[str, ...], Any] = {(): session.root}
     for line in PATHS.read_text().splitlines():
         names = () if line.startswith("#") else tuple(line.split()[1::2])
         for length in range(1, len(names) + 1):
@@ -81,7 +81,8 @@ def run_boofuzz_here(limit: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("boofuzz", type=Path, help="the folder that holds the boofuzz package")
-    parser.add_argument("--limit", type=float, default=3600, help="stop boofuzz after so many seconds")
+    parser.add_argument("--limit", type=float, default=3600,
+                        help="stop boofuzz after so many seconds")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.inside:
@@ -90,7 +91,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         start = time.monotonic()
-        ours = campaign("smtp", Path(scratch) / "out", ["--method", "sfsnp", "--paths", PATHS], SERVER)
+        ours = campaign("smtp", Path(scratch) / "out", ["--method", "sfsnp", "--paths", PATHS],
+                        SERVER)
         our_time = time.monotonic() - start
         output = subprocess.run(
             ["unshare", "--map-root-user", "--net", sys.executable, Path(__file__).resolve(), ".",
@@ -103,7 +105,8 @@ def main() -> None:
     print(table(["", "Cases", "Seconds"], [
         ["boofuzz", cases, f"{their_time:.1f}{stopped}"],
         ["nearmiss --method sfsnp, start to end", ours["tests"], f"{our_time:.1f}"],
-        ["share", f"{ours['tests'] / cases:.1%}", f"{'under ' if stopped else ''}{our_time / their_time:.1%}"]]))
+        ["share", f"{ours['tests'] / cases:.1%}",
+         f"{'under ' if stopped else ''}{our_time / their_time:.1%}"]]))
     print("\nnearmiss found:", *(finding["title"] for finding in ours["findings"]), sep="\n  ")
 
 

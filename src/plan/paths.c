@@ -215,6 +215,9 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
 {
     if (nm_span_find(text, NM_SPAN("\0")) != NM_NOT_FOUND)
         return nm_fail(err, NM_BAD_INPUT, "%s: it holds a zero byte; save it as UTF-8 text", file);
+    if (nm_span_find(text, NM_SPAN("\n")) == NM_NOT_FOUND &&
+        nm_span_find(nm_span_trim(text), NM_SPAN("\r")) != NM_NOT_FOUND)
+        return nm_fail(err, NM_BAD_INPUT, "%s: its lines end in CR alone; use LF or CRLF", file);
     struct name_index states = index_names(&paths->states);
     struct name_index messages = index_names(&paths->messages);
     struct nm_cursor lines = nm_cursor_over(nm_span_skip_bom(text));
@@ -223,9 +226,8 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
     bool fine = true;
     while (fine && nm_cursor_line(&lines, &line)) {
         struct nm_test_path path = { .line = ++number };
-        line = nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#")));
-        fine = nm_span_find(nm_span_trim(line), NM_SPAN("\r")) == NM_NOT_FOUND &&
-               parse_path(line, &states, &messages, arena, &path);
+        struct nm_span words = nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#")));
+        fine = parse_path(words, &states, &messages, arena, &path);
         if (fine && path.count > 0)
             NM_ARENA_PUSH(arena, paths->all, path);
     }

@@ -34,9 +34,10 @@ static const struct nm_message *message_for(const struct search *search, size_t 
     size_t count = 0;
     for (size_t i = 0; i < protocol->message_count; i++)
         count += protocol->messages[i].enabled && (any || search->rule->messages[i]);
-    for (size_t i = 0, seen = 0; count > 0; i++)
+    size_t passed_over = count == 0 ? 0 : turn % count;
+    for (size_t i = 0; i < protocol->message_count; i++)
         if (protocol->messages[i].enabled && (any || search->rule->messages[i]) &&
-            seen++ == turn % count)
+            passed_over-- == 0)
             return &protocol->messages[i];
     return NULL;
 }
