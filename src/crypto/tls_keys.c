@@ -114,11 +114,11 @@ struct nm_tls_secret nm_tls_hmac(enum nm_tls_hash hash, struct nm_span key, stru
 void nm_tls_prf(enum nm_tls_hash hash, struct nm_span secret, const char *label,
                 struct nm_span seed, uint8_t *out, size_t size)
 {
-    struct nm_tls_secret chain;
+    struct nm_tls_secret chain = { 0 };
     struct nm_span parts[] = { { chain.bytes, hashes[hash].size }, nm_span_of_text(label), seed };
     for (size_t at = 0; at < size; at += hashes[hash].size) {
         chain = at == 0 ? hmac_of_parts(hash, secret, parts + 1, 2)
-                        : hmac_of_parts(hash, secret, parts, 1);
+                        : nm_tls_hmac(hash, secret, nm_tls_secret_span(&chain));
         struct nm_tls_secret block = hmac_of_parts(hash, secret, parts, NM_COUNT(parts));
         memcpy(out + at, block.bytes, NM_MIN(block.size, size - at));
     }

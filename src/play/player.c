@@ -59,7 +59,7 @@ static bool is_complete(void *context, struct nm_span reply)
         probe->inflows[NM_SERVER].wire.size > 0)
         return false;
     const struct nm_event *last = probe->events.items[probe->events.count - 1];
-    const struct nm_event *request = last;
+    const struct nm_event *request = last->previous;
     while (request != NULL && request->from != NM_CLIENT)
         request = request->previous;
     return last->from == NM_SERVER && !last->interim && last->request == request;
@@ -112,10 +112,14 @@ struct nm_target *nm_player_target(const struct nm_player *player)
     return player->target;
 }
 
-static void record(const struct nm_player *player, enum nm_sender sender, struct nm_span bytes)
+/* Bytes that go through a tunnel come here twice: from `inside` it, and as they travel. */
+static void record(const struct nm_player *player, enum nm_sender sender, struct nm_span bytes,
+                   bool inside)
 {
-    if (player->options->recording != NULL)
-        nm_recording_add(player->options->recording, player->options->arena, sender, bytes);
+    const struct nm_play_options *options = player->options;
+    bool wants_inside = options->inside_tls && player->progress->tunnel.started;
+    if (options->recording != NULL && inside == wants_inside && (!inside || bytes.size > 0))
+        nm_recording_add(options->recording, options->arena, sender, bytes);
 }
 
 static void receive(struct nm_player *player, const struct nm_answer *answer)
@@ -127,9 +131,10 @@ static void receive(struct nm_player *player, const struct nm_answer *answer)
     for (size_t i = 0; i < (datagrams ? answer->datagram_count : rest.size > 0); i++) {
         struct nm_span piece =
             nm_span_slice(rest, 0, datagrams ? answer->datagram_sizes[i] : SIZE_MAX);
-        record(player, NM_FROM_SERVER, piece);
-        nm_session_feed(session, NM_SERVER,
-                        tunnel->started ? unwrap(player, tunnel, piece) : piece);
+        struct nm_span plain = tunnel->started ? unwrap(player, tunnel, piece) : piece;
+        record(player, NM_FROM_SERVER, piece, false);
+        record(player, NM_FROM_SERVER, plain, true);
+        nm_session_feed(session, NM_SERVER, plain);
         rest = nm_span_slice(rest, piece.size, SIZE_MAX);
     }
     player->progress->ended = answer->ended;
@@ -142,7 +147,7 @@ static enum nm_status send_as_it_is(struct nm_player *player, const struct nm_ou
     NM_TRY(nm_target_send(player->target, outgoing, &answer, err));
     *delivered = answer.delivered;
     if (answer.delivered)
-        record(player, NM_FROM_CLIENT, outgoing->bytes);
+        record(player, NM_FROM_CLIENT, outgoing->bytes, false);
     receive(player, &answer);
     return NM_OK;
 }
@@ -269,6 +274,7 @@ static void open_side(struct nm_player *player, enum nm_side_role role)
 static enum nm_status transmit(struct nm_player *player, struct nm_outgoing *outgoing,
                                bool *delivered, struct nm_error *err)
 {
+    record(player, NM_FROM_CLIENT, outgoing->bytes, true);
     if (player->progress->tunnel.started)
         outgoing->bytes = nm_tunnel_wrap(&player->progress->tunnel, outgoing->bytes);
     return send_as_it_is(player, outgoing, delivered, err);

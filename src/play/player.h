@@ -47,6 +47,7 @@ struct nm_play_options {
     /* If not NULL, gets the conversation as it went over the wire, in the arena. */
     struct nm_recording *recording;
     struct nm_arena *arena;
+    bool inside_tls; /* where TLS carries the protocol, it gets what was carried instead */
 };
 
 struct nm_player;

@@ -23,13 +23,14 @@ def identity(tmp_path_factory):
     subprocess.run(["openssl", "req", "-x509", "-subj", "/CN=localhost", "-nodes", "-newkey",
                     "rsa:2048", "-keyout", "key", "-out", "certificate"], cwd=folder, check=True,
                    capture_output=True)
-    (folder / "both").write_text((folder / "key").read_text() + (folder / "certificate").read_text())
+    parts = [(folder / name).read_text() for name in ("key", "certificate")]
+    (folder / "both").write_text("".join(parts))
     return folder / "both"
 
 
 def test_a_campaign_reaches_every_state_and_breaks_most_rules_alone(scratch):
-    nearmiss("fuzz", "tls", "-o", scratch / "out", "--tests", 500, "--rng", 1, "--executor", "reuse",
-             "--", *stock.command("openssl", scratch), timeout=600)
+    nearmiss("fuzz", "tls", "-o", scratch / "out", "--tests", 500, "--rng", 1,
+             "--executor", "reuse", "--", *stock.command("openssl", scratch), timeout=600)
     result = summary(scratch / "out")
     assert result["unreached_states"] == []
     assert result["findings"] == []
@@ -78,8 +79,8 @@ def test_a_key_log_opens_a_real_clients_session(scratch, identity, version, fini
 
 
 def alerts_and_flaws(capture, keys):
-    return subprocess.run(["tshark", "-n", "-r", capture, "-o", f"tls.keylog_file:{keys}", "-T", "fields",
-                           "-e", "tls.alert_message.desc", "-e", "_ws.malformed"],
+    return subprocess.run(["tshark", "-n", "-r", capture, "-o", f"tls.keylog_file:{keys}",
+                           "-T", "fields", "-e", "tls.alert_message.desc", "-e", "_ws.malformed"],
                           check=True, capture_output=True, text=True).stdout.split()
 
 
@@ -109,8 +110,13 @@ def mail_case(scratch, *lines):
     return scratch / "case"
 
 
-@pytest.mark.parametrize("options", [[], ["--ciphers", "ECDHE+CHACHA20"], ["--ciphers", "AES128-GCM-SHA256"],
-                                     ["--ask"], ["--ask", "--ciphers", "ECDHE+AESGCM"]])
+@pytest.mark.parametrize("options", [
+    [],
+    ["--ciphers", "ECDHE+CHACHA20"],
+    ["--ciphers", "AES128-GCM-SHA256"],
+    ["--ask"],
+    ["--ask", "--ciphers", "ECDHE+AESGCM"],
+])
 def test_starttls_moves_the_rest_of_a_session_into_tls(scratch, identity, options):
     case = mail_case(scratch, "NOOP", "STARTTLS", "NOOP " + "x" * 40000, "QUIT")
     shown = nearmiss("replay", case, "--", *mail_server(identity, *options)).stdout
@@ -127,5 +133,6 @@ def test_the_tls_option_wraps_a_campaign_and_is_recorded(scratch, identity):
 
 
 def test_the_tls_option_says_when_the_server_speaks_plain_text(scratch, identity):
-    done = nearmiss("replay", mail_case(scratch, "NOOP"), "--tls", "--", *mail_server(identity), status=3)
+    done = nearmiss("replay", mail_case(scratch, "NOOP"), "--tls", "--", *mail_server(identity),
+                    status=3)
     assert "greeted us in plain text" in done.stderr
