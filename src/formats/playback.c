@@ -1,6 +1,7 @@
 #include "formats/playback.h"
 
 #include "message/parse.h"
+#include "message/tree.h"
 
 enum { CHUNKS_FOR_FIT = 200, BYTES_FOR_FIT = 65536 };
 
@@ -67,21 +68,13 @@ struct nm_recording nm_record_messages(const struct nm_session *session, struct 
     return recording;
 }
 
-static struct nm_node *aside_field(struct nm_node *root)
-{
-    for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
-        if (node->type->aside)
-            return node;
-    return NULL;
-}
-
 struct nm_case nm_recording_to_case(const struct nm_session *session,
                                     const struct nm_recording *recording, struct nm_arena *arena)
 {
     struct nm_case test = nm_session_to_case(arena, session);
     size_t side = 0;
     for (size_t i = 0; i < test.steps.count; i++) {
-        struct nm_node *upload = aside_field(test.steps.items[i].root);
+        struct nm_node *upload = nm_node_aside(test.steps.items[i].root);
         while (side < recording->sides.count && recording->sides.items[side].from_client.size == 0)
             side++;
         if (upload != NULL && side < recording->sides.count)
