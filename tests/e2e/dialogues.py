@@ -13,7 +13,7 @@ TOKEN = bytes.fromhex("9f3ac45be1d2778c")
 
 def capture(sessions, port=4000, udp=False):
     """A pcap file with a raw IP link, and no TCP handshakes."""
-    out = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 101)
+    out = bytearray(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 101))
     for number, dialogue in enumerate(sessions):
         ports, sent = (40000 + number, port), [1, 1]
         for pair in dialogue:
@@ -30,7 +30,7 @@ def capture(sessions, port=4000, udp=False):
                 out += struct.pack("<IIII", 0, 0, size, size)
                 out += struct.pack(">BBHIBBH", 0x45, 0, size, 0, 64, 17 if udp else 6, 0)
                 out += bytes([127, 0, 0, 1]) * 2 + head + data
-    return out
+    return bytes(out)
 
 
 def requests(dialogue):
