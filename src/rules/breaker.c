@@ -179,7 +179,9 @@ static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
     const struct nm_rule *rule = attempt->rule;
     nm_compose_trial(composer, &steering->step);
     attempt->confirmed = nm_judge_sole_violation(judge) == rule;
-    bool may_be_broken = rule->live && nm_judge_is_valid(judge) &&
+    /* A flaw in the layout would block a live rule even with the replies. */
+    bool may_be_broken = rule->live && nm_judge_is_valid(judge) && judge->oracle.request != NULL &&
+                         !judge->oracle.request->root->flawed &&
                          (judge->outcomes[rule->index] & NM_RULE_BLOCKED) != 0;
     return nm_judge_is_valid(&composer->judge) && (attempt->confirmed || may_be_broken);
 }
