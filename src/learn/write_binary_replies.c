@@ -38,6 +38,7 @@ struct classer {
     size_t type_column; /* or NM_NOT_FOUND */
     size_t header_size; /* up to the end of the length and the type */
     struct run in_header;
+    bool has_copied_flags;   /* some bits of that status are the request's own */
     struct run in_body[256]; /* by type */
 };
 
@@ -171,6 +172,31 @@ static struct run find_status(const struct classer *classer, int type, size_t fr
     return run;
 }
 
+/* The bits that are set in the status, and also at its place in the request. */
+static uint64_t shared_bits(const struct classer *classer, const struct sample *sample)
+{
+    struct run run = classer->in_header;
+    const struct nm_number_form *form = nm_number_form(run.size, false);
+    uint64_t asked;
+    uint64_t answered;
+    if (run.size == 0 ||
+        nm_number_read(form, sample->exchange->request.bytes, run.from, &asked) == 0 ||
+        nm_number_read(form, nm_span_of(sample->reply.bytes, sample->reply.size), run.from,
+                       &answered) == 0)
+        return 0;
+    return asked & answered;
+}
+
+/* A field of flags that gives one of the request's back will give back others, once they are
+ * mutated, and each mix would be a class. */
+static bool copies_flags(const struct classer *classer)
+{
+    uint64_t always = UINT64_MAX;
+    for (size_t i = 0; i < classer->samples.count; i++)
+        always &= shared_bits(classer, &classer->samples.items[i]);
+    return always != 0 && classer->in_header.size > 1;
+}
+
 /* Replies are taken to keep their type where requests do, if they are framed alike. */
 static void find_classes(const struct nm_study *study, struct classer *classer)
 {
@@ -189,6 +215,7 @@ static void find_classes(const struct nm_study *study, struct classer *classer)
         classer->in_header = find_status(classer, ANY_TYPE, 0, classer->header_size + STATUS_REACH);
         classer->header_size =
             NM_MAX(classer->header_size, classer->in_header.from + classer->in_header.size);
+        classer->has_copied_flags = copies_flags(classer);
         return;
     }
     classer->in_header = find_status(classer, ANY_TYPE, column + 1, classer->header_size);
@@ -260,10 +287,13 @@ static void write_accepted(const struct classer *classer, struct nm_buffer *out)
             run = run.size > 0 ? run : classer->in_body[type];
         }
         uint64_t status;
+        uint64_t copied =
+            classer->has_copied_flags ? shared_bits(classer, &classer->samples.items[i]) : 0;
         if (run.size > 0 &&
             nm_number_read(nm_number_form(run.size, false), nm_span_of(reply->bytes, reply->size),
                            run.from, &status))
-            nm_buffer_printf(&class, "%s%u", class.size > 0 ? "/" : "", (unsigned)status);
+            nm_buffer_printf(&class, "%s%u", class.size > 0 ? "/" : "",
+                             (unsigned)(status - copied));
         if (class.size > 0 && nm_map_add(&seen, nm_span_hash(nm_buffer_span(&class), 0)))
             nm_buffer_printf(out, "%s\"%s\"", seen.count == 1 ? "    accept " : " ",
                              nm_buffer_text(&class));
@@ -289,6 +319,10 @@ void nm_write_binary_replies(struct nm_study *study, struct nm_buffer *out)
     nm_write_greets(study, out);
     if (classer.type_column != NM_NOT_FOUND)
         nm_buffer_printf(out, "    class opcode%s\n", has_status ? ", status" : "");
+    else if (classer.has_copied_flags)
+        nm_buffer_printf(
+            out, "    class (status - (status & integer(slice(sent, %zu, %zu)))) else status\n",
+            classer.in_header.from, classer.in_header.size);
     else
         nm_buffer_printf(out, "    class %s\n", has_status ? "status" : "\"any\"");
     write_accepted(&classer, out);

@@ -142,6 +142,17 @@ TEST(a_binary_class_ignores_ids_and_lengths_but_not_the_status)
     assert_int_not_equal(usual, class_of(request, NM_SPAN("\0\6\xc1\x77\x80\3hi")));
 }
 
+TEST(a_binary_class_ignores_flags_that_are_copied_from_the_request)
+{
+    given(TALK(S("\0\7\x5a\x91\1\0abc"), S("\0\6\x5a\x91\x81\0hi"), S("\0\5\xe3\x2c\1\0z"),
+               S("\0\x08\xe3\x2c\x81\0hey!")));
+    learn();
+    struct nm_span flagged = NM_SPAN("\0\5\xc1\x77\x28\x10z");
+    uint32_t usual = class_of(NM_SPAN("\0\5\xc1\x77\1\0z"), NM_SPAN("\0\4\xc1\x77\x81\0"));
+    assert_int_equal(usual, class_of(flagged, NM_SPAN("\0\4\xc1\x77\xa8\x10")));
+    assert_int_not_equal(usual, class_of(flagged, NM_SPAN("\0\4\xc1\x77\xa8\x14")));
+}
+
 TEST(a_text_class_ignores_the_tag_that_the_request_chose)
 {
     given(TALK(S("a1 LOGIN bob\r\n"), S("a1 OK in\r\n"), S("a2 LIST\r\n"), S("a2 OK 12:30\r\n")));
@@ -215,6 +226,7 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_session_number_that_the_server_counts_up_is_a_token),
           CASE(a_counter_goes_on_counting_when_a_message_is_dropped),
           CASE(a_binary_class_ignores_ids_and_lengths_but_not_the_status),
+          CASE(a_binary_class_ignores_flags_that_are_copied_from_the_request),
           CASE(a_text_class_ignores_the_tag_that_the_request_chose),
           CASE(with_nothing_from_a_client_there_is_nothing_to_learn),
           CASE(any_length_prefix_learned_from_five_messages_splits_others))
