@@ -103,48 +103,57 @@ static struct nm_span joined(struct nm_arena *arena, const struct nm_value *args
     return nm_span_of(bytes, size);
 }
 
-static bool number_of(uint32_t (*checksum)(struct nm_span), struct nm_span bytes,
-                      struct nm_arena *arena, struct nm_value *out)
+static struct nm_value number(uint32_t checksum)
 {
-    (void)arena;
-    *out = (struct nm_value){ .numeric = true, .number = checksum(bytes) };
-    return true;
+    return (struct nm_value){ .numeric = true, .number = checksum };
 }
 
-static bool digest_of(const EVP_MD *algorithm, struct nm_span bytes, struct nm_arena *arena,
-                      struct nm_value *out)
+static struct nm_value digest(struct nm_arena *arena, const EVP_MD *algorithm, struct nm_span bytes)
 {
-    uint8_t digest[EVP_MAX_MD_SIZE];
+    uint8_t result[EVP_MAX_MD_SIZE];
     unsigned size = 0;
-    if (EVP_Digest(bytes.bytes, bytes.size, digest, &size, algorithm, NULL) != 1)
-        return false;
-    *out = (struct nm_value){ .bytes = nm_arena_copy(arena, nm_span_of(digest, size)) };
-    return true;
+    if (EVP_Digest(bytes.bytes, bytes.size, result, &size, algorithm, NULL) != 1)
+        return (struct nm_value){ .presence = NM_UNKNOWABLE };
+    return (struct nm_value){ .bytes = nm_arena_copy(arena, nm_span_of(result, size)) };
 }
 
-#define CHECKSUMS(X)                                                                               \
-    X(crc32, number_of, crc32)                                                                     \
-    X(crc32c, number_of, crc32c)                                                                   \
-    X(crc16_modbus, number_of, crc16_modbus)                                                       \
-    X(crc16_ccitt, number_of, crc16_ccitt)                                                         \
-    X(crc16_xmodem, number_of, crc16_xmodem)                                                       \
-    X(internet, number_of, internet)                                                               \
-    X(adler32, number_of, adler32)                                                                 \
-    X(sum8, number_of, sum8)                                                                       \
-    X(xor8, number_of, xor8)                                                                       \
-    X(md5, digest_of, EVP_md5())                                                                   \
-    X(sha1, digest_of, EVP_sha1())
+static struct nm_value in_hex(struct nm_arena *arena, struct nm_value value)
+{
+    char *digits = NM_NEW(arena, char, value.bytes.size * 2 + 1);
+    for (size_t i = 0; i < value.bytes.size * 2; i++)
+        digits[i] = "0123456789abcdef"[value.bytes.bytes[i / 2] >> (i % 2 == 0 ? 4 : 0) & 15];
+    value.bytes = nm_span_of_text(digits);
+    return value;
+}
 
-#define DEFINE_HOOK(name, apply, algorithm)                                                        \
-    static bool name##_hook(const struct nm_hook_context *context, const struct nm_node *field,    \
-                            const struct nm_value *args, size_t count, struct nm_value *out)       \
-    {                                                                                              \
-        (void)field;                                                                               \
-        return apply(algorithm, joined(context->arena, args, count), context->arena, out);         \
+/* Each name, with its value for `bytes`. */
+#define CHECKSUMS(X) \
+    X(crc32, number(crc32(bytes))) \
+    X(crc32c, number(crc32c(bytes))) \
+    X(crc16_modbus, number(crc16_modbus(bytes))) \
+    X(crc16_ccitt, number(crc16_ccitt(bytes))) \
+    X(crc16_xmodem, number(crc16_xmodem(bytes))) \
+    X(internet, number(internet(bytes))) \
+    X(adler32, number(adler32(bytes))) \
+    X(sum8, number(sum8(bytes))) \
+    X(xor8, number(xor8(bytes))) \
+    X(md5, digest(arena, EVP_md5(), bytes)) \
+    X(md5_hex, in_hex(arena, digest(arena, EVP_md5(), bytes))) \
+    X(sha1, digest(arena, EVP_sha1(), bytes))
+
+#define DEFINE_HOOK(name, value) \
+    static bool name##_hook(const struct nm_hook_context *context, const struct nm_node *field, \
+                            const struct nm_value *args, size_t count, struct nm_value *out) \
+    { \
+        struct nm_arena *arena = context->arena; \
+        struct nm_span bytes = joined(arena, args, count); \
+        (void)field; \
+        *out = (value); \
+        return out->presence == NM_KNOWN; \
     }
 CHECKSUMS(DEFINE_HOOK)
 
-#define HOOK_ROW(name, apply, algorithm)                                                           \
+#define HOOK_ROW(name, value) \
     { #name, 1, NM_MAX_ARGUMENTS, .late = true, .checkable = true, .compute = name##_hook },
 
 static const struct nm_hook hooks[] = { CHECKSUMS(HOOK_ROW){ 0 } };

@@ -132,7 +132,6 @@ static void complete_reply(struct nm_session *session, struct nm_event *reply)
         reply->message = reply->request->message;
         reply->step = reply->request->step;
     }
-    nm_classify_reply(&session->arena, &session->protocol->replies, reply);
     if (awaited != NULL && !reply->interim)
         conclude(session, reply);
 }
@@ -153,10 +152,14 @@ void nm_history_add(struct nm_session *session, enum nm_party from, struct nm_pa
         event->memory = previous->memory;
         event->any_reply = previous->any_reply;
     }
-    if (from == NM_CLIENT)
+    if (from == NM_CLIENT) {
         complete_message(session, event, parsed.root);
-    else
+    } else {
+        nm_classify_reply(&session->arena, &session->protocol->replies, event);
+        if (nm_patterns_match(&session->protocol->replies.ignore, event->class_name))
+            return;
         complete_reply(session, event);
+    }
     remember(session, event);
     NM_PUSH(session->events, event);
 

@@ -86,8 +86,8 @@ static size_t take_unit(struct nm_session *session, enum nm_party from, struct n
     bool opaque = false;
     nm_buffer_clear(&session->scratch);
     size_t used = session->protocol->layer->open(&hooks, from, wire, &session->scratch, &opaque);
-    if (used == 0)
-        return 0;
+    if (used == 0 || (session->scratch.size == 0 && !opaque))
+        return used;
     struct nm_span unit = nm_arena_copy(&session->arena, whole ? wire : nm_span_slice(wire, 0, used));
     session->inflows[from].unit = unit;
     if (opaque || whole)

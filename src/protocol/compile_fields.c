@@ -263,6 +263,8 @@ static struct nm_draft *read_optional(struct nm_compiler *c, const struct nm_nam
     add_child(c, list, item_is_named ? nm_read_field(c) : nm_read_unnamed_field(c, name));
     nm_set_only_items(c, list, usually);
     nm_set_only_items(c, list, !usually);
+    if (nm_accept(c, "="))
+        nm_read_list_defaults(c, list);
     return list;
 }
 

@@ -257,6 +257,8 @@ static void read_reply_option(struct nm_compiler *c, struct nm_replies *replies)
         nm_read_patterns(c, &replies->reject);
     } else if (nm_accept(c, "interim")) {
         nm_read_patterns(c, &replies->interim);
+    } else if (nm_accept(c, "ignore")) {
+        nm_read_patterns(c, &replies->ignore);
     } else if (nm_accept(c, "class")) {
         do {
             c->operators = 0;
@@ -264,7 +266,7 @@ static void read_reply_option(struct nm_compiler *c, struct nm_replies *replies)
             NM_ARENA_PUSH(c->arena, replies->class_parts, part);
         } while (nm_accept(c, ","));
     } else {
-        nm_refuse_unexpected(c, "'class', 'accept', 'reject', 'interim' or 'greets'");
+        nm_refuse_unexpected(c, "'class', 'accept', 'reject', 'interim', 'ignore' or 'greets'");
     }
 }
 
@@ -282,7 +284,7 @@ static const struct nm_type *read_reply_layout(struct nm_compiler *c)
 static bool at_reply_options(struct nm_compiler *c)
 {
     return nm_at(c, "{") && !nm_token_is(nm_peek(c, 2), ":") &&
-           nm_token_among(nm_peek(c, 1), "class accept reject interim greets");
+           nm_token_among(nm_peek(c, 1), "class accept reject interim ignore greets");
 }
 
 void nm_compile_replies(struct nm_compiler *c)

@@ -165,6 +165,9 @@ static void read_derivation(struct nm_compiler *c, struct nm_draft *draft)
 
 static void read_values(struct nm_compiler *c, struct nm_draft *draft)
 {
+    if (draft->type.kind != NM_LIST && nm_at(c, "=") && nm_token_is(nm_peek(c, 1), "["))
+        return; /* for the "optional" around it */
+
     /* The value of an encoded field is that of its content. */
     if (draft->type.kind == NM_BASE64 && (nm_at(c, "=") || nm_at(c, ":="))) {
         struct nm_draft *content = nm_copy_draft(c, draft->type.children.items[0]);

@@ -72,7 +72,7 @@ struct nm_hook_family {
 
     /* Takes one unit (a record, a datagram) from the start of `wire`, appends its plain form, and
      * returns the bytes used: 0 when more must arrive first. Where it has no key it sets *opaque,
-     * and appends only what is readable, such as the header. */
+     * and appends only what is readable, such as the header. A unit may give nothing at all. */
     size_t (*open)(const struct nm_hook_context *context, enum nm_party from, struct nm_span wire,
                    struct nm_buffer *plain, bool *opaque);
 
