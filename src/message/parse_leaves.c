@@ -350,6 +350,9 @@ static void parse_integer(struct nm_parser *p, const struct nm_type *type)
         parse_fixed(p, type->encoding == NM_VARINT ? varint_width(p) : type->width);
     node->numeric = nm_integer_decode(type, node->bytes, &node->number);
     node->flawed |= !node->numeric;
+
+    /* More digits may come, and a size that is believed too early would end the message. */
+    p->starved |= type->text && type->derived != NULL && p->at == p->top->end && !p->top->closed;
 }
 
 void nm_parse_leaf(struct nm_parser *p)

@@ -25,15 +25,21 @@ static bool is_allowed(const struct search *search, const struct nm_message *mes
 }
 
 /* Among messages whose keys match equally well. Each test outweighs all those after it. */
+static size_t points(const struct search *search, const struct nm_message *message, size_t fields,
+                     bool flawed, bool starved)
+{
+    size_t sum = fields * 2 + is_allowed(search, message);
+    sum = sum * 2 + !flawed;
+    sum = sum * 2 + (message == search->hint);
+    return sum * 2 + starved;
+}
+
 static size_t rank(const struct search *search, const struct nm_parsed *parsed)
 {
-    size_t points = 0;
+    size_t fields = 0;
     for (size_t i = 0; i < parsed->message->with.count; i++)
-        points += has_field(parsed->root, parsed->message->with.items[i]);
-    points = points * 2 + is_allowed(search, parsed->message);
-    points = points * 2 + !parsed->root->flawed;
-    points = points * 2 + (parsed->message == search->hint);
-    return points * 2 + parsed->starved;
+        fields += has_field(parsed->root, parsed->message->with.items[i]);
+    return points(search, parsed->message, fields, parsed->root->flawed, parsed->starved);
 }
 
 static struct nm_parsed parse_as(const struct search *search, const struct nm_message *message)
@@ -55,8 +61,11 @@ static void consider(struct search *search, const struct nm_message *message)
     } else if (score == search->score && score != NM_KEYS_DIFFER) {
         if (search->best.root == NULL)
             search->best = parse_as(search, search->best.message);
+        size_t to_beat = rank(search, &search->best);
+        if (points(search, message, message->with.count, false, false) <= to_beat)
+            return;
         struct nm_parsed rival = parse_as(search, message);
-        if (rank(search, &rival) > rank(search, &search->best))
+        if (rank(search, &rival) > to_beat)
             search->best = rival;
     }
 }
@@ -74,9 +83,12 @@ struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protoc
                              .best.message = protocol->unknown };
     const struct nm_message_list *lists[] = { &protocol->index->by_word[nm_index_bucket(bytes)],
                                               &protocol->index->others };
+    if (hint != NULL && hint != protocol->unknown)
+        consider(&search, hint);
     for (size_t list = 0; list < NM_COUNT(lists); list++)
         for (size_t i = 0; i < lists[list]->count; i++)
-            consider(&search, lists[list]->items[i]);
+            if (lists[list]->items[i] != hint)
+                consider(&search, lists[list]->items[i]);
 
     struct nm_parsed parsed =
         search.best.root != NULL ? search.best : parse_as(&search, search.best.message);

@@ -12,8 +12,9 @@ static void read_heading(struct nm_compiler *c)
     c->protocol->name = nm_expect_name(c, "the protocol's name")->name.text;
     nm_expect(c, "over");
     c->protocol->transport = nm_at(c, "udp") ? NM_UDP : NM_TCP;
-    if (!nm_accept(c, "udp") && !nm_accept(c, "tcp"))
-        nm_refuse_unexpected(c, "'tcp' or 'udp'");
+    c->protocol->over_tls = nm_accept(c, "tls");
+    if (!c->protocol->over_tls && !nm_accept(c, "udp") && !nm_accept(c, "tcp"))
+        nm_refuse_unexpected(c, "'tcp', 'udp' or 'tls'");
     if (nm_peek(c, 0)->kind == NM_TOKEN_NUMBER)
         c->protocol->port = (uint16_t)nm_read_number(c, 0, UINT16_MAX);
     nm_leave(c, declaration, back);

@@ -35,7 +35,7 @@ static struct nm_draft *read_literal(struct nm_compiler *c)
 static struct nm_draft *read_word(struct nm_compiler *c)
 {
     struct nm_draft *draft =
-        nm_peek(c, 0)->kind == NM_TOKEN_STRING ? read_literal(c) : nm_new_draft(c, NM_BYTES);
+        nm_token_is_word(nm_peek(c, 0)) ? read_literal(c) : nm_new_draft(c, NM_BYTES);
     draft->type.extent = NM_EXTENT_LITERAL;
     draft->type.any_case = draft->type.whole_word = draft->type.text = true;
     return draft;

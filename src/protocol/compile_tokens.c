@@ -152,6 +152,11 @@ bool nm_token_among(const struct nm_token *token, const char *words)
     return false;
 }
 
+bool nm_token_is_word(const struct nm_token *token)
+{
+    return token->kind == NM_TOKEN_STRING && strchr(" \\", token->text.bytes[1]) == NULL;
+}
+
 bool nm_at(struct nm_compiler *c, const char *text)
 {
     return nm_token_is(nm_peek(c, 0), text);

@@ -144,6 +144,8 @@ const struct nm_token *nm_peek(struct nm_compiler *c, size_t ahead);
 const struct nm_token *nm_advance(struct nm_compiler *c);
 bool nm_token_is(const struct nm_token *token, const char *text);
 bool nm_token_among(const struct nm_token *token, const char *words); /* separated by blanks */
+/* A string that can be a word's value: in `verb: command " "`, the blank is the next field. */
+bool nm_token_is_word(const struct nm_token *token);
 bool nm_at(struct nm_compiler *c, const char *text);
 bool nm_at_call(struct nm_compiler *c); /* a name, with "(" right against it */
 bool nm_accept(struct nm_compiler *c, const char *text);

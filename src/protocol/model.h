@@ -70,6 +70,7 @@ struct nm_protocol {
     const char *name;
     enum nm_transport transport;
     uint16_t port;         /* the usual one, or 0 */
+    bool over_tls;         /* TLS starts as soon as the connection is made */
     bool textual;          /* most messages are lines of text */
     struct nm_span source; /* compiles on its own to this protocol, given the same params */
 
