@@ -33,9 +33,10 @@ static const struct nm_path *leading_path(const struct nm_predicate *predicate, 
     const struct nm_expr *expr = predicate->left;
     while (expr != NULL && expr->path == NULL)
         expr = expr->args[0];
-    *as_value = expr != NULL ? expr->operation == NM_EXPR_FIELD && expr->last == NULL
-                             : predicate->test == NM_TEST_WELLFORMED ||
-                                   predicate->test == NM_TEST_FIRST || predicate->test == NM_TEST_LAST;
+    *as_value = expr != NULL
+                    ? expr->operation == NM_EXPR_FIELD && expr->last == NULL
+                    : predicate->test == NM_TEST_WELLFORMED || predicate->test == NM_TEST_FIRST ||
+                          predicate->test == NM_TEST_LAST;
     const struct nm_path *path = expr != NULL ? expr->path : predicate->path;
     return path != NULL && path->origin == NM_FROM_SCOPE ? path : NULL;
 }
@@ -43,7 +44,8 @@ static const struct nm_path *leading_path(const struct nm_predicate *predicate, 
 static void infer_subject(struct nm_compiler *c, struct nm_rule *rule)
 {
     bool as_value = false;
-    struct nm_located_path *leading = (struct nm_located_path *)leading_path(rule->target, &as_value);
+    struct nm_located_path *leading =
+        (struct nm_located_path *)leading_path(rule->target, &as_value);
     if (leading == NULL || !as_value)
         return;
     struct nm_located_path *subject = nm_new_path(c, NM_FROM_SCOPE);
@@ -298,7 +300,8 @@ static void add_order_rule(struct nm_compiler *c, const struct nm_message *messa
     struct nm_rule rule = {
         .id = nm_arena_format(c->arena, "%s-order", message->name),
         .source = "state machine",
-        .text = nm_arena_format(c->arena, "Only a state that allows it may send %s.", message->name),
+        .text =
+            nm_arena_format(c->arena, "Only a state that allows it may send %s.", message->name),
         .origin = NM_RULE_FROM_STATES,
         .messages = messages,
     };
@@ -319,6 +322,15 @@ static void resolve_implied_by(struct nm_compiler *c, struct nm_rule *rule)
     rule->implied_by.count = kept;
 }
 
+/* Keys come only from a handshake with a server. */
+static bool is_always_sealed(const struct nm_compiler *c, const struct nm_rule *rule)
+{
+    size_t sealed = 0, plain = 0;
+    for (size_t i = 0; i <= c->protocol->message_count; i++)
+        *(c->messages[i].sealed ? &sealed : &plain) += rule->messages[i];
+    return sealed > 0 && plain == 0;
+}
+
 void nm_finish_rules(struct nm_compiler *c)
 {
     bool *ordered = new_message_set(c);
@@ -337,8 +349,10 @@ void nm_finish_rules(struct nm_compiler *c)
     for (size_t i = 0; i < c->protocol->message_count; i++)
         if (!ordered[i])
             add_order_rule(c, &c->messages[i]);
-    for (size_t i = 0; i < c->rules.count; i++)
+    for (size_t i = 0; i < c->rules.count; i++) {
         resolve_implied_by(c, &c->rules.items[i]);
+        c->rules.items[i].live |= is_always_sealed(c, &c->rules.items[i]);
+    }
     c->protocol->rules = c->rules.items;
     c->protocol->rule_count = c->rules.count;
 }
