@@ -27,14 +27,15 @@ static size_t find_any_case(struct nm_span value, struct nm_span wanted)
     return NM_NOT_FOUND;
 }
 
-static void propose(struct nm_fuzzer *fuzzer, const struct nm_step *step, const struct nm_node *leaf,
-                    struct replacement replacement, struct replacements *out)
+static void propose(struct nm_fuzzer *fuzzer, const struct nm_step *step,
+                    const struct nm_node *leaf, struct replacement replacement,
+                    struct replacements *out)
 {
     /* Each word once for each place: the text before it tells SITE X from SITE CHMOD X. */
     uint64_t key = nm_mix(nm_mix(step->message->index, leaf->type->id), replacement.size > 0);
     struct nm_span before = nm_span_slice(leaf->bytes, 0, NM_MIN(replacement.at, 12));
     key = nm_span_hash(replacement.word, nm_span_hash(before, key));
-    if (out->count == MOST_REPLACEMENTS || !nm_map_add(&fuzzer->compared, key))
+    if (out->count == MOST_REPLACEMENTS || !nm_map_add(&fuzzer->tried, key))
         return;
     /* A comparison of a word's first letters is for the whole word. */
     while (fuzzer->protocol->textual && replacement.at + replacement.size < leaf->bytes.size &&
@@ -53,16 +54,18 @@ static void match(struct nm_fuzzer *fuzzer, const struct nm_step *step, struct n
     if (ours.size == 0 || theirs.size < 2 || nm_span_equal_any_case(ours, theirs))
         return;
     size_t place = 0;
-    for (const struct nm_node *node = step->root; node; node = nm_node_walk(step->root, node), place++) {
+    for (const struct nm_node *node = step->root; node;
+         node = nm_node_walk(step->root, node), place++) {
         if (!nm_node_is_leaf(node) || node->bytes.size == 0 || node->type->derived != NULL ||
             node->type->extent == NM_EXTENT_EOL || nm_node_is_fixed(node))
             continue;
         size_t at = find_any_case(nm_span_slice(node->bytes, 0, SEARCHED), ours);
         /* Or the comparison began at this field, and ran on into the next. */
-        bool runs_on = at == NM_NOT_FOUND && node->bytes.size > 1 && find_any_case(
-            nm_span_slice(ours, 0, node->bytes.size), node->bytes) == 0;
+        bool runs_on = at == NM_NOT_FOUND && node->bytes.size > 1 &&
+                       find_any_case(nm_span_slice(ours, 0, node->bytes.size), node->bytes) == 0;
         if (runs_on)
-            propose(fuzzer, step, node, (struct replacement){ place, 0, node->bytes.size, theirs }, out);
+            propose(fuzzer, step, node, (struct replacement){ place, 0, node->bytes.size, theirs },
+                    out);
         else if (at != NM_NOT_FOUND && (ours.size > 1 || node->bytes.size == 1))
             propose(fuzzer, step, node, (struct replacement){ place, at, ours.size, theirs }, out);
     }
@@ -90,14 +93,13 @@ static enum nm_status try_replacement(struct nm_fuzzer *fuzzer, const struct nm_
 {
     nm_arena_reset(&fuzzer->scratch);
     struct nm_case test = nm_case_clone(&fuzzer->scratch, original);
-    struct nm_node *root = test.steps.items[step].root, *leaf = root;
-    for (size_t i = 0; i < replacement->leaf; i++)
-        leaf = nm_node_walk(root, leaf);
+    struct nm_node *leaf = nm_node_at(test.steps.items[step].root, replacement->leaf);
     nm_buffer_replace(&fuzzer->after, 0, SIZE_MAX, leaf->bytes);
     nm_buffer_replace(&fuzzer->after, replacement->at, replacement->size, replacement->word);
     nm_node_set_bytes(&fuzzer->scratch, leaf, nm_buffer_span(&fuzzer->after));
 
-    struct nm_trial trial = { &test, step, step, .source = nm_fuzzer_stage(fuzzer, NM_STAGE_COMPARISONS) };
+    struct nm_trial trial = { &test, step, step,
+                              .source = nm_fuzzer_stage(fuzzer, NM_STAGE_COMPARISONS) };
     struct nm_trial_result result;
     NM_TRY(nm_execute(fuzzer, &trial, &result, err));
     return nm_fuzzer_settle(fuzzer, err);
@@ -113,7 +115,7 @@ enum nm_status nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place plac
     struct nm_case test = *entry->steps;
     test.steps.count = place.step + 1;
     uint64_t key = nm_step_hash(&test.steps.items[place.step], entry->visits[place.step].to);
-    if (!nm_map_add(&fuzzer->compared, key))
+    if (!nm_map_add(&fuzzer->tried, key))
         return NM_OK;
 
     uint64_t cost_before = fuzzer->cost;

@@ -147,6 +147,10 @@ static void weigh_novelty(struct nm_fuzzer *fuzzer, const struct nm_trial *trial
     }
     if (novelty.merit == NM_MERIT_TRANSITION) {
         novelty.focus = transition;
+        /* A step that is joined with the next would be sent otherwise as the last. */
+        while (transition + 1 < run->turn_count &&
+               trial->test->steps.items[transition].delivery == NM_DELIVER_JOINED)
+            transition++;
         novelty.test.steps.count = transition + 1;
     }
     if (trial->is_valid) {

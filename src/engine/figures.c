@@ -1,4 +1,5 @@
-/* What a worker tells the folder about itself, and the user about a campaign that is not working. */
+/* What a worker tells the folder about itself, and the user about a campaign that is not working.
+ */
 #include "engine/fuzzer.h"
 
 #include "base/clock.h"
@@ -43,7 +44,8 @@ void nm_advise(struct nm_fuzzer *fuzzer)
                                "does its work with --cover-library");
 }
 
-static void list_replies(const struct nm_fuzzer *fuzzer, struct nm_stats *stats, struct nm_arena *arena)
+static void list_replies(const struct nm_fuzzer *fuzzer, struct nm_stats *stats,
+                         struct nm_arena *arena)
 {
     const struct nm_machine *machine = &fuzzer->schedule->machine;
     struct nm_buffer example = { 0 };
@@ -53,7 +55,8 @@ static void list_replies(const struct nm_fuzzer *fuzzer, struct nm_stats *stats,
             continue;
         nm_buffer_clear(&example);
         nm_text_escape(&example, state->example);
-        struct nm_class_stats row = { state->name, nm_arena_text(arena, nm_buffer_span(&example)), state->hits };
+        struct nm_class_stats row = { state->name, nm_arena_text(arena, nm_buffer_span(&example)),
+                                      state->hits };
         NM_ARENA_PUSH(arena, stats->classes, row);
     }
     nm_buffer_free(&example);
@@ -66,39 +69,46 @@ static void list_replies(const struct nm_fuzzer *fuzzer, struct nm_stats *stats,
     }
 }
 
-static void list_model(const struct nm_fuzzer *fuzzer, struct nm_stats *stats, struct nm_arena *arena)
+static void list_model(const struct nm_fuzzer *fuzzer, struct nm_stats *stats,
+                       struct nm_arena *arena)
 {
     const struct nm_protocol *protocol = fuzzer->protocol;
     for (size_t s = 0; s < protocol->state_count; s++) {
         const struct nm_state *state = &protocol->states[s];
         const struct nm_state_visit *visit = &fuzzer->state_visits[s];
-        struct nm_state_stats row = { state->name, visit->reached, visit->reached ? NULL : visit->refusal, visit->hits };
+        struct nm_state_stats row = { state->name, visit->reached,
+                                      visit->reached ? NULL : visit->refusal, visit->hits };
         NM_ARENA_PUSH(arena, stats->states, row);
         for (size_t m = 0; m < protocol->message_count; m++) {
             if (state->next[m] == NM_NO_STATE)
                 continue;
-            struct nm_transition_stats step = { state->name, protocol->messages[m].name,
-                                                protocol->states[state->next[m]].name,
-                                                fuzzer->step_hits[s * (protocol->message_count + 1) + m] };
+            struct nm_transition_stats step = {
+                state->name, protocol->messages[m].name, protocol->states[state->next[m]].name,
+                fuzzer->step_hits[s * (protocol->message_count + 1) + m]
+            };
             NM_ARENA_PUSH(arena, stats->steps, step);
         }
     }
     for (size_t i = 0; i < protocol->rule_count; i++) {
         const struct nm_rule *rule = &protocol->rules[i];
         const struct nm_rule_tally *tally = &fuzzer->svcov.tallies[i];
-        struct nm_rule_stats row = { rule->id, rule->source, rule->text, tally->covered, tally->violated,
-                                     nm_svcov_cause(&fuzzer->svcov, rule, arena) };
+        struct nm_rule_stats row = { rule->id,        rule->source,
+                                     rule->text,      tally->covered,
+                                     tally->violated, nm_svcov_cause(&fuzzer->svcov, rule, arena) };
         NM_ARENA_PUSH(arena, stats->rules, row);
     }
 }
 
-static void list_results(const struct nm_fuzzer *fuzzer, struct nm_stats *stats, struct nm_arena *arena)
+static void list_results(const struct nm_fuzzer *fuzzer, struct nm_stats *stats,
+                         struct nm_arena *arena)
 {
-    static const char *const stage_names[NM_STAGES] = { "break-rule", "compared-word", "suite" };
+    static const char *const stage_names[NM_STAGES] = { "break-rule", "compared-word", "sweep",
+                                                        "suite" };
     for (size_t i = 0; i < nm_strategy_count() + NM_STAGES; i++) {
         const struct nm_yield *yield = &fuzzer->strategy_yields[i];
         const struct nm_strategy *strategy = nm_strategy_at(i);
-        struct nm_strategy_stats row = { strategy ? strategy->name : stage_names[i - nm_strategy_count()],
+        struct nm_strategy_stats row = { strategy ? strategy->name
+                                                  : stage_names[i - nm_strategy_count()],
                                          yield->tests, yield->cost, yield->kept, yield->findings };
         if (row.tests > 0)
             NM_ARENA_PUSH(arena, stats->strategies, row);

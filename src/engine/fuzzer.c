@@ -22,8 +22,8 @@ bool nm_fuzzer_has(const struct nm_fuzzer *fuzzer, unsigned part)
 bool nm_fuzzer_can_afford(const struct nm_fuzzer *fuzzer, enum nm_chore chore)
 {
     static const uint64_t percent[NM_CHORES] = {
-        [NM_CHORE_TRIM] = 10,   [NM_CHORE_TRACE] = 3,        [NM_CHORE_COMPARE] = 15,
-        [NM_CHORE_IMPORT] = 25, [NM_CHORE_SHARED_STATE] = 2,
+        [NM_CHORE_TRIM] = 10,  [NM_CHORE_TRACE] = 3,   [NM_CHORE_COMPARE] = 15,
+        [NM_CHORE_SWEEP] = 20, [NM_CHORE_IMPORT] = 25, [NM_CHORE_SHARED_STATE] = 2,
     };
     return fuzzer->chore_costs[chore] * 100 <= fuzzer->cost * percent[chore];
 }
@@ -49,7 +49,8 @@ bool nm_fuzzer_is_done(const struct nm_fuzzer *fuzzer)
         return true;
     if (seat->began == 0)
         return false;
-    uint64_t own_tests = (campaign->tests + campaign->workers - 1 - seat->index) / campaign->workers;
+    uint64_t own_tests =
+        (campaign->tests + campaign->workers - 1 - seat->index) / campaign->workers;
     return (campaign->tests > 0 && seat->tests >= own_tests) ||
            (campaign->seconds > 0 && nm_clock_seconds() - seat->began >= campaign->seconds);
 }
@@ -122,14 +123,16 @@ static void prepare_choices(struct nm_fuzzer *fuzzer)
     schedule->selector.states_by = campaign->states_by;
     schedule->selector.sequences_by = campaign->sequences_by;
     for (size_t i = 0; i < protocol->message_count; i++)
-        schedule->message_weights[i] = protocol->messages[i].enabled ? protocol->messages[i].weight : 0;
+        schedule->message_weights[i] =
+            protocol->messages[i].enabled ? protocol->messages[i].weight : 0;
     schedule->message_weights[protocol->unknown->index] = 1;
 
-    fuzzer->mutator = (struct nm_mutator){ protocol, &fuzzer->rng, schedule->message_shares,
-                                           find_donor, fuzzer };
+    fuzzer->mutator =
+        (struct nm_mutator){ protocol, &fuzzer->rng, schedule->message_shares, find_donor, fuzzer };
     nm_mutator_init(&fuzzer->mutator);
     for (size_t i = 0; i < campaign->dictionary->list.count; i++)
-        nm_words_add(&fuzzer->mutator.words[NM_WORDS_DICTIONARY], campaign->dictionary->list.items[i]);
+        nm_words_add(&fuzzer->mutator.words[NM_WORDS_DICTIONARY],
+                     campaign->dictionary->list.items[i]);
     nm_composer_init(&fuzzer->composer, protocol);
     if (campaign->filters) {
         struct nm_filter_options options = campaign->filter;
@@ -143,7 +146,8 @@ static void prepare_choices(struct nm_fuzzer *fuzzer)
     fuzzer->rule_yields = NM_NEW(arena, struct nm_yield, protocol->rule_count);
     fuzzer->rule_shares = NM_NEW(arena, double, protocol->rule_count);
     fuzzer->state_visits = NM_NEW(arena, struct nm_state_visit, protocol->state_count);
-    fuzzer->step_hits = NM_NEW(arena, uint64_t, protocol->state_count * (protocol->message_count + 1));
+    fuzzer->step_hits =
+        NM_NEW(arena, uint64_t, protocol->state_count * (protocol->message_count + 1));
 }
 
 static void prepare(struct nm_fuzzer *fuzzer)
@@ -181,7 +185,7 @@ static void release(struct nm_fuzzer *fuzzer)
         nm_filter_free(fuzzer->filter);
     nm_worker_close(fuzzer->worker);
     nm_map_free(&fuzzer->known);
-    nm_map_free(&fuzzer->compared);
+    nm_map_free(&fuzzer->tried);
     nm_buffer_free(&fuzzer->before);
     nm_buffer_free(&fuzzer->after);
     free(fuzzer->novelties.items);
@@ -210,6 +214,8 @@ static enum nm_status loop(struct nm_fuzzer *fuzzer, struct nm_error *err)
         NM_TRY(nm_run_witnesses(fuzzer, err));
     while (!nm_fuzzer_is_done(fuzzer)) {
         NM_TRY(nm_run_imports(fuzzer, err));
+        if (nm_fuzzer_has(fuzzer, 1U << NM_LEVEL_CONTENT))
+            NM_TRY(nm_run_sweep(fuzzer, err));
         if (has_rules && nm_rng_one_in(&fuzzer->rng, RULE_BATCH_ONE_IN))
             NM_TRY(nm_run_rule_batch(fuzzer, err));
         else
@@ -224,7 +230,8 @@ static enum nm_status fuzz(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     NM_TRY(nm_executor_choose(fuzzer, err));
     if (fuzzer->seat->index == 0 && fuzzer->seat->deaths == 0)
-        nm_note("executor: %s (%s)", nm_executor_name(fuzzer->main.executor), fuzzer->executor_reason);
+        nm_note("executor: %s (%s)", nm_executor_name(fuzzer->main.executor),
+                fuzzer->executor_reason);
     NM_TRY(nm_run_valid_sessions(fuzzer, err));
     NM_TRY(nm_sync(fuzzer, err));
     if (nm_fuzzer_has(fuzzer, NM_PART_COMPARISONS)) {

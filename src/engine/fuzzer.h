@@ -4,7 +4,8 @@
  *     directed.c  cases made to break a rule   batch.c     the loop: choose, mutate, filter
  *     compare.c   words that the server wants  execute.c   run, observe, judge
  *     keep.c      what is new, and imports     audit.c     stability
- *     figures.c   statistics and advice        fuzzer.c    their order, and when to stop
+ *     figures.c   statistics and advice        sweep.c     a fixed list of values
+ *     fuzzer.c    their order, and when to stop
  *
  * What is tested next goes by counted cost, never by the clock, so that a seed repeats a run. */
 #ifndef NM_ENGINE_FUZZER_H
@@ -23,13 +24,14 @@ enum nm_chore {
     NM_CHORE_TRIM,
     NM_CHORE_TRACE,
     NM_CHORE_COMPARE,
+    NM_CHORE_SWEEP,
     NM_CHORE_IMPORT,
     NM_CHORE_SHARED_STATE,
     NM_CHORES
 };
 
 /* Sources of tests that are no row of the mutation tables. Their yields follow the rows'. */
-enum nm_stage { NM_STAGE_RULES, NM_STAGE_COMPARISONS, NM_STAGE_SUITE, NM_STAGES };
+enum nm_stage { NM_STAGE_RULES, NM_STAGE_COMPARISONS, NM_STAGE_SWEEP, NM_STAGE_SUITE, NM_STAGES };
 
 /* A case that brought something, and waits to be kept. */
 struct nm_novelty {
@@ -71,8 +73,9 @@ struct nm_fuzzer {
     struct nm_yield *strategy_yields, *rule_yields;
     double *strategy_shares, *rule_shares;
     struct nm_buffer before, after; /* a message's bytes, for the filter */
-    struct nm_map compared;         /* the replacements that have been tried */
-    unsigned barren_batches;        /* in a row, that gave no test */
+    struct nm_map tried;            /* compared words and swept fields */
+    size_t places_swept;
+    unsigned barren_batches; /* in a row, that gave no test */
 
     struct nm_svcov svcov;
     struct nm_triage triage;
@@ -130,11 +133,12 @@ NM_STAGE_RESULT nm_fuzzer_settle(struct nm_fuzzer *fuzzer, struct nm_error *err)
 NM_STAGE_RESULT nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *err);
 
-/* valid.c, directed.c, batch.c, compare.c */
+/* valid.c, directed.c, sweep.c, batch.c, compare.c */
 NM_STAGE_RESULT nm_run_valid_sessions(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_witnesses(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_rule_batch(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_suite(struct nm_fuzzer *fuzzer, struct nm_error *err);
+NM_STAGE_RESULT nm_run_sweep(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place place,
                                    struct nm_error *err);

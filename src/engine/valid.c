@@ -27,22 +27,32 @@ static const char *quote(struct nm_fuzzer *fuzzer, const struct nm_event *reply)
     return nm_arena_text(&fuzzer->arena, nm_buffer_span(&fuzzer->after));
 }
 
-/* The parameters whose values were sent up to this turn. A layer's may be in no message. */
+static bool carries(const struct nm_run *run, const struct nm_turn *turn,
+                    const struct nm_param *param)
+{
+    if (turn->first_event >= turn->end_event || param->value.size == 0)
+        return false;
+    const struct nm_node *root = run->session->events.items[turn->first_event]->root;
+    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+        if (nm_span_find(node->bytes, param->value) != NM_NOT_FOUND)
+            return true;
+    return false;
+}
+
+/* The parameters in the refused message and, since a login takes two, in the one before it. Those
+ * of a layer, such as a key, are in no message. */
 static const char *settings_to_change(struct nm_fuzzer *fuzzer, const struct nm_run *run,
                                       const struct nm_turn *turn)
 {
     const struct nm_protocol *protocol = fuzzer->protocol;
+    bool is_suspect = protocol->layer != NULL;
+    for (size_t i = 0; i < protocol->params.count; i++)
+        is_suspect = is_suspect || carries(run, turn, &protocol->params.items[i]);
     const char *text = "";
-    for (size_t p = 0; p < protocol->params.count; p++) {
-        const struct nm_param *param = &protocol->params.items[p];
-        bool was_sent = protocol->layer != NULL;
-        for (size_t i = 0; i < turn->end_event && param->value.size > 0; i++) {
-            const struct nm_event *event = run->session->events.items[i];
-            for (const struct nm_node *node = event->from == NM_CLIENT ? event->root : NULL;
-                 node != NULL && !was_sent; node = nm_node_walk(event->root, node))
-                was_sent = nm_span_find(node->bytes, param->value) != NM_NOT_FOUND;
-        }
-        if (was_sent)
+    for (size_t i = 0; is_suspect && i < protocol->params.count; i++) {
+        const struct nm_param *param = &protocol->params.items[i];
+        if (protocol->layer != NULL || carries(run, turn, param) ||
+            (turn > run->turns && carries(run, turn - 1, param)))
             text = nm_arena_format(&fuzzer->arena, "%s%s --set %s=...", text, *text ? "" : "; try",
                                    param->name);
     }

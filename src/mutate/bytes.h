@@ -39,6 +39,10 @@ void nm_bytes_long_run(struct nm_bytes_edit *edit);
 /* Drops, repeats or replaces one of the words or separators in a text. */
 void nm_bytes_token(struct nm_bytes_edit *edit);
 
+/* Makes the value the one at `index` in a fixed list of runs, numbers and troublesome strings; the
+ * list is shorter for what is not `text`. False past its end. */
+bool nm_bytes_sweep(struct nm_bytes_edit *edit, size_t index, bool text);
+
 /* A value at the edge of some integer type, cut to so many bits. */
 uint64_t nm_boundary_integer(struct nm_rng *rng, unsigned bits);
 

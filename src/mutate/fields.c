@@ -1,5 +1,13 @@
 #include "mutate/fields.h"
 
+struct nm_node *nm_node_at(struct nm_node *root, size_t place)
+{
+    struct nm_node *node = root;
+    for (; node != NULL && place > 0; place--)
+        node = nm_node_walk(root, node);
+    return node;
+}
+
 struct nm_node *nm_pick_node(struct nm_rng *rng, const struct nm_node *root, nm_node_weight *weight,
                              const void *context)
 {

@@ -71,6 +71,9 @@ const struct nm_strategy *nm_strategy_at(size_t index);
  * fields do. `levels` has a bit for each level that is on. */
 void nm_strategy_shares(const struct nm_step *step, unsigned levels, double *shares);
 
+/* The node at a place in the walk of a tree, which finds it again in a clone; NULL past the end. */
+struct nm_node *nm_node_at(struct nm_node *root, size_t place);
+
 bool nm_mutate(struct nm_mutation *mutation, const struct nm_strategy *strategy);
 
 /* Puts a message of any type that may be sent at the focus: a new valid one, or a kept one. */

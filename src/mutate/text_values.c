@@ -33,6 +33,9 @@ static const struct nm_span troublesome[] = {
 };
 
 static const struct nm_span odd_numbers[] = {
+    S("0"), S("255"), S("256"), S("32768"), S("65535"), S("65536"), S("2147483647"),
+    S("2147483648"), S("4294967295"), S("4294967296"), S("9223372036854775807"),
+    S("9223372036854775808"), S("18446744073709551615"), S("-2147483648"),
     S("-0"), S("-1"), S("+1"), S("00"), S("0x10"), S("1.5"), S("1e309"), S("NaN"), S("-2147483649"),
     S("-9223372036854775808"), S("18446744073709551616"), S("99999999999999999999999999999999"),
 };
@@ -100,7 +103,7 @@ void nm_bytes_text_number(struct nm_bytes_edit *edit)
     struct token place = any_run(edit, is_digit);
     if (place.size == 0)
         place = any_place(edit);
-    if (nm_rng_one_in(edit->rng, 5)) {
+    if (nm_rng_one_in(edit->rng, 2)) {
         nm_bytes_put(edit, place.at, place.size, PICK(edit, odd_numbers));
         return;
     }
@@ -134,6 +137,35 @@ void nm_bytes_long_run(struct nm_bytes_edit *edit)
     else
         nm_bytes_put(edit, place.at, place.size, NM_SPAN(""));
     nm_bytes_repeat(edit, place.at, unit, run_size(edit->rng) / unit.size + 1);
+}
+
+bool nm_bytes_sweep(struct nm_bytes_edit *edit, size_t index, bool text)
+{
+    static const size_t sizes[] = { 0, 1, 33, 65, 129, 257, 500, 1025, 2049, 4097, 10000, 66000 };
+    enum { RUN_SIZE = 300, FIRST_FOR_ANY_BYTES = 24 };
+    if (index < NM_COUNT(sizes)) {
+        nm_buffer_clear(edit->value);
+        nm_bytes_repeat(edit, 0, NM_SPAN("A"), sizes[index]);
+        return true;
+    }
+    index -= NM_COUNT(sizes);
+    size_t strings = text ? NM_COUNT(troublesome) : FIRST_FOR_ANY_BYTES;
+    if (index < strings) {
+        nm_bytes_put(edit, 0, SIZE_MAX, troublesome[index]);
+        return true;
+    }
+    index -= strings;
+    if (index < NM_COUNT(run_units)) {
+        nm_bytes_repeat(edit, edit->value->size / 2, run_units[index],
+                        RUN_SIZE / run_units[index].size);
+        return true;
+    }
+    index -= NM_COUNT(run_units);
+    struct token digits = any_run(edit, is_digit);
+    if (index >= NM_COUNT(odd_numbers) || digits.size == 0)
+        return false;
+    nm_bytes_put(edit, digits.at, digits.size, odd_numbers[index]);
+    return true;
 }
 
 static void append_word(struct nm_bytes_edit *edit, struct nm_span word)

@@ -4,7 +4,7 @@
 
 /* A choice is taken to be average until it has had the time to bring this much. */
 static const double prior_gain = 2;
-static const double least_factor = 0.2, most_factor = 6;
+static const double least_factor = 0.3, most_factor = 6;
 
 void nm_yield_record(struct nm_yield *yield, uint64_t cost, double gain)
 {

@@ -1,7 +1,7 @@
 #include "play/player.h"
 
 #include "crypto/tls.h"
-#include "message/eval.h"
+#include "play/guard.h"
 #include "play/parking.h"
 #include "protocol/compile.h"
 
@@ -240,30 +240,6 @@ static enum nm_status begin(struct nm_player *player, struct nm_error *err)
     return NM_OK;
 }
 
-static bool holds_foreign_address(const struct nm_event *event)
-{
-    const struct nm_node *root = event->root;
-    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {
-        if (!nm_node_is_address(node))
-            continue;
-        if (root->flawed || node->agreement == NM_DISAGREES)
-            return true;
-        struct nm_value value = { NM_KNOWN, node->numeric, node->number, node->bytes, node };
-        if (nm_node_is_leaf(node) && node->type->derived == NULL &&
-            !nm_value_in(&value, &node->type->values))
-            return true;
-    }
-    return false;
-}
-
-/* A mutation can turn one message into another, so this goes by the bytes. */
-static bool may_send(const struct nm_player *player, const struct nm_event *event)
-{
-    if (!event->message->enabled && event->message != player->config.protocol->unknown)
-        return false;
-    return !player->config.keep_addresses || !holds_foreign_address(event);
-}
-
 static void open_side(struct nm_player *player, enum nm_side_role role)
 {
     uint16_t port;
@@ -314,12 +290,12 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
     struct nm_wire wire = nm_session_send(session, step, last);
     struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
     enum nm_side_channel channel = NM_CHANNEL_NONE;
+    if (!nm_may_send(session, wire.first_event, player->config.keep_addresses)) {
+        progress->ended = progress->withheld = true;
+        return NM_OK;
+    }
     for (size_t i = wire.first_event; i < session->events.count; i++) {
         const struct nm_event *event = session->events.items[i];
-        if (!may_send(player, event)) {
-            progress->ended = progress->withheld = true;
-            return NM_OK;
-        }
         if (i == wire.first_event)
             turn.message = event->message;
         channel = event->message->channel;

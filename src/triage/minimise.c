@@ -1,5 +1,7 @@
 #include "triage/minimise.h"
 
+#include "mutate/mutate.h"
+
 struct search {
     struct nm_shrink_oracle oracle;
     struct nm_case best, candidate;
@@ -49,10 +51,7 @@ static void drop_steps(struct search *search)
 /* The node at a place in the walk of a step's tree, or NULL past the end. */
 static struct nm_node *node_at(const struct nm_case *test, size_t step, size_t place)
 {
-    struct nm_node *root = test->steps.items[step].root, *node = root;
-    for (; node != NULL && place > 0; place--)
-        node = nm_node_walk(root, node);
-    return node;
+    return nm_node_at(test->steps.items[step].root, place);
 }
 
 static bool is_pinned(const struct nm_node *root)

@@ -25,7 +25,7 @@ def titles(result):
     return sorted(finding["title"] for finding in result["findings"])
 
 
-def fuzz_until(wanted, protocol, out, *options, server, patience=150):
+def fuzz_until(wanted, protocol, out, *options, server, patience=90):
     """Runs a campaign until each wanted word is in a finding's title, then interrupts it."""
     command = [NEARMISS, "fuzz", protocol, "-o", out, "--rng", 1, "-t", patience, *options,
                "--", *server]

@@ -1,6 +1,7 @@
 """Campaigns on the example servers and on Debian's."""
 import json
 import signal
+import subprocess
 
 import pytest
 
@@ -133,3 +134,12 @@ def test_a_bad_command_line_is_refused_and_leaves_no_folder(arguments, words, sc
     done = nearmiss("fuzz", "-o", scratch / "out", *arguments, status=2)
     assert words in done.stderr
     assert not (scratch / "out").exists()
+
+
+def test_an_afl_build_gives_its_edge_map(scratch):
+    sources = [ROOT / "examples" / name for name in ("smtp.c", "service.c", "models.c")]
+    subprocess.run(["afl-clang-fast", "-D_GNU_SOURCE", "-DPLANTED=0", "-pthread", "-o",
+                    scratch / "smtp", *sources], check=True, capture_output=True)
+    result = fuzz("smtp", scratch / "out", "--tests", 2000, server=[scratch / "smtp"], status=0)
+    assert result["coverage"]["source"] == "afl"
+    assert result["coverage"]["covered"] > result["coverage"]["from_valid_sessions"] > 0

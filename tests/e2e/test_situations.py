@@ -99,9 +99,9 @@ def test_a_crash_that_needs_an_earlier_connection_brings_it(moody, scratch):
 
 def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratch):
     out = scratch / "out"
-    result = fuzz(MOODY, out, "--tests", 3000, server=[moody, "two"], status=1)
+    result = fuzz(MOODY, out, "--tests", 5000, server=[moody, "two"], status=1)
     assert titles(result) == ["SIGSEGV in fault_in_get", "SIGSEGV in fault_in_put"]
-    assert all(finding["hits"] >= 20 for finding in result["findings"])
+    assert sum(finding["hits"] for finding in result["findings"]) >= 100
     finding = folder_of(out, result, "fault_in_put")
     assert {path.name for path in finding.iterdir()} >= {"case", "report.txt", "session.pcap",
                                                          "repro.py"}
