@@ -27,6 +27,7 @@ static void read_layer(struct nm_compiler *c)
         return;
     struct nm_bookmark back = nm_enter(c, declaration);
     nm_use_layer(c, nm_advance(c));
+    c->seals_offline = nm_accept(c, "offline");
     nm_leave(c, declaration, back);
 }
 

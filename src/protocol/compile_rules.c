@@ -328,7 +328,7 @@ static bool is_always_sealed(const struct nm_compiler *c, const struct nm_rule *
     size_t sealed = 0, plain = 0;
     for (size_t i = 0; i <= c->protocol->message_count; i++)
         *(c->messages[i].sealed ? &sealed : &plain) += rule->messages[i];
-    return sealed > 0 && plain == 0;
+    return sealed > 0 && plain == 0 && !c->seals_offline;
 }
 
 void nm_finish_rules(struct nm_compiler *c)

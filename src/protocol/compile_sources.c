@@ -12,12 +12,12 @@ static const struct {
     const char *word;
     enum nm_declaration_kind kind;
 } keywords[] = {
-    { "type", NM_DECLARE_TYPE },         { "param", NM_DECLARE_CONSTANT },
-    { "const", NM_DECLARE_CONSTANT },    { "message", NM_DECLARE_MESSAGE },
-    { "rule", NM_DECLARE_RULE },         { "protocol", NM_DECLARE_PROTOCOL },
-    { "layer", NM_DECLARE_LAYER },       { "reply", NM_DECLARE_REPLY },
-    { "states", NM_DECLARE_STATES },     { "remove", NM_DECLARE_REMOVAL },
-    { "extend", NM_DECLARE_EXTENSION },  { "abnf", NM_DECLARE_ABNF },
+    { "type", NM_DECLARE_TYPE },        { "param", NM_DECLARE_CONSTANT },
+    { "const", NM_DECLARE_CONSTANT },   { "message", NM_DECLARE_MESSAGE },
+    { "rule", NM_DECLARE_RULE },        { "protocol", NM_DECLARE_PROTOCOL },
+    { "layer", NM_DECLARE_LAYER },      { "reply", NM_DECLARE_REPLY },
+    { "states", NM_DECLARE_STATES },    { "remove", NM_DECLARE_REMOVAL },
+    { "extend", NM_DECLARE_EXTENSION }, { "abnf", NM_DECLARE_ABNF },
 };
 
 /* The texts end with a zero byte, so looking one byte ahead needs no check. */
@@ -26,7 +26,7 @@ static size_t skip_blanks(struct nm_span text, size_t at)
     bool comment = false;
     for (; at < text.size; at++) {
         uint8_t byte = text.bytes[at];
-        comment = byte == '#' || (comment && byte != '\n');
+        comment = byte == '#' || (comment && byte != '\n' && byte != '\r');
         if (!comment && !isspace(byte))
             break;
     }
@@ -132,7 +132,8 @@ static bool at_declaration(struct nm_compiler *c)
     const struct nm_token *before = &c->tokens.items[c->at - 1], *after = nm_peek(c, 1);
     if (before->kind == NM_TOKEN_MARK && !nm_token_among(before, ") ] } *"))
         return false;
-    if (nm_token_among(before, "when for if unless not and or implies in contains before else of remove"))
+    if (nm_token_among(before,
+                       "when for if unless not and or implies in contains before else of remove"))
         return false;
     if (after->kind == NM_TOKEN_MARK)
         return nm_token_is(after, "{");
@@ -260,7 +261,8 @@ static void read_base(struct nm_compiler *c, const char *path, const struct nm_t
     if (c->options->no_files)
         nm_refuse(c, name, "this description may not read files");
 
-    const char *relative = nm_arena_text(c->arena, nm_span_slice(name->text, 1, name->text.size - 2));
+    const char *relative =
+        nm_arena_text(c->arena, nm_span_slice(name->text, 1, name->text.size - 2));
     int folder = relative[0] == '/' ? 0 : (int)(nm_path_name(path) - path);
     const char *base = nm_arena_format(c->arena, "%.*s%s", folder, path, relative);
     nm_buffer_clear(&c->scratch);

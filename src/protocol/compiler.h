@@ -1,6 +1,7 @@
 /* What the passes of the compiler share. The passes, in order:
  *
- *   1. compile_sources.c   reads the text and what it extends into tokens, and finds each declaration
+ *   1. compile_sources.c   reads the text and what it extends into tokens, and finds each
+ * declaration
  *   2. compile_messages.c  messages and replies; their layouts come from compile_fields.c and
  *                          compile_overrides.c, and their values from compile_values.c and
  *                          compile_exprs.c. A named type or constant is compiled at its first use
@@ -117,6 +118,7 @@ struct nm_compiler {
     struct nm_abnf *grammar;
     struct nm_message *messages;
     unsigned generation;
+    bool seals_offline;
     size_t name_ids, visits, work;
 
     /* The declaration being read. */

@@ -23,7 +23,8 @@ static const struct nm_rule *rule_named(const struct nm_protocol *protocol, cons
 TEST(each_bad_description_gets_its_error)
 {
     struct nm_buffer file = { 0 }, text = { 0 }, expected = { 0 };
-    CHECK_OK(nm_file_read(NM_SOURCE_FOLDER "/tests/unit/data/bad_descriptions.txt", 1 << 20, &file, &err));
+    CHECK_OK(nm_file_read(NM_SOURCE_FOLDER "/tests/unit/data/bad_descriptions.txt", 1 << 20, &file,
+                          &err));
     struct nm_cursor cursor = nm_cursor_over(nm_buffer_span(&file));
     size_t checked = 0, wrong = 0;
     for (struct nm_span line; nm_cursor_line(&cursor, &line);) {
@@ -60,12 +61,9 @@ TEST(an_error_shows_the_line_and_a_caret)
 TEST(deep_nesting_is_refused)
 {
     static const char *const shapes[][3] = {
-        { "message a ", "{", "}" },
-        { "message a = ", "list of ", "" },
-        { "message a = ", "optional ", "" },
-        { "message a = u8 := ", "- ", "" },
-        { "message a = u8 := ", "1 + ", "" },
-        { "message a = u8 rule r \"s\" ", "not ", "" },
+        { "message a ", "{", "}" },           { "message a = ", "list of ", "" },
+        { "message a = ", "optional ", "" },  { "message a = u8 := ", "- ", "" },
+        { "message a = u8 := ", "1 + ", "" }, { "message a = u8 rule r \"s\" ", "not ", "" },
     };
     for (size_t i = 0; i < NM_COUNT(shapes); i++) {
         struct nm_buffer text = { 0 };
@@ -91,7 +89,8 @@ TEST(settings_change_params_and_are_checked)
     described_close(&d);
 
     settings[0] = "usr=x";
-    CHECK_FAILS(compile(text, &options, &err), "--set usr: there is no such param; the description has user, n");
+    CHECK_FAILS(compile(text, &options, &err),
+                "--set usr: there is no such param; the description has user, n");
     options.ignore_unknown_settings = true;
     CHECK_OK(compile(text, &options, &err));
     settings[1] = "n=ten";
@@ -101,7 +100,9 @@ TEST(settings_change_params_and_are_checked)
 TEST(only_and_skip_choose_the_messages)
 {
     const char *only[] = { "USER", "pass", "quit" }, *skip[] = { "quit" };
-    struct nm_compile_options options = { .hooks = nm_hook_families, .only = { only, 3 }, .skip = { skip, 1 } };
+    struct nm_compile_options options = { .hooks = nm_hook_families,
+                                          .only = { only, 3 },
+                                          .skip = { skip, 1 } };
     struct nm_protocol *protocol = NULL;
     CHECK_OK(nm_protocol_load("ftp", &options, &protocol, &err));
     size_t enabled = 0;
@@ -129,19 +130,22 @@ static void check_extended(const char *text)
 TEST(an_extension_overrides_adds_and_removes_and_its_source_stands_alone)
 {
     char *base = nm_format("%s/base file.nm", scratch_folder());
-    CHECK_OK(nm_file_write(base,
-                           NM_SPAN("\xef\xbb\xbfprotocol p over tcp type who = text = \"old\"\r\n"
-                                   "message hello { command \"HELLO\" \" \" who eol }\r\n"
-                                   "message gone { command \"GONE\" why: text eol }\r\n"
-                                   "message bye { command \"BYE\" eol }\r\n"
-                                   "states { a -> b on hello  b on gone | bye }\r\n"
-                                   "rule short \"s\" size(who) < 9  rule on-gone \"s\" size(why) < 9"),
-                           &err));
+    CHECK_OK(
+        nm_file_write(base,
+                      NM_SPAN("\xef\xbb\xbfprotocol p over tcp type who = text = \"old\"\r\n"
+                              "message hello { command \"HELLO\" \" \" who eol }\r\n"
+                              "message gone { command \"GONE\" why: text eol }\r\n"
+                              "message bye { command \"BYE\" eol }\r\n"
+                              "states { a -> b on hello  b on gone | bye }\r\n"
+                              "rule short \"s\" size(who) < 9  rule on-gone \"s\" size(why) < 9"),
+                      &err));
     char *text = nm_format("extend \"%s\" type who = text = \"new\" remove message gone "
-                           "message added { command \"ADD\" eol }", base);
+                           "message added { command \"ADD\" eol }",
+                           base);
     check_extended(text);
-    CHECK_FAILS(compile(nm_span_of_text(text), &(struct nm_compile_options){ .no_files = true }, &err),
-                "may not read files");
+    CHECK_FAILS(
+        compile(nm_span_of_text(text), &(struct nm_compile_options){ .no_files = true }, &err),
+        "may not read files");
 
     struct described d;
     described_open(&d, text);
@@ -161,7 +165,9 @@ TEST(wildcards_give_way_and_leave_out_final_and_captive_states)
                        "states { a -> b on go  b -> body on go  body -> a on body  b -> a on stop "
                        "* -> end on stop  captive body  final end }");
     const size_t none = NM_NO_STATE;
-    const size_t expected[4][4] = { { 1, 3, none, 0 }, { 2, 0, none, 1 }, { none, none, 0, none }, { none, none, none, none } };
+    const size_t expected[4][4] = {
+        { 1, 3, none, 0 }, { 2, 0, none, 1 }, { none, none, 0, none }, { none, none, none, none }
+    };
     for (size_t i = 0; i < 4; i++)
         assert_memory_equal(d.protocol->states[i].next, expected[i], sizeof expected[i]);
     CHECK(d.protocol->messages[2].captive && !d.protocol->messages[0].captive);
@@ -191,9 +197,25 @@ TEST(written_rules_replace_the_implicit_ones_that_they_cover)
                                 "rule order \"s\" when b: state in {t} must reject");
     const struct nm_rule *left = rule_named(d.protocol, "item-n");
     CHECK(left != NULL && !left->messages[0] && left->messages[1]);
-    CHECK(rule_named(d.protocol, "b-order") == NULL && rule_named(d.protocol, "order")->must_reject);
-    CHECK(rule_named(d.protocol, "sizes")->implied_by.items[0] == rule_named(d.protocol, "b-token"));
+    CHECK(rule_named(d.protocol, "b-order") == NULL &&
+          rule_named(d.protocol, "order")->must_reject);
+    CHECK(rule_named(d.protocol, "sizes")->implied_by.items[0] ==
+          rule_named(d.protocol, "b-token"));
     described_close(&d);
+}
+
+TEST(rules_on_sealed_messages_are_live_unless_the_layer_works_offline)
+{
+    for (int offline = 0; offline <= 1; offline++) {
+        struct described d;
+        char *text = nm_format("protocol p over tcp layer tls %s message a sealed { x: u8  y: u8 } "
+                               "message b { y: u8 } rule x \"s\" x < 9 rule y \"s\" y < 9",
+                               offline ? "offline" : "");
+        described_open(&d, text);
+        CHECK(d.protocol->rules[0].live == !offline && !d.protocol->rules[1].live);
+        described_close(&d);
+        free(text);
+    }
 }
 
 TEST(keywords_are_not_reserved)
@@ -213,4 +235,6 @@ RUN_TESTS(CASE(each_bad_description_gets_its_error), CASE(an_error_shows_the_lin
           CASE(an_extension_overrides_adds_and_removes_and_its_source_stands_alone),
           CASE(wildcards_give_way_and_leave_out_final_and_captive_states),
           CASE(derived_fields_and_states_give_rules),
-          CASE(written_rules_replace_the_implicit_ones_that_they_cover), CASE(keywords_are_not_reserved))
+          CASE(written_rules_replace_the_implicit_ones_that_they_cover),
+          CASE(rules_on_sealed_messages_are_live_unless_the_layer_works_offline),
+          CASE(keywords_are_not_reserved))
