@@ -172,8 +172,10 @@ static enum nm_status read_file(struct reader *reader, struct nm_input *input,
                                 struct nm_recordings *out, struct nm_error *err)
 {
     if (reader->inputs->quiet && nm_path_exists(input->path) && !nm_input_is_regular(input->path))
- return nm_fail(err, NM_BAD_INPUT, "%s can be read only once, and is needed twice; save it to a file", input->path);
-nm_buffer_clear(&reader->content);
+        return nm_fail(err, NM_BAD_INPUT,
+                       "%s can be read only once, and is needed twice; save it to a file",
+                       input->path);
+    nm_buffer_clear(&reader->content);
     NM_TRY(nm_file_read(input->path, MAX_CAPTURE_SIZE, &reader->content, err));
     struct nm_span content = nm_buffer_span(&reader->content);
     if (content.size == 0) {

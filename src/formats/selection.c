@@ -58,7 +58,8 @@ static enum nm_status fail_with_list(const struct picker *picker, const char *ca
     for (size_t i = 0; i < picker->count && listed < MOST_LISTED; i++) {
         const struct nm_cast *cast = &picker->casts[i];
         /* Of a long list, one line for each port says most. */
-        if (picker->count <= MOST_LISTED || (!cast->is_side && nm_map_add(&listed_ports, cast->recording.server_port))) {
+        if (picker->count <= MOST_LISTED ||
+            (!cast->is_side && nm_map_add(&listed_ports, cast->recording.server_port))) {
             list_conversation(&list, cast, i + 1);
             listed++;
         }

@@ -17,8 +17,9 @@ static struct nm_span cell(const struct nm_study *study, const struct nm_exchang
 {
     const struct nm_length_prefix *prefix = &study->framing[NM_FROM_CLIENT].prefix;
     uint64_t value;
-if (exchange->request.is_opening) return NM_SPAN("");
-if (prefix->form != NULL && prefix->form->width == 0 && column > prefix->offset)
+    if (exchange->request.is_opening)
+        return NM_SPAN("");
+    if (prefix->form != NULL && prefix->form->width == 0 && column > prefix->offset)
         column += nm_number_read(prefix->form, exchange->request.bytes, prefix->offset, &value) - 1;
     struct nm_span bytes = nm_span_slice(exchange->request.bytes, column, width);
     return bytes.size == width && !nm_is_marked(&exchange->marks, bytes) ? bytes : NM_SPAN("");
@@ -51,7 +52,7 @@ static struct column measure(const struct nm_study *study, size_t index)
         }
     }
     size_t openings = study->framing[NM_FROM_CLIENT].has_opening ? study->dialogues.count : 0;
-column.usable = column.count * 10 >= (study->requests.count - openings) * 9 && column.count > 0;
+    column.usable = column.count * 10 >= (study->requests.count - openings) * 9 && column.count > 0;
     return column;
 }
 

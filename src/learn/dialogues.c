@@ -48,8 +48,12 @@ static void choose_dialogues(struct nm_study *study, const struct nm_recordings 
 
 /* A datagram needs no prefix to end it, so there one counts only if it fits every datagram. */
 static bool fits_datagrams(const struct nm_length_prefix *prefix, const struct nm_streams *streams)
-{ if (prefix->uncounted > 0) return false; /* too easily met by chance */
- for (size_t s = 0; s < streams->count; s++) { const struct nm_stream *stream = &streams->items[s]; for (size_t i = 0, start = 0; i < stream->chunks.count; i++) {
+{
+    if (prefix->uncounted > 0)
+        return false; /* too easily met by chance */
+    for (size_t s = 0; s < streams->count; s++) {
+        const struct nm_stream *stream = &streams->items[s];
+        for (size_t i = 0, start = 0; i < stream->chunks.count; i++) {
             struct nm_span datagram =
                 nm_span_slice(stream->bytes, start, stream->chunks.items[i].end - start);
             if (nm_length_prefix_measure(prefix, datagram) != datagram.size)
@@ -71,7 +75,10 @@ static bool fits_streams(const struct nm_length_prefix *prefix, const struct nm_
             continue;
         size_t at = 0;
         size_t count = 0;
-        for (size_t size; (size = nm_length_prefix_measure(prefix, nm_span_slice(stream->bytes, at, SIZE_MAX))) > 0; count++)
+        for (size_t size;
+             (size = nm_length_prefix_measure(prefix, nm_span_slice(stream->bytes, at, SIZE_MAX))) >
+             0;
+             count++)
             at += size;
         tried++;
         fitting += at == stream->bytes.size || count >= LEAST_BEFORE_A_BREAK;
@@ -80,7 +87,8 @@ static bool fits_streams(const struct nm_length_prefix *prefix, const struct nm_
 }
 
 /* Some protocols open with a signature or a version, and only then settle into their framing. */
-static void allow_for_opening(struct nm_study *study, const struct nm_streams *sent, const struct nm_streams *received)
+static void allow_for_opening(struct nm_study *study, const struct nm_streams *sent,
+                              const struct nm_streams *received)
 {
     struct nm_stream_framing *framing = &study->framing[NM_FROM_CLIENT];
     if (study->transport == NM_UDP || framing->line_end.size > 0 || framing->prefix.form != NULL)
@@ -102,7 +110,9 @@ static struct nm_stream_framing find_framing(const struct nm_study *study,
     if (framing.line_end.size > 0)
         return framing;
     framing.prefix = nm_find_length_prefix(streams, other);
-    if (framing.prefix.form != NULL && !(study->transport == NM_UDP ? fits_datagrams : fits_streams)(&framing.prefix, streams)) framing.prefix.form = NULL;
+    if (framing.prefix.form != NULL &&
+        !(study->transport == NM_UDP ? fits_datagrams : fits_streams)(&framing.prefix, streams))
+        framing.prefix.form = NULL;
     return framing;
 }
 
@@ -113,12 +123,13 @@ static void split_binary(struct nm_study *study, const struct nm_stream *stream,
     for (size_t at = 0; at < stream->bytes.size && out->count < MOST_EXCHANGES;) {
         struct nm_span rest = nm_span_slice(stream->bytes, at, SIZE_MAX);
         bool is_opening = at == 0 && study->framing[NM_FROM_CLIENT].has_opening;
-size_t size = prefix->form && !is_opening ? nm_length_prefix_measure(prefix, rest)
-                                   : nm_stream_chunk_at(stream, at)->end - at;
+        size_t size = prefix->form && !is_opening ? nm_length_prefix_measure(prefix, rest)
+                                                  : nm_stream_chunk_at(stream, at)->end - at;
         if (size == 0)
             return; /* cut short, or out of step: it teaches nothing */
-        NM_ARENA_PUSH(&study->arena, *out,
-                      (struct nm_request){ .is_opening = is_opening, .bytes = nm_span_slice(rest, 0, size) });
+        NM_ARENA_PUSH(
+            &study->arena, *out,
+            (struct nm_request){ .is_opening = is_opening, .bytes = nm_span_slice(rest, 0, size) });
         at += size;
     }
 }
@@ -192,8 +203,11 @@ static void mark_prefixes(struct nm_study *study)
     const struct nm_length_prefix *prefix = &study->framing[NM_FROM_CLIENT].prefix;
     for (size_t i = 0; prefix->form != NULL && i < study->requests.count; i++) {
         struct nm_exchange *exchange = study->requests.items[i];
-        if (exchange->request.is_opening) continue;
-uint64_t value; size_t width = nm_number_read(prefix->form, exchange->request.bytes, prefix->offset, &value);
+        if (exchange->request.is_opening)
+            continue;
+        uint64_t value;
+        size_t width =
+            nm_number_read(prefix->form, exchange->request.bytes, prefix->offset, &value);
         nm_mark(&exchange->marks, &study->arena,
                 (struct nm_part){ NM_ROLE_LENGTH,
                                   nm_span_slice(exchange->request.bytes, prefix->offset, width),
@@ -210,9 +224,8 @@ void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *eviden
     choose_dialogues(study, &evidence->inputs, streams);
     /* From the inputs alone, so that the replays, which were cut by it, stay in step. */
     study->framing[NM_FROM_CLIENT] = find_framing(study, sent, received);
-allow_for_opening(study, sent, received);
-    for (size_t i = 0; i < study->dialogues.count; i++)
-        pair_up(study, &study->dialogues.items[i], &sent->items[i], &received->items[i]);
+    allow_for_opening(study, sent, received);
+    for (size_t i = 0; i < NM_MIN(sent->count, received->count); i++) pair_up(study, &study->dialogues.items[i], &sent->items[i], &received->items[i]);
     mark_prefixes(study);
     add_replays(study, evidence, received);
     study->framing[NM_FROM_SERVER] = find_framing(study, received, sent);

@@ -32,8 +32,9 @@ static const char *identity(struct nm_study *study, const struct nm_exchange *ex
     if (request->shape == NM_SHAPE_BLOCK)
         return exchange[-1].kind ? nm_arena_format(arena, "%s_body", exchange[-1].kind->name)
                                  : NULL;
-    if (request->is_opening) return "opening";
-struct nm_span items = request->body;
+    if (request->is_opening)
+        return "opening";
+    struct nm_span items = request->body;
     struct nm_span first;
     if (request->shape == NM_SHAPE_COUNTED &&
         nm_take_sized_item(&items, study->framing[NM_FROM_CLIENT].line_end, &first))
@@ -59,7 +60,8 @@ static void join_kind(struct grouping *grouping, struct nm_exchange *exchange)
         if (study->kinds.count == MOST_KINDS)
             return;
         struct nm_request_kind *kind = NM_NEW(&study->arena, struct nm_request_kind, 1);
-        kind->name = nm_name_take(&study->arena, &grouping->names, nm_name_declarable(&study->arena, name, "command"));
+        kind->name = nm_name_take(&study->arena, &grouping->names,
+                                  nm_name_declarable(&study->arena, name, "command"));
         NM_ARENA_PUSH(&study->arena, study->kinds, kind);
         *place = study->kinds.count;
     }
@@ -138,7 +140,7 @@ static void study_side(struct nm_study *study, const struct nm_dialogue *dialogu
 void nm_study_kinds(struct nm_study *study)
 {
     struct grouping grouping = { .study = study };
-    
+
     for (size_t i = 0; i < study->requests.count; i++)
         join_kind(&grouping, study->requests.items[i]);
     nm_map_free(&grouping.places);

@@ -33,7 +33,7 @@ static void write_opening(struct nm_study *study, const char *name, struct nm_bu
         nm_buffer_add_text(out,
                            "# That is too few to tell a message's type from its other fields.\n");
     name = nm_name_from(&study->arena, nm_span_of_text(name ? name : "auto"), "learned");
-nm_buffer_printf(out, "protocol %s over %s", nm_name_declarable(&study->arena, name, "learned"),
+    nm_buffer_printf(out, "protocol %s over %s", nm_name_declarable(&study->arena, name, "learned"),
                      study->transport == NM_TCP ? "tcp" : "udp");
     if (study->port != 0)
         nm_buffer_printf(out, " %u", study->port);

@@ -10,7 +10,8 @@ NM_NEVER_NULL const char *nm_name_from(struct nm_arena *arena, struct nm_span wo
                                        const char *prefix);
 
 /* The name, with the suffix after it if it is one of the language's own words. */
-NM_NEVER_NULL const char *nm_name_declarable(struct nm_arena *arena, const char *name, const char *suffix);
+NM_NEVER_NULL const char *nm_name_declarable(struct nm_arena *arena, const char *name,
+                                             const char *suffix);
 
 /* The name, with a number after it if it has been taken. */
 NM_NEVER_NULL const char *nm_name_take(struct nm_arena *arena, struct nm_map *taken,

@@ -22,7 +22,8 @@ static void add(const struct cutter *cutter, struct nm_part part)
 static size_t printable_run(struct nm_span bytes)
 {
     size_t size = 0;
-    while (size < bytes.size && (isprint(bytes.bytes[size]) || (size > 3 && isspace(bytes.bytes[size]))))
+    while (size < bytes.size &&
+           (isprint(bytes.bytes[size]) || (size > 3 && isspace(bytes.bytes[size]))))
         size++;
     return size;
 }
@@ -83,11 +84,14 @@ static bool match_length(const struct cutter *cutter, struct nm_span bytes, stru
     for (const struct nm_number_form *form = nm_number_forms; form->type != NULL; form++) {
         uint64_t value;
         if (!is_likely_form(cutter, form) || nm_number_read(form, bytes, 0, &value) == 0 ||
-            value < 4) continue;
-bool counts_itself = form->width > 1 && value == bytes.size;
-if (value != bytes.size - form->width && !counts_itself) continue;
-        *out = (struct nm_part){ NM_ROLE_LENGTH, nm_span_slice(bytes, 0, form->width), .form = form,
-                                 .uncounted = (int)beyond - (counts_itself ? (int)form->width : 0) };
+            value < 4)
+            continue;
+        bool counts_itself = form->width > 1 && value == bytes.size;
+        if (value != bytes.size - form->width && !counts_itself)
+            continue;
+        *out =
+            (struct nm_part){ NM_ROLE_LENGTH, nm_span_slice(bytes, 0, form->width), .form = form,
+                              .uncounted = (int)beyond - (counts_itself ? (int)form->width : 0) };
         return true;
     }
     return false;
@@ -109,8 +113,10 @@ static bool match(const struct cutter *cutter, struct nm_span bytes, bool is_las
         return false;
     if (size < bytes.size && bytes.bytes[size] == 0)
         *out = (struct nm_part){ NM_ROLE_TERMINATED, nm_span_slice(bytes, 0, size + 1) };
-    else if (size == bytes.size && is_last) *out = (struct nm_part){ NM_ROLE_OPEN, bytes };
- else *out = (struct nm_part){ NM_ROLE_FIXED, nm_span_slice(bytes, 0, size) };
+    else if (size == bytes.size && is_last)
+        *out = (struct nm_part){ NM_ROLE_OPEN, bytes };
+    else
+        *out = (struct nm_part){ NM_ROLE_FIXED, nm_span_slice(bytes, 0, size) };
     return true;
 }
 
@@ -123,8 +129,8 @@ static void add_numbers(const struct cutter *cutter, struct nm_span bytes, bool 
     while (bytes.size > 0) {
         const struct nm_number_form *form =
             nm_number_form(NM_MIN(bytes.size, 2), cutter->little_endian);
-        add(cutter,
-            (struct nm_part){ NM_ROLE_INTEGER, nm_span_slice(bytes, 0, form->width), .form = form });
+        add(cutter, (struct nm_part){ NM_ROLE_INTEGER, nm_span_slice(bytes, 0, form->width),
+                                      .form = form });
         bytes = nm_span_slice(bytes, form->width, SIZE_MAX);
     }
 }
@@ -145,7 +151,7 @@ static bool is_all_items(struct nm_span bytes, size_t tag, const struct nm_numbe
     bool has_text = false;
     for (size_t size; count < MOST_PARTS / 2 && (size = item_size(bytes, tag, form)) > 0; count++) {
         has_text |= string_size(form, nm_span_slice(bytes, tag, size - tag)) >= form->width + 3;
-bytes = nm_span_slice(bytes, size, SIZE_MAX);
+        bytes = nm_span_slice(bytes, size, SIZE_MAX);
     }
     return bytes.size == 0 && count >= (has_text ? 2 : form->width > 1 ? 3 : 5);
 }
@@ -166,17 +172,20 @@ static bool cut_items(const struct cutter *cutter, struct nm_span bytes)
     const struct nm_number_form *form;
     size_t start = 0;
     for (;; start++) {
- struct nm_span rest = nm_span_slice(bytes, start, SIZE_MAX);
- /* A string after a wide size would pass for a tag of zero and a narrow one. */
- if (start > ITEMS_REACH || printable_run(nm_span_slice(rest, 0, 3)) == 3 || string_size(nm_number_form(2, false), rest) > 0) return false;
- if (find_items(cutter, rest, &tag, &form)) break;
- }
+        struct nm_span rest = nm_span_slice(bytes, start, SIZE_MAX);
+        /* A string after a wide size would pass for a tag of zero and a narrow one. */
+        if (start > ITEMS_REACH || printable_run(nm_span_slice(rest, 0, 3)) == 3 ||
+            string_size(nm_number_form(2, false), rest) > 0)
+            return false;
+        if (find_items(cutter, rest, &tag, &form))
+            break;
+    }
     add_numbers(cutter, nm_span_slice(bytes, 0, start), false);
     for (bytes = nm_span_slice(bytes, start, SIZE_MAX); bytes.size > 0;) {
         size_t size = item_size(bytes, tag, form);
         add_numbers(cutter, nm_span_slice(bytes, 0, tag), false);
-        add(cutter,
-            (struct nm_part){ NM_ROLE_STRING, nm_span_slice(bytes, tag, size - tag), .form = form });
+        add(cutter, (struct nm_part){ NM_ROLE_STRING, nm_span_slice(bytes, tag, size - tag),
+                                      .form = form });
         bytes = nm_span_slice(bytes, size, SIZE_MAX);
     }
     return true;
@@ -210,8 +219,8 @@ static void cut_request(struct cutter *cutter, struct nm_exchange *exchange)
     while (rest.size > 0) {
         const struct nm_part *mark = nm_next_mark(&exchange->marks, rest.bytes);
         size_t gap = mark ? (size_t)(mark->bytes.bytes - rest.bytes) : rest.size;
-        bool is_last = mark == NULL ||
-                       (mark->role == NM_ROLE_CHECKSUM && gap + mark->bytes.size == rest.size);
+        bool is_last =
+            mark == NULL || (mark->role == NM_ROLE_CHECKSUM && gap + mark->bytes.size == rest.size);
         /* What comes before the length or the type must be alike in every message. */
         if (mark != NULL && (mark->role == NM_ROLE_LENGTH || mark->role == NM_ROLE_KIND))
             add_numbers(cutter, nm_span_slice(rest, 0, gap), false);

@@ -72,7 +72,7 @@ struct nm_header_kind {
 struct nm_stream_framing {
     struct nm_span line_end;
     struct nm_length_prefix prefix;
-bool has_opening; /* the first thing written has no such prefix */
+    bool has_opening; /* the first thing written has no such prefix */
 };
 
 struct nm_study {

@@ -59,8 +59,9 @@ static long line_end_votes(const struct nm_streams *streams, struct nm_span line
             bool ends_so = line_end.bytes[0] == '\r' || line_end.bytes[0] == '\n' ||
                            nm_span_ends_with(turn, line_end);
             /* A binary header may hold a line end, so a very short line needs text after it. */
-size_t line = size < 4 && nm_is_text(line_end) ? 8 : size;
-bool fits = size != NM_NOT_FOUND && (size > 0 || nm_is_text(line_end)) && ends_so && nm_is_text(nm_span_slice(turn, 0, NM_MIN(line, OPENING_SIZE)));
+            size_t line = size < 4 && nm_is_text(line_end) ? 8 : size;
+            bool fits = size != NM_NOT_FOUND && (size > 0 || nm_is_text(line_end)) && ends_so &&
+                        nm_is_text(nm_span_slice(turn, 0, NM_MIN(line, OPENING_SIZE)));
             votes += fits ? 1 : -1;
             start = chunk->end;
         }

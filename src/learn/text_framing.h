@@ -17,8 +17,8 @@ enum nm_shape {
 struct nm_request {
     enum nm_shape shape;
     bool is_opening; /* a session's first, and not framed like the rest */
-struct nm_span bytes;
- struct nm_span line;    /* the first, without its end */
+    struct nm_span bytes;
+    struct nm_span line;    /* the first, without its end */
     struct nm_span headers; /* their lines, without the empty one */
     struct nm_span body;
     struct nm_span body_size; /* the digits that give it, inside the line or the headers */

@@ -18,7 +18,7 @@ static bool is_block(const struct nm_request_kind *kind)
 
 static bool is_opening(const struct nm_request_kind *kind)
 {
-return kind->examples.items[0]->request.is_opening;
+    return kind->examples.items[0]->request.is_opening;
 }
 
 static bool is_step(const struct machine *machine, const struct nm_request_kind *kind)
@@ -44,7 +44,10 @@ static const struct nm_request_kind *next_step(const struct machine *machine)
         kind = own;
         leads_on |= dialogue->exchanges.count > machine->step_count + 2;
     }
-    return (leads_on || (kind != NULL && is_opening(kind))) && kind->block == NULL && !is_step(machine, kind) ? kind : NULL;
+    return (leads_on || (kind != NULL && is_opening(kind))) && kind->block == NULL &&
+                   !is_step(machine, kind)
+               ? kind
+               : NULL;
 }
 
 /* The state after so many steps. */
@@ -109,6 +112,7 @@ void nm_write_states(const struct nm_study *study, struct nm_buffer *out)
     for (size_t i = 0; i < machine.step_count; i++)
         write_move(&machine, i, "after", machine.steps[i]);
     write_last_state(&machine);
-if (machine.step_count > 0 && is_opening(machine.steps[0])) nm_buffer_add_text(out, "    captive start\n");
+    if (machine.step_count > 0 && is_opening(machine.steps[0]))
+        nm_buffer_add_text(out, "    captive start\n");
     nm_buffer_add_text(out, "}\n");
 }

@@ -130,8 +130,10 @@ SHAPES = {
         (varint(0x10, b"\0\4name"), varint(0x20, b"\0\0")),
         (varint(0x30, b"\0\5topic" + b"x" * 300), b""), (varint(0xc0, b""), varint(0xd0, b""))],
     "paged": [
-        (paged(0, b"\3SELECT 1"), paged(1, b"\0\0\0\2\0")), (paged(0, b"\2shop"), paged(1, b"\0\0")),
-        (paged(0, b"\3SELECT name FROM t"), paged(1, b"\xff\x7a\4no table")), (paged(0, b"\1"), b"")],
+        (paged(0, b"\3SELECT 1"), paged(1, b"\0\0\0\2\0")),
+        (paged(0, b"\2shop"), paged(1, b"\0\0")),
+        (paged(0, b"\3SELECT name FROM t"), paged(1, b"\xff\x7a\4no table")),
+        (paged(0, b"\1"), b"")],
     "opening": [
         (struct.pack(">II", 18, 3 << 16) + b"user\0bob\0\0", lettered(b"R", b"\0\0\0\0")),
         (lettered(b"Q", b"select 1\0"), lettered(b"C", b"SELECT 1\0")),

@@ -37,7 +37,8 @@ def test_what_is_exported_reads_back_the_same(form, login, tmp_path):
 def test_a_replay_file_has_a_size_before_each_message(tmp_path):
     (tmp_path / "seed").write_bytes(b"\xef\xbb\xbfUSER bob\r\nQUIT\r\n")
     export(tmp_path / "seed", "aflnet", tmp_path / "out")
-    assert (tmp_path / "out" / "seed.replay").read_bytes() == b"\n\0\0\0USER bob\r\n\6\0\0\0QUIT\r\n"
+    replay = tmp_path / "out" / "seed.replay"
+    assert replay.read_bytes() == b"\n\0\0\0USER bob\r\n\6\0\0\0QUIT\r\n"
 
 
 def test_each_session_gets_a_file_even_where_names_collide(tmp_path):
@@ -75,8 +76,8 @@ def test_an_empty_file_is_named_and_a_missing_one_is_an_error(login, tmp_path):
 
 def test_a_description_tells_a_stream_from_the_replay_file_that_it_resembles(tmp_path):
     sent = [struct.pack("<I", len(body)) + body for body in (b"\1ab", b"\2abcdef")]
-    (tmp_path / "x.nm").write_text("protocol x over tcp\n" + "".join(
-        "message m%d { n: u32le := size(rest)  u8 command = %d  bytes }\n" % (n, n) for n in (1, 2)))
+    layout = "message m{0} {{ n: u32le := size(rest)  u8 command = {0}  bytes }}\n"
+    (tmp_path / "x.nm").write_text("protocol x over tcp\n" + layout.format(1) + layout.format(2))
     (tmp_path / "stream").write_bytes(b"".join(sent))
     assert split(tmp_path / "x.nm", tmp_path / "stream") == sent
 
@@ -86,7 +87,8 @@ def test_tshark_finds_nothing_wrong_with_a_written_capture(tmp_path):
     (tmp_path / "seed").write_bytes(b"USER " + b"a" * 70000 + b"\r\nQUIT\r\n")
     [path] = export(tmp_path / "seed", "pcap", tmp_path / "out", "--protocol", "ftp")
     fields = subprocess.run(
-        ["tshark", "-n", "-r", path, "-o", "tcp.check_checksum:TRUE", "-o", "ip.check_checksum:TRUE",
+        ["tshark", "-n", "-r", path,
+         "-o", "tcp.check_checksum:TRUE", "-o", "ip.check_checksum:TRUE",
          "-T", "fields", "-e", "ip.checksum.status", "-e", "tcp.checksum.status",
          "-e", "_ws.malformed", "-e", "tcp.analysis.flags", "-e", "ftp.request.command"],
         capture_output=True, text=True, check=True).stdout.splitlines()
@@ -138,8 +140,9 @@ def test_a_script_finds_a_named_field_and_mends_the_size_over_it(tmp_path):
 
     def dialogue(ticket):
         body = "<%s>" % ticket
+        use = "USE %d %x\r\n%s" % (len(body), zlib.crc32(body.encode()), body)
         return text(("HELLO\r\n", "200\r\nNo-Ticket: 1\r\nticket: %s;ttl\r\n\r\n" % ticket),
-                    ("USE %d %x\r\n%s" % (len(body), zlib.crc32(body.encode()), body), "200\r\n\r\n"))
+                    (use, "200\r\n\r\n"))
 
     (tmp_path / "one.pcap").write_bytes(capture([dialogue("old")]))
     [script] = export(tmp_path / "one.pcap", "python", tmp_path, "--protocol", tmp_path / "x.nm")
