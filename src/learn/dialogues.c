@@ -225,7 +225,8 @@ void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *eviden
     /* From the inputs alone, so that the replays, which were cut by it, stay in step. */
     study->framing[NM_FROM_CLIENT] = find_framing(study, sent, received);
     allow_for_opening(study, sent, received);
-    for (size_t i = 0; i < NM_MIN(sent->count, received->count); i++) pair_up(study, &study->dialogues.items[i], &sent->items[i], &received->items[i]);
+    for (size_t i = 0; i < NM_MIN(sent->count, received->count); i++)
+        pair_up(study, &study->dialogues.items[i], &sent->items[i], &received->items[i]);
     mark_prefixes(study);
     add_replays(study, evidence, received);
     study->framing[NM_FROM_SERVER] = find_framing(study, received, sent);
