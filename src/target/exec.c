@@ -128,3 +128,19 @@ void nm_exec_server(const struct nm_target_config *config, const struct nm_launc
     execvp(config->command[0], config->command);
     give_up(config->command[0]);
 }
+
+void nm_exec_guest(const struct nm_target_config *config, int words, int output, bool one_user)
+{
+    struct nm_buffer text = { 0 };
+    if (dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0 ||
+        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 || !nm_fd_read_all(words, &text))
+        give_up("starting a command in the sandbox");
+    nm_fd_close_others(NULL, 0);
+    NM_ARRAY(char *) command = { 0 };
+    for (size_t at = 0; at < text.size; at += strlen((char *)text.bytes + at) + 1)
+        NM_PUSH(command, (char *)text.bytes + at);
+    NM_PUSH(command, NULL);
+    struct nm_target_config guest = *config;
+    guest.command = command.items;
+    nm_exec_server(&guest, &(struct nm_launch){ 0 }, one_user);
+}

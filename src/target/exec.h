@@ -11,4 +11,8 @@ void nm_raise_descriptor_limit(void);
 _Noreturn void nm_exec_server(const struct nm_target_config *config, const struct nm_launch *launch,
                               bool one_user);
 
+/* The same for a guest: see nm_keeper_run_guest. */
+_Noreturn void nm_exec_guest(const struct nm_target_config *config, int words, int output,
+                             bool one_user);
+
 #endif

@@ -21,7 +21,10 @@ enum note_kind {
     NOTE_READY,   /* with the root, the scratch space and each forward's listener */
     NOTE_SOCKETS, /* asked by us, and sent back with the sockets, or with errno as its value */
     NOTE_NETWORK, /* sent by us, with the network namespace in which to make sockets from now on */
+    NOTE_ADD_NETWORK, /* asked by us, and sent back with the earlier namespace and the new one */
+    NOTE_RUN_GUEST,   /* sent by us, with its words and its output */
     NOTE_COMMAND_ENDED,
+    NOTE_GUEST_ENDED,
 };
 
 struct note {
@@ -49,7 +52,7 @@ struct duty {
     const char *folder;
     int channel, input, output;
     bool lends_terminal;
-    pid_t command;
+    pid_t command, guest;
 };
 
 static bool send_parcel(int channel, struct parcel *parcel)
@@ -181,31 +184,54 @@ static enum nm_status prepare(struct duty *duty, struct parcel *ready, struct nm
     return NM_OK;
 }
 
-static bool serve_request(int channel)
+static void make_sockets(struct parcel *parcel)
 {
-    struct parcel parcel;
-    if (!receive_parcel(channel, &parcel, 0))
-        return false;
-    if (parcel.note.kind == NOTE_NETWORK) {
-        setns(parcel.fds[0], CLONE_NEWNET);
-        empty_parcel(&parcel);
-        return true;
-    }
-    const struct nm_socket_kind *kind = &parcel.note.socket;
-    size_t wanted = (size_t)parcel.note.value;
-    while (parcel.fd_count < wanted) {
+    const struct nm_socket_kind *kind = &parcel->note.socket;
+    size_t wanted = (size_t)parcel->note.value;
+    while (parcel->fd_count < wanted) {
         int fd = socket(kind->family, kind->type | SOCK_NONBLOCK, kind->protocol);
         if (fd < 0)
             break;
-        parcel.fds[parcel.fd_count++] = fd;
+        parcel->fds[parcel->fd_count++] = fd;
     }
-    parcel.note.value = parcel.fd_count == wanted ? 0 : errno;
-    bool sent = send_parcel(channel, &parcel);
+    parcel->note.value = parcel->fd_count == wanted ? 0 : errno;
+}
+
+static void add_network(struct parcel *parcel)
+{
+    struct nm_error err;
+    parcel->fds[parcel->fd_count++] = open("/proc/self/ns/net", O_RDONLY);
+    if (nm_sandbox_new_network(&err) == NM_OK)
+        parcel->fds[parcel->fd_count++] = open("/proc/self/ns/net", O_RDONLY);
+    parcel->note.value = errno;
+}
+
+static void run_guest(struct duty *duty, int words, int output)
+{
+    duty->guest = fork();
+    if (duty->guest == 0)
+        nm_exec_guest(duty->config, words, output, duty->plan.one_user);
+}
+
+static bool serve_request(struct duty *duty)
+{
+    struct parcel parcel;
+    if (!receive_parcel(duty->channel, &parcel, 0))
+        return false;
+    bool sent = true;
+    if (parcel.note.kind == NOTE_NETWORK) {
+        setns(parcel.fds[0], CLONE_NEWNET);
+    } else if (parcel.note.kind == NOTE_RUN_GUEST) {
+        run_guest(duty, parcel.fds[0], parcel.fds[1]);
+    } else {
+        (parcel.note.kind == NOTE_SOCKETS ? make_sockets : add_network)(&parcel);
+        sent = send_parcel(duty->channel, &parcel);
+    }
     empty_parcel(&parcel);
     return sent;
 }
 
-static void serve(const struct duty *duty)
+static void serve(struct duty *duty)
 {
     sigset_t deaths;
     sigemptyset(&deaths);
@@ -217,11 +243,12 @@ static void serve(const struct duty *duty)
         struct signalfd_siginfo death;
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-            if (ended == duty->command)
-                send_note(duty->channel, NOTE_COMMAND_ENDED, status);
+            if (ended == duty->command || ended == duty->guest)
+                send_note(duty->channel,
+                          ended == duty->guest ? NOTE_GUEST_ENDED : NOTE_COMMAND_ENDED, status);
         if (poll(fds, NM_COUNT(fds), -1) <= 0)
             continue;
-        if ((fds[0].revents != 0 && !serve_request(duty->channel)) ||
+        if ((fds[0].revents != 0 && !serve_request(duty)) ||
             (fds[1].revents != 0 && read(fds[1].fd, &death, sizeof death) < 0))
             return;
     }
@@ -262,14 +289,19 @@ static _Noreturn void run_keeper(struct duty *duty)
 
 /* Our side. */
 
-/* The next parcel but those about the command's end, which are noted. */
+/* The next parcel but those about a command's end, which are noted. */
 static bool receive_from(struct nm_keeper *keeper, struct parcel *parcel, int flags)
 {
     while (receive_parcel(keeper->channel, parcel, flags)) {
-        if (parcel->note.kind != NOTE_COMMAND_ENDED)
+        if (parcel->note.kind == NOTE_COMMAND_ENDED) {
+            keeper->command_ended = true;
+            keeper->command_status = parcel->note.value;
+        } else if (parcel->note.kind == NOTE_GUEST_ENDED) {
+            keeper->guest_ended = true;
+            keeper->guest_status = parcel->note.value;
+        } else {
             return true;
-        keeper->command_ended = true;
-        keeper->command_status = parcel->note.value;
+        }
     }
     return false;
 }
@@ -405,6 +437,26 @@ enum nm_status nm_keeper_sockets(struct nm_keeper *keeper, struct nm_socket_kind
 void nm_keeper_join_network(struct nm_keeper *keeper, int network)
 {
     send_parcel(keeper->channel, &(struct parcel){ { NOTE_NETWORK }, { network }, 1 });
+}
+
+enum nm_status nm_keeper_add_network(struct nm_keeper *keeper, int *earlier, int *added,
+                                     struct nm_error *err)
+{
+    struct parcel parcel = { .note = { NOTE_ADD_NETWORK } };
+    if (!send_parcel(keeper->channel, &parcel) || !receive_from(keeper, &parcel, 0))
+        return keeper_lost(err);
+    if (parcel.fd_count != 2) {
+        empty_parcel(&parcel);
+        return nm_fail_errno(err, parcel.note.value, "making a second network in the sandbox");
+    }
+    *earlier = parcel.fds[0];
+    *added = parcel.fds[1];
+    return NM_OK;
+}
+
+void nm_keeper_run_guest(struct nm_keeper *keeper, int words, int output)
+{
+    send_parcel(keeper->channel, &(struct parcel){ { NOTE_RUN_GUEST }, { words, output }, 2 });
 }
 
 void nm_keeper_catch_up(struct nm_keeper *keeper)

@@ -18,6 +18,8 @@ struct nm_keeper {
     bool has_our_terminal;
     bool command_ended; /* the process that ran the command; a daemon outlives it */
     int command_status;
+    bool guest_ended;
+    int guest_status;
 };
 
 struct nm_socket_kind {
@@ -39,7 +41,15 @@ NM_MUST_USE enum nm_status nm_keeper_sockets(struct nm_keeper *keeper, struct nm
 /* Later sockets are made in this network namespace. */
 void nm_keeper_join_network(struct nm_keeper *keeper, int network);
 
-/* Brings `command_ended` up to date. */
+/* Makes a second network in the sandbox, and joins it. The caller closes both namespaces. */
+NM_MUST_USE enum nm_status nm_keeper_add_network(struct nm_keeper *keeper, int *earlier, int *added,
+                                                 struct nm_error *err);
+
+/* Runs one more command, the guest, in the network last joined. `words` is a file that holds its
+ * words, each ended by a zero byte. It has no input, and writes to `output`. */
+void nm_keeper_run_guest(struct nm_keeper *keeper, int words, int output);
+
+/* Brings `command_ended` and `guest_ended` up to date. */
 void nm_keeper_catch_up(struct nm_keeper *keeper);
 
 /* Tells it to end. It cannot until we have reaped the tasks that we trace. */

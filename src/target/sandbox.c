@@ -155,6 +155,13 @@ static enum nm_status raise_loopback(struct nm_error *err)
     return NM_OK;
 }
 
+enum nm_status nm_sandbox_new_network(struct nm_error *err)
+{
+    if (unshare(CLONE_NEWNET) != 0)
+        return nm_fail_errno(err, errno, "making a network namespace");
+    return raise_loopback(err);
+}
+
 /* Takes the kernel's timers out of a conversation. A kernel that lacks a setting is only slower. */
 static void tune_network(int settings)
 {
@@ -184,9 +191,9 @@ enum nm_status nm_sandbox_enter(const struct nm_mount_plan *plan, void (*ask_for
             return nm_fail_errno(err, errno, "making a user namespace");
         ask_for_ids(channel);
     }
-    if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) != 0)
-        return nm_fail_errno(err, errno, "making a network namespace");
-    NM_TRY(raise_loopback(err));
+    if (unshare(CLONE_NEWIPC | CLONE_NEWUTS) != 0)
+        return nm_fail_errno(err, errno, "making IPC and host name namespaces");
+    NM_TRY(nm_sandbox_new_network(err));
     tune_network(settings);
     return plan->one_user ? nm_fake_ids_install(NM_IDS_LIBRARY, err) : NM_OK;
 }

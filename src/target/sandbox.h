@@ -27,6 +27,9 @@ NM_MUST_USE enum nm_status nm_sandbox_enter(const struct nm_mount_plan *plan,
                                             void (*ask_for_ids)(int channel), int channel,
                                             int *scratch, struct nm_error *err);
 
+/* In the child: moves it into a new network that has only loopback. */
+NM_MUST_USE enum nm_status nm_sandbox_new_network(struct nm_error *err);
+
 /* Says what to do about a sandbox that could not be made. */
 void nm_sandbox_advise(struct nm_error *err);
 

@@ -1,0 +1,31 @@
+/* Carries what a client and the server say through the doors, and records it. */
+#ifndef NM_TARGET_BRIDGE_H
+#define NM_TARGET_BRIDGE_H
+
+#include "target/doors.h"
+
+enum { NM_MAX_BRIDGE_LINKS = 256, NM_MAX_BRIDGE_BYTES = 16 << 20 };
+
+struct nm_link;
+
+struct nm_bridge {
+    struct nm_doors doors;
+    uint16_t port; /* the server's: a conversation with it is a session */
+    struct nm_arena *arena;
+    struct nm_recordings sessions; /* in the arena */
+    NM_ARRAY(struct nm_link) links;
+    NM_ARRAY(struct pollfd) watched;
+    size_t recorded_bytes;
+    bool is_full; /* a limit was met */
+};
+
+/* `usual_port`, unless it is 0, leads to the server too. Free the bridge after a failure too. */
+NM_MUST_USE enum nm_status nm_bridge_init(struct nm_bridge *bridge, struct nm_server *server,
+                                          uint16_t usual_port, struct nm_arena *arena,
+                                          struct nm_error *err);
+void nm_bridge_free(struct nm_bridge *bridge);
+
+/* Waits for traffic, at most so long, and moves it. False when there was none. */
+bool nm_bridge_carry(struct nm_bridge *bridge, int milliseconds);
+
+#endif

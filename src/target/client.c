@@ -1,0 +1,201 @@
+#include "target/client.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "target/bridge.h"
+#include "target/fd.h"
+#include "target/server_parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define KEY_LOG_PATH "/dev/shm/nearmiss-keys.log"
+
+enum { TICK_MS = 10, MAX_LOG = 8 << 20, LOG_CHUNK = 64 << 10, SHOWN_OUTPUT = 1500 };
+
+/* A client that has spoken, and then does nothing for so long, is a daemon whose work is done. */
+static const double rest_seconds = 5;
+
+struct visit {
+    const struct nm_client_config *client;
+    struct nm_server *server;
+    struct nm_bridge bridge;
+    int output_fd;
+    struct nm_buffer output;
+    bool timed_out;
+};
+
+static enum nm_status start_server(struct nm_target_config *target, bool either_transport,
+                                   struct nm_server **out, struct nm_error *err)
+{
+    const struct nm_launch launch = { 0 };
+    target->plain = true;
+    enum nm_status status = nm_server_start(target, &launch, out, err);
+    if (status != NM_BAD_SERVER || !either_transport)
+        return status;
+    struct nm_error second;
+    target->transport = target->transport == NM_TCP ? NM_UDP : NM_TCP;
+    return nm_server_start(target, &launch, out, &second) == NM_OK ? NM_OK : status;
+}
+
+static enum nm_status start_client(struct visit *visit, struct nm_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return nm_fail_errno(err, errno, "making a pipe for the client");
+    NM_SCOPED_FD output = ends[1];
+    visit->output_fd = ends[0];
+    fcntl(visit->output_fd, F_SETFL, O_NONBLOCK);
+    fchmod(output, 0666); /* a client that has dropped root may open /dev/stderr */
+
+    char port[32];
+    snprintf(port, sizeof port, "NEARMISS_PORT=%u", visit->bridge.port);
+    const char *key_log = "SSLKEYLOGFILE=" KEY_LOG_PATH;
+    const char *words[] = { "env", port, key_log, "/bin/sh", "-c", visit->client->command };
+    NM_SCOPED_FD file = memfd_create("client", MFD_CLOEXEC);
+    for (size_t i = 0; i < NM_COUNT(words); i++)
+        if (file < 0 || !nm_write_all(file, nm_span_of(words[i], strlen(words[i]) + 1)))
+            return nm_fail_errno(err, errno, "passing the client's command to the sandbox");
+    nm_keeper_join_network(&visit->server->keeper, visit->bridge.doors.networks[NM_FROM_CLIENT]);
+    nm_keeper_run_guest(&visit->server->keeper, file, output);
+    return NM_OK;
+}
+
+/* Adds what can be read now, up to a limit. The older half gives way when the log is too long. */
+static void read_log(int fd, struct nm_buffer *log)
+{
+    for (size_t total = 0; total < MAX_LOG / 2;) {
+        if (log->size > MAX_LOG)
+            nm_buffer_replace(log, 0, MAX_LOG / 2, NM_SPAN(""));
+        ssize_t got = read(fd, nm_buffer_reserve(log, LOG_CHUNK), LOG_CHUNK);
+        if (got <= 0)
+            return;
+        log->size += (size_t)got;
+        total += (size_t)got;
+    }
+}
+
+static bool has_spoken(const struct visit *visit)
+{
+    for (size_t i = 0; i < visit->bridge.sessions.count; i++)
+        if (nm_recording_has(&visit->bridge.sessions.items[i], NM_FROM_CLIENT))
+            return true;
+    return false;
+}
+
+static void attend(struct visit *visit)
+{
+    struct nm_server *server = visit->server;
+    double began = nm_clock_seconds(), active = began;
+    while (!visit->bridge.is_full && !visit->timed_out) {
+        nm_keeper_catch_up(&server->keeper);
+        /* Looked at before the traffic, so that an idle server's last reply is still carried. */
+        bool idle = nm_server_idle(server), ended = server->keeper.guest_ended;
+        bool moved = nm_bridge_carry(&visit->bridge, TICK_MS);
+        nm_server_output(server);
+        read_log(visit->output_fd, &visit->output);
+        double now = nm_clock_seconds();
+        if (moved)
+            active = now;
+        else if (idle && (ended || (now - active > rest_seconds && has_spoken(visit))))
+            return;
+        visit->timed_out = now - began > visit->client->seconds;
+    }
+}
+
+static void add_output(struct nm_buffer *text, const char *whose, struct nm_span output)
+{
+    struct nm_buffer shown = { 0 };
+    output = nm_span_trim(output);
+    nm_text_printable(
+        &shown, nm_span_slice(output, output.size - NM_MIN(output.size, SHOWN_OUTPUT), SIZE_MAX));
+    nm_buffer_replace(&shown, 0, shown.size - NM_MIN(shown.size, SHOWN_OUTPUT), NM_SPAN(""));
+    if (shown.size > 0)
+        nm_buffer_printf(text, "\nThe %s's last output:\n%s", whose, nm_buffer_text(&shown));
+    nm_buffer_free(&shown);
+}
+
+static enum nm_status fail_client(struct visit *visit, struct nm_error *err)
+{
+    const struct nm_keeper *keeper = &visit->server->keeper;
+    struct nm_buffer text = { 0 };
+    if (!keeper->guest_ended)
+        nm_buffer_printf(&text, "the client was stopped after %g seconds", visit->client->seconds);
+    else if (WIFSIGNALED(keeper->guest_status))
+        nm_buffer_printf(&text, "the client died of signal %d", WTERMSIG(keeper->guest_status));
+    else
+        nm_buffer_printf(&text, "the client ended with exit status %d",
+                         WEXITSTATUS(keeper->guest_status));
+    if (has_spoken(visit))
+        nm_buffer_add_text(&text, ". To use its sessions all the same, end it with \"|| true\".");
+    else
+        nm_buffer_printf(&text,
+                         ", and had sent nothing to the server, which is on the loopback "
+                         "address at port %u ($NEARMISS_PORT).",
+                         visit->bridge.port);
+    add_output(&text, "client", nm_buffer_span(&visit->output));
+    add_output(&text, "server", nm_server_output(visit->server));
+    nm_error_write(err, 0, "--client: %s", nm_buffer_text(&text));
+    nm_buffer_free(&text);
+    return NM_BAD_INPUT;
+}
+
+static struct nm_span key_log_of(const struct visit *visit, struct nm_arena *arena)
+{
+    struct nm_buffer log = { 0 };
+    NM_SCOPED_FD file = nm_server_open_file(visit->server, KEY_LOG_PATH);
+    if (file >= 0)
+        read_log(file, &log);
+    nm_buffer_add_byte(&log, '\n');
+    nm_buffer_add(&log, nm_buffer_span(&visit->output));
+    struct nm_span copy = nm_arena_copy(arena, nm_buffer_span(&log));
+    nm_buffer_free(&log);
+    return copy;
+}
+
+static enum nm_status host(struct visit *visit, struct nm_error *err)
+{
+    const struct nm_keeper *keeper = &visit->server->keeper;
+    NM_TRY(start_client(visit, err));
+    attend(visit);
+    if (!has_spoken(visit) || (keeper->guest_ended && keeper->guest_status != 0))
+        return fail_client(visit, err);
+    if (visit->bridge.is_full)
+        nm_warn("the client was stopped at the limit of %d connections or %d MiB",
+                NM_MAX_BRIDGE_LINKS, NM_MAX_BRIDGE_BYTES >> 20);
+    else if (visit->timed_out && !keeper->guest_ended)
+        nm_warn("the client was stopped after %g seconds; --client-time gives it longer",
+                visit->client->seconds);
+    else if (!keeper->guest_ended)
+        nm_note("the client was stopped after %g seconds of silence", rest_seconds);
+    return NM_OK;
+}
+
+enum nm_status nm_client_run(const struct nm_client_config *client, struct nm_target_config target,
+                             struct nm_arena *arena, struct nm_client_result *out,
+                             struct nm_error *err)
+{
+    if (target.executor == NM_EXECUTOR_CONNECT || target.no_sandbox)
+        return nm_fail(err, NM_BAD_INPUT, "--client runs in the sandbox, so it cannot go with %s",
+                       target.executor == NM_EXECUTOR_CONNECT ? "--connect" : "--no-sandbox");
+    struct visit visit = { .client = client, .output_fd = -1 };
+    NM_TRY(start_server(&target, client->either_transport, &visit.server, err));
+    enum nm_status status =
+        nm_bridge_init(&visit.bridge, visit.server, target.usual_port, arena, err);
+    if (status == NM_OK)
+        status = host(&visit, err);
+    nm_bridge_free(&visit.bridge);
+    *out = (struct nm_client_result){ .key_log = key_log_of(&visit, arena) };
+    for (size_t i = 0; i < visit.bridge.sessions.count; i++)
+        if (nm_recording_has(&visit.bridge.sessions.items[i], NM_FROM_CLIENT))
+            NM_ARENA_PUSH(arena, out->sessions, visit.bridge.sessions.items[i]);
+    nm_server_stop(visit.server);
+    nm_fd_close(&visit.output_fd);
+    nm_buffer_free(&visit.output);
+    return status;
+}
