@@ -234,7 +234,7 @@ static enum nm_status begin(struct nm_player *player, struct nm_error *err)
     struct nm_answer answer;
     NM_TRY(nm_target_begin(player->target, &answer, err));
     receive(player, &answer);
-    if (player->config.tls)
+    if (player->config.tls || player->config.protocol->over_tls)
         NM_TRY(start_tls_on_connect(player, err));
     progress->greeting = last_reply(&progress->session, 0);
     return NM_OK;

@@ -136,3 +136,10 @@ def test_the_tls_option_says_when_the_server_speaks_plain_text(scratch, identity
     done = nearmiss("replay", mail_case(scratch, "NOOP"), "--tls", "--", *mail_server(identity),
                     status=3)
     assert "greeted us in plain text" in done.stderr
+
+
+def test_a_description_can_ask_for_tls_on_connecting(scratch, identity):
+    (scratch / "smtps.nm").write_text("extend smtp\nprotocol smtp over tls 465\n")
+    done = nearmiss("replay", mail_case(scratch, "NOOP"), "--protocol", scratch / "smtps.nm",
+                    "--", *mail_server(identity, "--on-connect"))
+    assert "250 6 bytes in TLSv1.3" in done.stdout
