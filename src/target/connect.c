@@ -32,6 +32,8 @@ struct remote {
     bool greets;
     unsigned silent_greetings;
     struct nm_buffer probe; /* a session's first message, of those that drew a reply */
+    uint16_t probes_varied;
+    bool ignores_repeats;
 
     double next_session; /* the earliest that the rate limit allows */
     bool is_down, went_silent, is_first_message;
@@ -101,8 +103,8 @@ static bool dial(struct remote *remote)
     return failure == 0;
 }
 
-/* The health check: a connection, then the greeting or a reply that the server is known to give. */
-static enum nm_outcome check_health(struct remote *remote)
+/* A connection, then the greeting or a reply that the server is known to give. */
+static enum nm_outcome send_probe(struct remote *remote)
 {
     struct nm_wire *wire = &remote->wire;
     if (!dial(remote))
@@ -120,6 +122,37 @@ static enum nm_outcome check_health(struct remote *remote)
     return answered || (was_closed && !was_cut) ? NM_OUTCOME_FINISHED
            : was_cut                            ? NM_OUTCOME_CRASHED
                                                 : NM_OUTCOME_HUNG;
+}
+
+static void flip_probe_start(struct remote *remote)
+{
+    remote->probe.bytes[0] ^= (uint8_t)remote->probes_varied;
+    remote->probe.bytes[1] ^= (uint8_t)(remote->probes_varied >> 8);
+}
+
+static enum nm_outcome send_varied_probe(struct remote *remote)
+{
+    remote->probes_varied++;
+    flip_probe_start(remote);
+    enum nm_outcome outcome = send_probe(remote);
+    flip_probe_start(remote);
+    return outcome;
+}
+
+/* A server may take a datagram that it has seen for a retransmission, and answer the old port or
+ * not at all. Such requests tend to start with an identifier, so the probe is tried both as it was
+ * and with another start, the way that worked last time first. */
+static enum nm_outcome check_health(struct remote *remote)
+{
+    if (remote->config.transport != NM_UDP || remote->probe.size < sizeof remote->probes_varied)
+        return send_probe(remote);
+    enum nm_outcome outcome = NM_OUTCOME_HUNG;
+    for (int way = 0; way < 2 && outcome == NM_OUTCOME_HUNG; way++) {
+        outcome = remote->ignores_repeats ? send_varied_probe(remote) : send_probe(remote);
+        if (outcome == NM_OUTCOME_HUNG)
+            remote->ignores_repeats = !remote->ignores_repeats;
+    }
+    return outcome;
 }
 
 /* It is not waited for, since it may be the server itself, and its output is not ours to show. */
