@@ -345,7 +345,8 @@ static void complete(struct nm_composer *composer)
 
 void nm_compose_way_on(struct nm_composer *composer)
 {
-    while (go_deeper(composer))
+    /* Bounded, because a message whose bytes read back as another's may lead nowhere. */
+    for (size_t left = composer->protocol->state_count; left > 0 && go_deeper(composer); left--)
         continue;
     complete(composer);
     size_t end = nearest_state(composer, NULL);
