@@ -1,5 +1,6 @@
 #include "play/player.h"
 
+#include "base/clock.h"
 #include "crypto/tls.h"
 #include "play/guard.h"
 #include "play/parking.h"
@@ -72,7 +73,9 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
         return nm_fail(err, NM_BAD_INPUT, "--tls needs a protocol that runs over TCP");
     struct nm_player *player = nm_alloc(1, sizeof *player);
     player->config = *config;
-    player->rng.state = config->seed;
+    /* A server that outlives us would take a repeated cookie or nonce for a retransmission. */
+    bool is_connected = config->target.executor == NM_EXECUTOR_CONNECT;
+    player->rng.state = is_connected ? nm_mix(config->seed, nm_clock_nanoseconds()) : config->seed;
     player->progress = &player->own;
     nm_progress_init(&player->own, config->protocol);
     nm_session_init(&player->probe, config->protocol, 0);
