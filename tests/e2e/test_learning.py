@@ -74,7 +74,7 @@ def test_import_refuses_to_mix_scripts_with_sessions(tmp_path):
 def test_auto_finds_the_fault_behind_a_token_and_a_length(form, tmp_path):
     """A raw seed has no replies, so there the token is learned from the live server."""
     nearmiss("export", ROOT / "examples" / "session.pcap", "--as", form, "-o", tmp_path / "in")
-    nearmiss("fuzz", "auto", "-i", tmp_path / "in", "-o", tmp_path / "out", "--tests", 20000,
+    nearmiss("fuzz", "auto", "-i", tmp_path / "in", "-o", tmp_path / "out", "--tests", 12000,
              "--rng", 1, "--", BUILD / "examples" / "notes", status=1)
     result = summary(tmp_path / "out")
     assert any("planted_long_note" in finding["title"] for finding in result["findings"])

@@ -144,7 +144,7 @@ TEST(a_binary_class_ignores_ids_and_lengths_but_not_the_status)
 
 TEST(a_binary_class_ignores_flags_that_are_copied_from_the_request)
 {
-    given(TALK(S("\0\7\x5a\x91\1\0abc"), S("\0\6\x5a\x91\x81\0hi"), S("\0\5\xe3\x2c\1\0z"),
+    given(TALK(S("\0\7\x5a\x91\1\0zzc"), S("\0\6\x5a\x91\x81\0hi"), S("\0\6\xe3\x2c\1\0zz"),
                S("\0\x08\xe3\x2c\x81\0hey!")));
     learn();
     struct nm_span flagged = NM_SPAN("\0\5\xc1\x77\x28\x10z");
