@@ -8,7 +8,8 @@
 
 #include <stdio.h>
 
-static enum nm_status print_messages(const char *path, struct nm_arena *arena, struct nm_buffer *text, struct nm_error *err)
+static enum nm_status print_messages(const char *path, struct nm_arena *arena,
+                                     struct nm_buffer *text, struct nm_error *err)
 {
     struct nm_import import;
     struct nm_protocol *protocol;
@@ -17,7 +18,8 @@ static enum nm_status print_messages(const char *path, struct nm_arena *arena, s
     NM_TRY(nm_boofuzz_import(&script, 1, "imported", arena, &import, err));
     for (size_t i = 0; i < import.losses.count; i++)
         nm_note("line %u: %s", import.losses.items[i].line, import.losses.items[i].text);
-    NM_TRY(nm_protocol_compile("imported.nm", import.description, &(struct nm_compile_options){ 0 }, &protocol, err));
+    NM_TRY(nm_protocol_compile("imported.nm", import.description, &(struct nm_compile_options){ 0 },
+                               &protocol, err));
     for (size_t i = 0; i < protocol->message_count; i++) {
         struct nm_step step = nm_step_build(arena, &protocol->messages[i], NULL);
         nm_buffer_clear(text);

@@ -9,7 +9,8 @@ extern const struct nm_option nm_campaign_options[], nm_method_options[];
 
 /* Fills in the method, the limits and the ignored findings. The target is set already. */
 NM_MUST_USE enum nm_status nm_campaign_from_args(const struct nm_args *args,
-                                                 struct nm_campaign *campaign, struct nm_error *err);
+                                                 struct nm_campaign *campaign,
+                                                 struct nm_error *err);
 
 /* The kinds of finding that set exit status 1. */
 NM_MUST_USE enum nm_status nm_failing_kinds(const struct nm_args *args, struct nm_names *out,

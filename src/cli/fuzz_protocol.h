@@ -11,6 +11,7 @@
 NM_MUST_USE enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *operand,
                                                 const struct nm_store *store,
                                                 struct nm_campaign *campaign,
-                                                struct nm_protocol **protocol, struct nm_error *err);
+                                                struct nm_protocol **protocol,
+                                                struct nm_error *err);
 
 #endif

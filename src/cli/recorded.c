@@ -7,9 +7,9 @@
 static bool is_recorded(const char *name)
 {
     static const char *const names[] = {
-        "set",     "only",   "skip",    "port",    "cover-library", "method",       "executor",
-        "filter",  "levels", "without", "fail-on", "marking",       "state-group", "sequence-group",
-        "tls",
+        "set",     "only",     "skip",        "port",           "cover-library",
+        "method",  "executor", "filter",      "levels",         "without",
+        "fail-on", "marking",  "state-group", "sequence-group", "tls",
     };
     return nm_names_have(&(struct nm_names){ (const char **)names, NM_COUNT(names) }, name);
 }
@@ -19,8 +19,9 @@ void nm_record_options(const struct nm_args *args, struct nm_settings *settings)
     for (size_t i = 0; i < args->given.count; i++) {
         const struct nm_given_option *given = &args->given.items[i];
         if (is_recorded(given->option->name))
-            NM_ARENA_PUSH(args->arena, settings->options,
-                          (struct nm_setting){ given->option->name, given->value ? given->value : "" });
+            NM_ARENA_PUSH(
+                args->arena, settings->options,
+                (struct nm_setting){ given->option->name, given->value ? given->value : "" });
     }
 }
 

@@ -127,33 +127,33 @@ static struct nm_value in_hex(struct nm_arena *arena, struct nm_value value)
 }
 
 /* Each name, with its value for `bytes`. */
-#define CHECKSUMS(X) \
-    X(crc32, number(crc32(bytes))) \
-    X(crc32c, number(crc32c(bytes))) \
-    X(crc16_modbus, number(crc16_modbus(bytes))) \
-    X(crc16_ccitt, number(crc16_ccitt(bytes))) \
-    X(crc16_xmodem, number(crc16_xmodem(bytes))) \
-    X(internet, number(internet(bytes))) \
-    X(adler32, number(adler32(bytes))) \
-    X(sum8, number(sum8(bytes))) \
-    X(xor8, number(xor8(bytes))) \
-    X(md5, digest(arena, EVP_md5(), bytes)) \
-    X(md5_hex, in_hex(arena, digest(arena, EVP_md5(), bytes))) \
+#define CHECKSUMS(X)                                                                               \
+    X(crc32, number(crc32(bytes)))                                                                 \
+    X(crc32c, number(crc32c(bytes)))                                                               \
+    X(crc16_modbus, number(crc16_modbus(bytes)))                                                   \
+    X(crc16_ccitt, number(crc16_ccitt(bytes)))                                                     \
+    X(crc16_xmodem, number(crc16_xmodem(bytes)))                                                   \
+    X(internet, number(internet(bytes)))                                                           \
+    X(adler32, number(adler32(bytes)))                                                             \
+    X(sum8, number(sum8(bytes)))                                                                   \
+    X(xor8, number(xor8(bytes)))                                                                   \
+    X(md5, digest(arena, EVP_md5(), bytes))                                                        \
+    X(md5_hex, in_hex(arena, digest(arena, EVP_md5(), bytes)))                                     \
     X(sha1, digest(arena, EVP_sha1(), bytes))
 
-#define DEFINE_HOOK(name, value) \
-    static bool name##_hook(const struct nm_hook_context *context, const struct nm_node *field, \
-                            const struct nm_value *args, size_t count, struct nm_value *out) \
-    { \
-        struct nm_arena *arena = context->arena; \
-        struct nm_span bytes = joined(arena, args, count); \
-        (void)field; \
-        *out = (value); \
-        return out->presence == NM_KNOWN; \
+#define DEFINE_HOOK(name, value)                                                                   \
+    static bool name##_hook(const struct nm_hook_context *context, const struct nm_node *field,    \
+                            const struct nm_value *args, size_t count, struct nm_value *out)       \
+    {                                                                                              \
+        struct nm_arena *arena = context->arena;                                                   \
+        struct nm_span bytes = joined(arena, args, count);                                         \
+        (void)field;                                                                               \
+        *out = (value);                                                                            \
+        return out->presence == NM_KNOWN;                                                          \
     }
 CHECKSUMS(DEFINE_HOOK)
 
-#define HOOK_ROW(name, value) \
+#define HOOK_ROW(name, value)                                                                      \
     { #name, 1, NM_MAX_ARGUMENTS, .late = true, .checkable = true, .compute = name##_hook },
 
 static const struct nm_hook hooks[] = { CHECKSUMS(HOOK_ROW){ 0 } };

@@ -31,7 +31,8 @@ enum nm_status nm_campaign_run(const struct nm_campaign *campaign, struct nm_err
 {
     struct watch watch = { .campaign = campaign };
     bool is_new = nm_store_is_new(campaign->store);
-    enum nm_status status = is_new ? NM_OK : nm_overview_read(&watch.overview, campaign->store, err);
+    enum nm_status status =
+        is_new ? NM_OK : nm_overview_read(&watch.overview, campaign->store, err);
     if (status == NM_OK) {
         struct nm_screen_limits limits = { campaign->seconds, campaign->tests };
         watch.screen = nm_screen_open(limits, is_new ? NULL : &watch.overview);

@@ -40,6 +40,7 @@ struct nm_campaign {
 };
 
 /* Shows progress, and keeps summary.json current, until the limits are met or the user stops it. */
-NM_MUST_USE enum nm_status nm_campaign_run(const struct nm_campaign *campaign, struct nm_error *err);
+NM_MUST_USE enum nm_status nm_campaign_run(const struct nm_campaign *campaign,
+                                           struct nm_error *err);
 
 #endif

@@ -41,7 +41,8 @@ static void make_probes(struct contest *contest)
         } else {
             const struct nm_protocol *protocol = fuzzer->protocol;
             nm_composer_begin(composer, &contest->arena, i % 3 == 2 ? &rng : NULL);
-            if (!nm_compose_message(composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
+            if (!nm_compose_message(
+                    composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
                 continue;
             nm_compose_way_on(composer);
             test = nm_case_clone(&contest->arena, &composer->test);
@@ -64,7 +65,8 @@ static enum nm_status play(struct nm_lane *lane, const struct probe *probe, bool
     NM_TRY(nm_player_prepare(lane->player, &probe->test, way_in, err));
     if (traces)
         nm_target_trace(nm_player_target(lane->player));
-    return nm_lane_play(lane, &probe->test, &(struct nm_play_options){ .way_in = way_in }, run, err);
+    return nm_lane_play(lane, &probe->test, &(struct nm_play_options){ .way_in = way_in }, run,
+                        err);
 }
 
 static enum nm_status take_reference(struct contest *contest, double *rate, struct nm_error *err)
@@ -112,7 +114,8 @@ static enum nm_status compare(struct contest *contest, struct nm_lane *lane, con
     size_t tolerated = lane->executor == NM_EXECUTOR_REUSE ? contest->count / 4 : 0;
     struct nm_arena *arena = &contest->arena;
     if (differing > tolerated)
-        *objection = nm_arena_format(arena, "other replies in %zu of %zu", differing, contest->count);
+        *objection =
+            nm_arena_format(arena, "other replies in %zu of %zu", differing, contest->count);
     else if (unfaithful * 2 > contest->count)
         *objection = nm_arena_format(arena, "cannot run %zu of %zu", unfaithful, contest->count);
     else if (by_blocks && (double)shared < least_overlap * (double)features)
@@ -155,7 +158,8 @@ static double audition(struct contest *contest, enum nm_executor_kind executor)
         status = time_lane(contest, &lane, &rate, &err);
     nm_lane_close(&lane);
     if (status != NM_OK)
-        objection = nm_arena_format(&contest->arena, "%.*s", (int)strcspn(err.text, "\n"), err.text);
+        objection =
+            nm_arena_format(&contest->arena, "%.*s", (int)strcspn(err.text, "\n"), err.text);
     if (objection != NULL)
         nm_buffer_printf(&contest->reason, "%s: %s; ", nm_executor_name(executor), objection);
     else
@@ -213,8 +217,9 @@ enum nm_status nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *
     enum nm_executor_kind from = fuzzer->main.executor;
     if (from > NM_EXECUTOR_FORK)
         return NM_OK;
-    fuzzer->executor_reason = nm_arena_format(&fuzzer->arena, "most audits of %s disagreed with restart",
-                                              nm_executor_name(from));
-    nm_fuzzer_warn(fuzzer, "%s; going on with %s", fuzzer->executor_reason, nm_executor_name(from + 1));
+    fuzzer->executor_reason = nm_arena_format(
+        &fuzzer->arena, "most audits of %s disagreed with restart", nm_executor_name(from));
+    nm_fuzzer_warn(fuzzer, "%s; going on with %s", fuzzer->executor_reason,
+                   nm_executor_name(from + 1));
     return nm_lane_open(&fuzzer->main, fuzzer->server, from + 1, err);
 }

@@ -48,7 +48,8 @@ void nm_case_write(const struct nm_case *test, const struct nm_names *notes, str
                      protocol->transport == NM_UDP ? "udp" : "tcp", protocol->port);
     for (size_t i = 0; i < protocol->params.count; i++)
         if (protocol->params.items[i].given)
-            write_quoted(out, "set", protocol->params.items[i].name, protocol->params.items[i].value);
+            write_quoted(out, "set", protocol->params.items[i].name,
+                         protocol->params.items[i].value);
     for (size_t i = 0; notes != NULL && i < notes->count; i++)
         write_quoted(out, "note", "", nm_span_of_text(notes->items[i]));
 
@@ -229,7 +230,8 @@ static enum nm_status read_line(struct reader *reader, struct nm_span word, stru
         if (!kind->read(reader) || nm_cursor_word(&reader->line, &word))
             return nm_fail(err, NM_BAD_INPUT, "expected %s %s", kind->word, kind->rest);
         if (reader->steps.count > NM_MAX_CASE_STEPS)
-            return nm_fail(err, NM_BAD_INPUT, "a case may have at most %d messages", NM_MAX_CASE_STEPS);
+            return nm_fail(err, NM_BAD_INPUT, "a case may have at most %d messages",
+                           NM_MAX_CASE_STEPS);
         return NM_OK;
     }
     nm_buffer_clear(&reader->scratch);
@@ -242,12 +244,14 @@ static enum nm_status read_version(struct reader *reader, struct nm_error *err)
 {
     size_t version = 0;
     reader->line = nm_cursor_over(nm_span_trim(reader->line.span));
-    if (!nm_case_text_recognised(reader->line.span) || !nm_cursor_skip(&reader->line, strlen(MAGIC)) ||
-        !read_number(reader, SIZE_MAX, &version))
-        return nm_fail(err, NM_BAD_INPUT, "not a case: it should start with '" MAGIC "%d'", NM_CASE_FORMAT);
+    if (!nm_case_text_recognised(reader->line.span) ||
+        !nm_cursor_skip(&reader->line, strlen(MAGIC)) || !read_number(reader, SIZE_MAX, &version))
+        return nm_fail(err, NM_BAD_INPUT, "not a case: it should start with '" MAGIC "%d'",
+                       NM_CASE_FORMAT);
     if (version != NM_CASE_FORMAT)
-        return nm_fail(err, NM_BAD_INPUT, "the case has format %zu, and this nearmiss reads format %d",
-                       version, NM_CASE_FORMAT);
+        return nm_fail(err, NM_BAD_INPUT,
+                       "the case has format %zu, and this nearmiss reads format %d", version,
+                       NM_CASE_FORMAT);
     return NM_OK;
 }
 

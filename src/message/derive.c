@@ -67,7 +67,8 @@ static bool expected_value(const struct nm_scope *outer, const struct nm_node *f
     return value.presence == NM_KNOWN;
 }
 
-/* True if the field changed. A pin's distortion must happen once, even where no value can be had. */
+/* True if the field changed. A pin's distortion must happen once, even where no value can be had.
+ */
 static bool refresh(const struct nm_scope *scope, struct nm_node *field, bool first_time)
 {
     struct nm_node fresh;
@@ -144,7 +145,8 @@ void nm_derive(const struct nm_scope *scope, struct nm_node *root)
         if (expr == NULL || node->pin == NM_PIN_VALUE || node->missing)
             continue;
         if ((expr->uses & NM_USES_LATE_HOOK) != 0)
-            NM_ARENA_PUSH(scope->arena, late, (struct derived){ .node = node, .order = late.count });
+            NM_ARENA_PUSH(scope->arena, late,
+                          (struct derived){ .node = node, .order = late.count });
         else if ((expr->uses & (NM_USES_FIELDS | NM_USES_CHANCE | NM_USES_STATE)) == NM_USES_FIELDS)
             NM_ARENA_PUSH(scope->arena, sizes, (struct derived){ .node = node });
         else

@@ -21,8 +21,8 @@ static struct nm_value number_value(uint64_t number)
 static struct nm_value text_value(struct nm_span text)
 {
     struct nm_value value = { .bytes = text };
-    value.numeric = text.size > 0 && isdigit(text.bytes[0]) &&
-                    nm_span_to_number(text, 10, &value.number);
+    value.numeric =
+        text.size > 0 && isdigit(text.bytes[0]) && nm_span_to_number(text, 10, &value.number);
     return value;
 }
 
@@ -281,7 +281,8 @@ static struct nm_value arithmetic(enum nm_operation operation, const struct nm_v
     }
 }
 
-static struct nm_value text_between(struct nm_span text, struct nm_span before, struct nm_span after)
+static struct nm_value text_between(struct nm_span text, struct nm_span before,
+                                    struct nm_span after)
 {
     size_t start = before.size > 0 ? nm_span_find(text, before) : 0;
     if (start == NM_NOT_FOUND)

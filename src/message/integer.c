@@ -20,7 +20,8 @@ struct nm_span nm_integer_digits(struct nm_arena *arena, uint64_t number)
     return digits(arena, number, 10, 0);
 }
 
-struct nm_span nm_integer_encode(struct nm_arena *arena, const struct nm_type *type, uint64_t number)
+struct nm_span nm_integer_encode(struct nm_arena *arena, const struct nm_type *type,
+                                 uint64_t number)
 {
     uint8_t bytes[MAX_ENCODED_SIZE];
     size_t size = 0;
@@ -39,7 +40,8 @@ struct nm_span nm_integer_encode(struct nm_arena *arena, const struct nm_type *t
     case NM_BIG_ENDIAN:
     case NM_LITTLE_ENDIAN:
         for (; size < type->width; size++, number >>= 8)
-            bytes[type->encoding == NM_BIG_ENDIAN ? type->width - 1 - size : size] = (uint8_t)number;
+            bytes[type->encoding == NM_BIG_ENDIAN ? type->width - 1 - size : size] =
+                (uint8_t)number;
         break;
     }
     return nm_arena_copy(arena, nm_span_of(bytes, size));

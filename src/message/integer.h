@@ -6,7 +6,8 @@
 #include "protocol/type.h"
 
 struct nm_span nm_integer_digits(struct nm_arena *arena, uint64_t number);
-struct nm_span nm_integer_encode(struct nm_arena *arena, const struct nm_type *type, uint64_t number);
+struct nm_span nm_integer_encode(struct nm_arena *arena, const struct nm_type *type,
+                                 uint64_t number);
 
 /* False unless the bytes are exactly one integer of the type. */
 NM_MUST_USE bool nm_integer_decode(const struct nm_type *type, struct nm_span bytes, uint64_t *out);

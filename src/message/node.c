@@ -24,7 +24,8 @@ struct nm_node *nm_node_stray(struct nm_arena *arena, struct nm_span bytes)
     return node;
 }
 
-static struct nm_node *duplicate(struct nm_arena *arena, const struct nm_node *node, bool with_bytes)
+static struct nm_node *duplicate(struct nm_arena *arena, const struct nm_node *node,
+                                 bool with_bytes)
 {
     struct nm_node *copy = nm_node_new(arena, node->type), *last = NULL;
     *copy = *node;
@@ -183,7 +184,8 @@ size_t nm_node_index(const struct nm_node *child)
 {
     size_t index = 0;
     if (child->parent != NULL)
-        for (const struct nm_node *other = child->parent->first; other != child; other = other->next)
+        for (const struct nm_node *other = child->parent->first; other != child;
+             other = other->next)
             index++;
     return index;
 }

@@ -54,9 +54,11 @@ static struct nm_node *parse_apart(struct nm_parser *inner, const struct nm_type
 
 static int probe(struct nm_parser *p, const struct nm_type *type)
 {
-    struct nm_parser inner = {
-        .arena = p->arena, .bytes = p->bytes, .at = p->at, .budget = p->budget, .keys_left = type->keys
-    };
+    struct nm_parser inner = { .arena = p->arena,
+                               .bytes = p->bytes,
+                               .at = p->at,
+                               .budget = p->budget,
+                               .keys_left = type->keys };
     parse_apart(&inner, type, p->top->limit, p->top->closed);
     if (inner.keys_left == 0)
         return (int)NM_MIN(inner.key_bytes, INT16_MAX);
@@ -87,7 +89,7 @@ static const struct nm_type *try_alternatives(struct nm_parser *p, const struct 
                                               int *score)
 {
     const struct nm_type *fallback = NULL;
-    for (size_t i = 0; i < choice->children.count && *p->budget > 0; i++) {
+    for (size_t i = 0; i<choice->children.count && * p->budget> 0; i++) {
         --*p->budget;
         *score = nm_match_keys(p, choice->children.items[i]);
         if (*score > NM_NO_KEYS)
@@ -103,7 +105,8 @@ int nm_match_keys(struct nm_parser *p, const struct nm_type *type)
 {
     const struct nm_type *opener = nm_type_opener(type);
     int score = NM_NO_KEYS;
-    if (type->keys > (has_leading_literal(opener) && opener->extent == NM_EXTENT_LITERAL ? opener->keys : 0))
+    if (type->keys >
+        (has_leading_literal(opener) && opener->extent == NM_EXTENT_LITERAL ? opener->keys : 0))
         return probe(p, type);
     if (opener->kind == NM_CHOICE && opener->selection == NM_SELECT_BY_TRIAL) {
         try_alternatives(p, opener, &score);

@@ -88,7 +88,8 @@ static void add_part(struct nm_arena *arena, struct class_name *name, struct nm_
     for (size_t i = 0; i < bytes.size; i++) {
         if (!printable)
             add_character(name, "0123456789abcdef"[bytes.bytes[i] >> 4]);
-        add_character(name, printable ? (char)bytes.bytes[i] : "0123456789abcdef"[bytes.bytes[i] & 15]);
+        add_character(name,
+                      printable ? (char)bytes.bytes[i] : "0123456789abcdef"[bytes.bytes[i] & 15]);
     }
     name->last = value;
 }
@@ -127,7 +128,8 @@ void nm_classify_reply(struct nm_arena *arena, const struct nm_replies *replies,
     struct nm_span text = name.parts > 0 ? nm_span_of(name.text, name.size) : NM_SPAN("other");
     bool is_code = name.parts == 1 && name.last.numeric && name.last.number < HASHED_CLASS;
     reply->class_name = nm_arena_text(arena, text);
-    reply->class_id = is_code ? (uint32_t)name.last.number : (uint32_t)nm_span_hash(text, 0) | HASHED_CLASS;
+    reply->class_id =
+        is_code ? (uint32_t)name.last.number : (uint32_t)nm_span_hash(text, 0) | HASHED_CLASS;
     reply->interim = unnumbered || nm_patterns_match(&replies->interim, reply->class_name);
     if (nm_patterns_match(&replies->accept, reply->class_name))
         reply->verdict = NM_VERDICT_ACCEPT;

@@ -171,7 +171,8 @@ bool nm_session_port(struct nm_session *session, uint16_t *port)
         return false;
     struct nm_scope scope = { .arena = &session->arena, .node = latest->root, .before = last };
     struct nm_value value = nm_eval(&scope, latest->message->port);
-    if (value.presence != NM_KNOWN || !value.numeric || value.number < 1 || value.number > UINT16_MAX)
+    if (value.presence != NM_KNOWN || !value.numeric || value.number < 1 ||
+        value.number > UINT16_MAX)
         return false;
     *port = (uint16_t)value.number;
     return true;
@@ -190,7 +191,8 @@ struct nm_case nm_session_to_case(struct nm_arena *arena, const struct nm_sessio
                 node->pin = NM_PIN_VALUE;
             node->agreement = NM_UNCHECKED;
         }
-        NM_ARENA_PUSH(arena, test.steps, (struct nm_step){ .message = event->message, .root = root });
+        NM_ARENA_PUSH(arena, test.steps,
+                      (struct nm_step){ .message = event->message, .root = root });
     }
     return test;
 }

@@ -88,7 +88,8 @@ static size_t take_unit(struct nm_session *session, enum nm_party from, struct n
     size_t used = session->protocol->layer->open(&hooks, from, wire, &session->scratch, &opaque);
     if (used == 0 || (session->scratch.size == 0 && !opaque))
         return used;
-    struct nm_span unit = nm_arena_copy(&session->arena, whole ? wire : nm_span_slice(wire, 0, used));
+    struct nm_span unit =
+        nm_arena_copy(&session->arena, whole ? wire : nm_span_slice(wire, 0, used));
     session->inflows[from].unit = unit;
     if (opaque || whole)
         add_whole(session, from, nm_buffer_span(&session->scratch), unit, opaque);
@@ -109,18 +110,21 @@ static void take_sealed(struct nm_session *session, enum nm_party from, struct n
     nm_buffer_add(waiting, bytes);
     size_t at = 0;
     for (size_t used = 1; used > 0 && at < waiting->size; at += used)
-        used = take_unit(session, from, nm_span_slice(nm_buffer_span(waiting), at, SIZE_MAX), false);
+        used =
+            take_unit(session, from, nm_span_slice(nm_buffer_span(waiting), at, SIZE_MAX), false);
     if (at > 0)
         nm_buffer_replace(waiting, 0, at, NM_SPAN(""));
     if (waiting->size >= NM_MAX_MESSAGE_SIZE)
         nm_session_flush(session);
 }
 
-/* After a message that starts TLS, a recording that goes on with a handshake record is unreadable. */
+/* After a message that starts TLS, a recording that goes on with a handshake record is unreadable.
+ */
 static bool enters_tunnel(const struct nm_session *session, struct nm_span bytes)
 {
     const struct nm_event *latest = session->progress.latest;
-    return latest != NULL && latest->message->starts_tls && bytes.size > 0 && bytes.bytes[0] == 0x16;
+    return latest != NULL && latest->message->starts_tls && bytes.size > 0 &&
+           bytes.bytes[0] == 0x16;
 }
 
 void nm_session_feed(struct nm_session *session, enum nm_party from, struct nm_span bytes)

@@ -11,8 +11,9 @@ static size_t place_in_parent(const struct nm_node *node)
 {
     const struct nm_type *parent = node->parent->type, *type = node->type;
     if (parent->kind == NM_LIST)
-        return type->kind == parent->children.items[0]->kind && !nm_node_is_stray(node) ? 0
-                                                                                        : NM_NOT_FOUND;
+        return type->kind == parent->children.items[0]->kind && !nm_node_is_stray(node)
+                   ? 0
+                   : NM_NOT_FOUND;
     size_t namesake = NM_NOT_FOUND;
     for (size_t i = 0; i < parent->children.count; i++) {
         const struct nm_type *child = parent->children.items[i];
@@ -86,7 +87,8 @@ static bool read_children(struct reader *reader, struct nm_node *node)
         const struct nm_type *child_type = &nm_stray_type;
         uint64_t place = 0;
         if (!accept(reader, '~')) {
-            if (!read_number(reader, &place) || place >= type->children.count || !accept(reader, ':'))
+            if (!read_number(reader, &place) || place >= type->children.count ||
+                !accept(reader, ':'))
                 return false;
             child_type = type->children.items[place];
             if (items++ > 0 && !nm_cursor_skip(&reader->bytes, type->separator.size))

@@ -2,8 +2,8 @@
  *
  *     NODE = SIZE | "#" BITS | "-" | "(" { [" "] INDEX ":" NODE | [" "] "~" SIZE } ")"
  *
- * SIZE is a leaf of so many bytes, BITS a bit field's value, "-" a missing leaf, and "~" stray bytes.
- * INDEX is the child's place among its parent type's fields or alternatives. */
+ * SIZE is a leaf of so many bytes, BITS a bit field's value, "-" a missing leaf, and "~" stray
+ * bytes. INDEX is the child's place among its parent type's fields or alternatives. */
 #ifndef NM_MESSAGE_SHAPE_H
 #define NM_MESSAGE_SHAPE_H
 

@@ -23,7 +23,8 @@ static const char *mark_name(const struct nm_node *leaf)
 static void add_mark(void *context, struct nm_node *leaf, size_t offset)
 {
     struct marking *marking = context;
-    struct nm_live_mark mark = { offset, leaf->bytes.size, mark_name(leaf), leaf->pin, leaf->amount };
+    struct nm_live_mark mark = { offset, leaf->bytes.size, mark_name(leaf), leaf->pin,
+                                 leaf->amount };
     if (leaf->pin != NM_PIN_VALUE)
         NM_ARENA_PUSH(marking->arena, marking->stored.marks, mark);
 }
@@ -67,7 +68,8 @@ static bool bring_to_life(struct marking *marking, struct nm_step *step)
     undo_distortions(marking->arena, step->root);
     struct nm_node *aside = nm_node_aside(step->root);
     if (aside != NULL && marking->stored.has_upload)
-        nm_node_replace(aside, nm_parse(marking->arena, aside->type, marking->stored.upload, true).root);
+        nm_node_replace(aside,
+                        nm_parse(marking->arena, aside->type, marking->stored.upload, true).root);
     return marking->attached == 0 ||
            nm_span_equal(nm_node_bytes(marking->arena, nm_step_settle(marking->arena, step)),
                          marking->stored.bytes);

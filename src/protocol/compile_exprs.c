@@ -22,8 +22,8 @@ static const struct {
     enum nm_operation operation;
     unsigned level; /* the higher, the tighter */
 } operators[] = {
-    { "else", NM_EXPR_ELSE, 0 },  { "&", NM_EXPR_MASK, 1 },     { "+", NM_EXPR_ADD, 2 },
-    { "-", NM_EXPR_SUBTRACT, 2 }, { "*", NM_EXPR_MULTIPLY, 3 }, { "/", NM_EXPR_DIVIDE, 3 },
+    { "else", NM_EXPR_ELSE, 0 },   { "&", NM_EXPR_MASK, 1 },     { "+", NM_EXPR_ADD, 2 },
+    { "-", NM_EXPR_SUBTRACT, 2 },  { "*", NM_EXPR_MULTIPLY, 3 }, { "/", NM_EXPR_DIVIDE, 3 },
     { "%", NM_EXPR_REMAINDER, 3 },
 };
 
@@ -150,8 +150,10 @@ static void read_arguments(struct nm_compiler *c, struct nm_expr *expr, const st
     }
     if (more || expr->arg_count < least)
         nm_refuse(c, name, "'%s' takes %s%zu argument%s", nm_token_text(c, name),
-                  least == most ? "" : more ? "at most " : "at least ", more ? most : least,
-                  (more ? most : least) == 1 ? "" : "s");
+                  least == most ? ""
+                  : more        ? "at most "
+                                : "at least ",
+                  more ? most : least, (more ? most : least) == 1 ? "" : "s");
 }
 
 static const struct nm_hook_family *find_family(struct nm_compiler *c, const struct nm_token *name)
@@ -263,7 +265,8 @@ static struct nm_expr *read_call(struct nm_compiler *c)
     }
     for (const struct nm_hook_family *const *family = c->options->hooks;
          family != NULL && *family != NULL; family++) {
-        const struct nm_hook *hook = (*family)->name[0] == '\0' ? find_hook(*family, &wanted) : NULL;
+        const struct nm_hook *hook =
+            (*family)->name[0] == '\0' ? find_hook(*family, &wanted) : NULL;
         if (hook != NULL)
             return read_hook_call(c, hook);
     }

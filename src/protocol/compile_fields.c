@@ -272,11 +272,11 @@ static const struct {
     const char *word;
     struct nm_draft *(*read)(struct nm_compiler *c); /* called just past the word */
 } layouts[] = {
-    { "{", read_record },       { "(", read_group },       { "word", read_word },
+    { "{", read_record },        { "(", read_group },       { "word", read_word },
     { "command", read_command }, { "eol", nm_eol_draft },   { "text", read_text },
-    { "bytes", read_bytes },    { "spaces", read_spaces }, { "decimal", read_digits },
-    { "hex", read_digits },     { "varint", read_varint }, { "list", read_list },
-    { "one", read_one_of },     { "by", read_by },         { "base64", read_base64 },
+    { "bytes", read_bytes },     { "spaces", read_spaces }, { "decimal", read_digits },
+    { "hex", read_digits },      { "varint", read_varint }, { "list", read_list },
+    { "one", read_one_of },      { "by", read_by },         { "base64", read_base64 },
 };
 
 const struct nm_type *nm_declared_type(struct nm_compiler *c, struct nm_declaration *declaration)

@@ -30,9 +30,8 @@ void nm_number_messages(struct nm_compiler *c)
     c->protocol->message_count = count;
     c->protocol->unknown = &c->messages[count];
     for (size_t i = 0; i <= count; i++)
-        c->messages[i] = (struct nm_message){
-            .name = "unknown", .index = i, .weight = 1, .enabled = i < count
-        };
+        c->messages[i] =
+            (struct nm_message){ .name = "unknown", .index = i, .weight = 1, .enabled = i < count };
 }
 
 static void read_needs(struct nm_compiler *c, struct nm_message *message)

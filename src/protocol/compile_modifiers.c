@@ -57,8 +57,7 @@ static bool read_list_modifier(struct nm_compiler *c, struct nm_draft *draft)
 static bool read_modifier(struct nm_compiler *c, struct nm_draft *draft)
 {
     /* These start the next field. */
-    if (nm_token_is(nm_peek(c, 1), ":") ||
-        (nm_at(c, "command") && nm_token_is_word(nm_peek(c, 1))))
+    if (nm_token_is(nm_peek(c, 1), ":") || (nm_at(c, "command") && nm_token_is_word(nm_peek(c, 1))))
         return false;
     for (size_t i = 0; i < NM_COUNT(flags); i++)
         if (nm_accept(c, flags[i].word)) {

@@ -8,14 +8,15 @@ struct test_word {
 };
 
 static const struct test_word comparisons[] = {
-    { "==", NM_TEST_EQUAL },   { "!=", NM_TEST_UNEQUAL }, { "<", NM_TEST_LESS },
-    { "<=", NM_TEST_AT_MOST }, { ">", NM_TEST_GREATER },  { ">=", NM_TEST_AT_LEAST },
+    { "==", NM_TEST_EQUAL },          { "!=", NM_TEST_UNEQUAL }, { "<", NM_TEST_LESS },
+    { "<=", NM_TEST_AT_MOST },        { ">", NM_TEST_GREATER },  { ">=", NM_TEST_AT_LEAST },
     { "contains", NM_TEST_CONTAINS },
 };
 
 static const struct test_word path_tests[] = {
-    { "has", NM_TEST_HAS },     { "wellformed", NM_TEST_WELLFORMED }, { "unique", NM_TEST_UNIQUE },
-    { "first", NM_TEST_FIRST }, { "last", NM_TEST_LAST },
+    { "has", NM_TEST_HAS },       { "wellformed", NM_TEST_WELLFORMED },
+    { "unique", NM_TEST_UNIQUE }, { "first", NM_TEST_FIRST },
+    { "last", NM_TEST_LAST },
 };
 
 static const struct test_word history_tests[] = {
@@ -34,7 +35,8 @@ static struct nm_predicate *new_predicate(struct nm_compiler *c, enum nm_test te
 }
 
 static const struct nm_predicate *combine(struct nm_compiler *c, enum nm_test test,
-                                          const struct nm_predicate *a, const struct nm_predicate *b)
+                                          const struct nm_predicate *a,
+                                          const struct nm_predicate *b)
 {
     struct nm_predicate *predicate = new_predicate(c, test);
     predicate->operands[0] = a;

@@ -16,7 +16,7 @@ struct machine {
     NM_ARRAY(struct nm_state) states;
     NM_ARRAY(const struct nm_token *) first_mentions;
     NM_ARRAY(struct transition) transitions;
-    size_t *next;        /* by state and message */
+    size_t *next;         /* by state and message */
     unsigned *decided_in; /* likewise: the generation that named the state, plus 1 */
     size_t columns;
 };
@@ -47,7 +47,9 @@ static bool accept_separator(struct nm_compiler *c)
 
 static void read_transition(struct nm_compiler *c, struct machine *machine, unsigned generation)
 {
-    struct transition transition = { .token = nm_peek(c, 0), .to = NM_NO_STATE, .generation = generation };
+    struct transition transition = { .token = nm_peek(c, 0),
+                                     .to = NM_NO_STATE,
+                                     .generation = generation };
     transition.wildcard = nm_accept(c, "*");
     if (!transition.wildcard || nm_accept(c, "except")) {
         do {
@@ -98,7 +100,8 @@ static void apply(struct nm_compiler *c, struct machine *machine,
     nm_charge(c, transition->token, machine->columns / 4);
     for (size_t message = 0; message < c->protocol->message_count; message++) {
         size_t cell = from * machine->columns + message;
-        if (!transition->messages[message] || (transition->wildcard && machine->decided_in[cell] > 0))
+        if (!transition->messages[message] ||
+            (transition->wildcard && machine->decided_in[cell] > 0))
             continue;
         if (machine->decided_in[cell] == transition->generation + 1 && machine->next[cell] != to)
             nm_refuse(c, transition->token, "in state '%s', '%s' already leads to '%s'",

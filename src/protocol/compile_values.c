@@ -123,14 +123,15 @@ static struct nm_constant read_term(struct nm_compiler *c)
     }
     if (nm_at_call(c))
         return read_call(c);
-    struct nm_declaration *declaration = nm_expect_name(c, "a value")->declared[NM_DECLARE_CONSTANT];
+    struct nm_declaration *declaration =
+        nm_expect_name(c, "a value")->declared[NM_DECLARE_CONSTANT];
     if (declaration == NULL)
         nm_refuse_unknown(c, token, "param", nm_suggest_declared(c, token, NM_DECLARE_CONSTANT));
     return nm_declared_constant(c, declaration);
 }
 
-static struct nm_constant sum(struct nm_compiler *c, const struct nm_token *at, struct nm_constant a,
-                              struct nm_constant b)
+static struct nm_constant sum(struct nm_compiler *c, const struct nm_token *at,
+                              struct nm_constant a, struct nm_constant b)
 {
     if (!a.quoted && !b.quoted)
         return nm_number_constant(c, a.number + b.number);

@@ -57,7 +57,7 @@ struct nm_replies {
     NM_ARRAY(const struct nm_expr *) class_parts;
     struct nm_patterns accept, reject, interim;
     struct nm_patterns ignore; /* what the server sends unasked: it makes no event */
-    bool greets; /* the server speaks first */
+    bool greets;               /* the server speaks first */
 };
 
 struct nm_param {

@@ -76,7 +76,7 @@ struct nm_rule {
 
     bool must_reject;
     const struct nm_predicate *excuse; /* "must reject unless ...", for the oracle alone; or NULL */
-    bool live; /* it says so, or it reads a reply or a hook's state */
+    bool live;                         /* it says so, or it reads a reply or a hook's state */
     NM_ARRAY(const struct nm_rule *) implied_by;
     struct nm_constants tries; /* the author's hints: values for the subject that break it */
 };

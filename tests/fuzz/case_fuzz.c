@@ -3,10 +3,11 @@
 #include "message/case_file.h"
 #include "protocol/compile.h"
 
-static const char description[] =
-    "protocol p over tcp 7 message login { u4 := count(l) u4 l: list of text separated by \",\" eol } "
-    "message stor transfers { command \"STOR\" eol  bytes aside } "
-    "message use { n: decimal := size(verb .. token) \" \" verb: \"USE \" token: text := reply eol }";
+static const char description[] = "protocol p over tcp 7 message login { u4 := count(l) u4 l: list "
+                                  "of text separated by \",\" eol } "
+                                  "message stor transfers { command \"STOR\" eol  bytes aside } "
+                                  "message use { n: decimal := size(verb .. token) \" \" verb: "
+                                  "\"USE \" token: text := reply eol }";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -36,7 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!nm_span_equal(nm_node_bytes(&arena, root), bytes))
         abort();
     nm_derive(&(struct nm_scope){ .arena = &arena, .node = root }, root);
-    if (bytes.size > 0 && nm_parse_message(&arena, protocol, 0, NULL, bytes, false).root->bytes.size == 0)
+    if (bytes.size > 0 &&
+        nm_parse_message(&arena, protocol, 0, NULL, bytes, false).root->bytes.size == 0)
         abort();
     nm_arena_free(&arena);
     return 0;

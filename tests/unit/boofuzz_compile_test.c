@@ -11,8 +11,10 @@ static void expect_first_message(struct nm_span script, struct nm_span wanted)
     struct nm_arena arena = { 0 };
     struct nm_import import;
     struct nm_protocol *protocol;
-    CHECK_OK(nm_boofuzz_import(&(struct nm_script){ "s.py", script }, 1, "t", &arena, &import, &err));
-    CHECK_OK(nm_protocol_compile("t.nm", import.description, &(struct nm_compile_options){ 0 }, &protocol, &err));
+    CHECK_OK(
+        nm_boofuzz_import(&(struct nm_script){ "s.py", script }, 1, "t", &arena, &import, &err));
+    CHECK_OK(nm_protocol_compile("t.nm", import.description, &(struct nm_compile_options){ 0 },
+                                 &protocol, &err));
     struct nm_step step = nm_step_build(&arena, &protocol->messages[0], NULL);
     check_bytes(nm_node_bytes(&arena, nm_step_settle(&arena, &step)), wanted, __FILE__, __LINE__);
     nm_protocol_free(protocol);
@@ -23,34 +25,50 @@ static void expect_first_message(struct nm_span script, struct nm_span wanted)
 
 TEST(integers_have_boofuzz_s_widths_and_byte_orders)
 {
-    EXPECT("s_word(0x102); s_dword(-2, endian='>'); s_bits(0x1fff, 12); s_bits(1, 40)", "\x02\x01\xff\xff\xff\xfe\xff\x0f\x01\0\0\0\0");
-    EXPECT("s_byte(255, output_format='ascii', signed=True); s_int(42, output_format='ascii')", "-142");
+    EXPECT("s_word(0x102); s_dword(-2, endian='>'); s_bits(0x1fff, 12); s_bits(1, 40)",
+           "\x02\x01\xff\xff\xff\xfe\xff\x0f\x01\0\0\0\0");
+    EXPECT("s_byte(255, output_format='ascii', signed=True); s_int(42, output_format='ascii')",
+           "-142");
 }
 
 TEST(strings_are_encoded_and_padded)
 {
-    EXPECT("s_string('a\\xe9', size=3); s_string('b', encoding='utf-16-be'); s_binary('0x43 44')", "a?\0\0bCD");
-    EXPECT("s_group('type', ['A', 'B'], 'B'); s_delim(); s_float(1.25, '05.2f'); s_static('')", "B 1.25");
+    EXPECT("s_string('a\\xe9', size=3); s_string('b', encoding='utf-16-be'); s_binary('0x43 44')",
+           "a?\0\0bCD");
+    EXPECT("s_group('type', ['A', 'B'], 'B'); s_delim(); s_float(1.25, '05.2f'); s_static('')",
+           "B 1.25");
 }
 
 TEST(sizes_checksums_and_mirrors_are_derived)
 {
-    EXPECT("s_size('b', offset=-1, length=2, endian='>')\nwith s_block('b'):\n s_string('123456789', name='s')\ns_checksum('b'); s_mirror('s')",
-           "\0\x08" "123456789\x26\x39\xf4\xcb" "123456789");
+    EXPECT("s_size('b', offset=-1, length=2, endian='>')\nwith s_block('b'):\n "
+           "s_string('123456789', name='s')\ns_checksum('b'); s_mirror('s')",
+           "\0\x08"
+           "123456789\x26\x39\xf4\xcb"
+           "123456789");
 }
 
 TEST(repeats_conditions_and_alignment_keep_their_defaults)
 {
     EXPECT("s_byte(1, name='n')\nwith s_block('b'):\n s_static('x')\ns_repeat('b')\n"
-           "with s_block(dep='n', dep_value=2):\n s_static('no')\nwith s_aligned(4, b'-'):\n s_static('y')", "\x01xy---");
+           "with s_block(dep='n', dep_value=2):\n s_static('no')\nwith s_aligned(4, b'-'):\n "
+           "s_static('y')",
+           "\x01xy---");
 }
 
 TEST(spfuzz_dependencies_compile)
 {
-    EXPECT("s_string('0', name='n'); s_delim(); s_string('abc', name='file')\ns_initialize('next')\n"
-           "s_string('x', name='file'); s_delim(); s_string('1', name='n'); s_delim(); s_string('0', name='id')\n"
-           "s.connect(s_get('m'), s_get('next'))\ninDep(len, m, n, file)\noutDep(copy, m, file, next, file)\n"
-           "outDep(inc, m, n, next, n)\nresDep(token, next, id, m, 'id=')", "3 abc");
+    EXPECT(
+        "s_string('0', name='n'); s_delim(); s_string('abc', name='file')\ns_initialize('next')\n"
+        "s_string('x', name='file'); s_delim(); s_string('1', name='n'); s_delim(); s_string('0', "
+        "name='id')\n"
+        "s.connect(s_get('m'), s_get('next'))\ninDep(len, m, n, file)\noutDep(copy, m, file, next, "
+        "file)\n"
+        "outDep(inc, m, n, next, n)\nresDep(token, next, id, m, 'id=')",
+        "3 abc");
 }
 
-RUN_TESTS(CASE(integers_have_boofuzz_s_widths_and_byte_orders), CASE(strings_are_encoded_and_padded), CASE(sizes_checksums_and_mirrors_are_derived), CASE(repeats_conditions_and_alignment_keep_their_defaults), CASE(spfuzz_dependencies_compile))
+RUN_TESTS(CASE(integers_have_boofuzz_s_widths_and_byte_orders),
+          CASE(strings_are_encoded_and_padded), CASE(sizes_checksums_and_mirrors_are_derived),
+          CASE(repeats_conditions_and_alignment_keep_their_defaults),
+          CASE(spfuzz_dependencies_compile))

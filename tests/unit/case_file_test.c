@@ -6,7 +6,8 @@
 #define DESCRIPTION(use)                                                                           \
     "protocol p over tcp 7 message login { command \"LOGIN\" eol } "                               \
     "message stor transfers { command \"STOR\" eol  bytes aside } message use { " use " }"
-#define USE "n: decimal := size(verb .. token)  \" \"  verb: \"USE \"  token: text := reply(login)  eol"
+#define USE                                                                                        \
+    "n: decimal := size(verb .. token)  \" \"  verb: \"USE \"  token: text := reply(login)  eol"
 
 /* Plays the case to a server that answers its first step with "T0". */
 static struct nm_span played(struct described *d, struct nm_span text, struct nm_case *test)
@@ -78,7 +79,8 @@ static void mutate(struct nm_arena *arena, struct nm_node *root, struct nm_rng *
     else if (chosen->parent != NULL && nm_rng_one_in(rng, 2))
         nm_node_insert(chosen->parent, 0, nm_node_clone(arena, chosen));
     else
-        nm_node_set_bytes(arena, chosen, nm_span_slice(NM_SPAN("\r\n\0 <\xff"), nm_rng_below(rng, 7), 4));
+        nm_node_set_bytes(arena, chosen,
+                          nm_span_slice(NM_SPAN("\r\n\0 <\xff"), nm_rng_below(rng, 7), 4));
 }
 
 static void check_stored(struct described *d, const struct nm_message *message, struct nm_rng *rng)
@@ -91,7 +93,8 @@ static void check_stored(struct described *d, const struct nm_message *message, 
     nm_case_write(&test, NULL, &text);
     CHECK_OK(nm_case_read(&d->arena, d->protocol, "case", nm_buffer_span(&text), &loaded, &err));
     check_bytes(nm_node_bytes(&d->arena, nm_step_settle(&d->arena, loaded.steps.items)),
-                nm_node_bytes(&d->arena, nm_step_settle(&d->arena, test.steps.items)), nm_buffer_text(&text), 0);
+                nm_node_bytes(&d->arena, nm_step_settle(&d->arena, test.steps.items)),
+                nm_buffer_text(&text), 0);
     nm_buffer_free(&text);
 }
 
@@ -124,7 +127,8 @@ TEST(a_bad_case_is_refused_with_its_line)
     struct nm_arena arena = { 0 };
     struct nm_case_header header;
     for (size_t i = 0; i < NM_COUNT(bad); i++)
-        CHECK_FAILS(nm_case_read_header(&arena, "c", nm_span_of_text(bad[i][0]), &header, &err), bad[i][1]);
+        CHECK_FAILS(nm_case_read_header(&arena, "c", nm_span_of_text(bad[i][0]), &header, &err),
+                    bad[i][1]);
     nm_arena_free(&arena);
 }
 

@@ -10,7 +10,8 @@ void described_open(struct described *d, const char *text)
     if (strchr(text, ' ') == NULL)
         CHECK_OK(nm_protocol_load(text, &options, &d->protocol, &err));
     else
-        CHECK_OK(nm_protocol_compile("test.nm", nm_span_of_text(text), &options, &d->protocol, &err));
+        CHECK_OK(
+            nm_protocol_compile("test.nm", nm_span_of_text(text), &options, &d->protocol, &err));
     nm_session_init(&d->session, d->protocol, 1);
 }
 

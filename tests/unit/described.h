@@ -22,7 +22,8 @@ struct nm_step described_step(struct described *d, const char *message);
 struct nm_span described_send(struct described *d, const char *message);
 
 /* Feeds the session, and returns its latest event. */
-const struct nm_event *described_feed(struct described *d, enum nm_party from, struct nm_span bytes);
+const struct nm_event *described_feed(struct described *d, enum nm_party from,
+                                      struct nm_span bytes);
 
 struct nm_node *described_field(const struct nm_node *root, const char *names);
 

@@ -5,7 +5,8 @@
 
 #define PAYLOADS                                                                                   \
     "{ first: u8 := kind(all) else 0  all: list of { next: u8 := kind(following) else 0 "          \
-    "  n: u8 := size(this)  by kind { 1: a: u8 = 9, 2: b: bytes = \"bb\", other: bytes } } = [b, a] }"
+    "  n: u8 := size(this)  by kind { 1: a: u8 = 9, 2: b: bytes = \"bb\", other: bytes } } = [b, " \
+    "a] }"
 
 static const struct {
     const char *layout;
@@ -21,10 +22,12 @@ static const struct {
     { "{ u8 := count(l)  l: list of u8 = [4, 5]  u8 = 6 }", NM_SPAN_INIT("\x02\x04\x05\x06") },
     { "{ list of text separated by \",\" = [\"a\", \"\", \"c\"]  eol }", NM_SPAN_INIT("a,,c\r\n") },
     { "{ t: u8  v: by t { 1: a: u8, 2: b: u16 = 3 } = b }", NM_SPAN_INIT("\x02\0\x03") },
-    { "{ t: u1 = 0  u7  v: by t { 1: u8, 0: { u8 := size(d)  d: bytes = \"x\" } } }", NM_SPAN_INIT("\0\x01x") },
+    { "{ t: u1 = 0  u7  v: by t { 1: u8, 0: { u8 := size(d)  d: bytes = \"x\" } } }",
+      NM_SPAN_INIT("\0\x01x") },
     { PAYLOADS, NM_SPAN_INIT("\x02\x01\004bb\0\x03\x09") },
     { "{ base64 of { text = \"a\"  \":\"  text = \"bc\" }  eol }", NM_SPAN_INIT("YTpiYw==\r\n") },
-    { "{ text = \"a\"  usually { \" \"  word \"LAST\" }  optional \"!\"  eol }", NM_SPAN_INIT("a LAST\r\n") },
+    { "{ text = \"a\"  usually { \" \"  word \"LAST\" }  optional \"!\"  eol }",
+      NM_SPAN_INIT("a LAST\r\n") },
     { "{ bytes until line \".\\r\\n\" = \"a.\\r\\n\"  \".\\r\\n\" }", NM_SPAN_INIT("a.\r\n.\r\n") },
     { "{ a: text = \"k\"  \"=\"  text := a + \"-\" + size(a)  eol }", NM_SPAN_INIT("k=k-1\r\n") },
     { "{ d: bytes(9) = \"123456789\"  u32 := crc32(d)  u32 := crc32c(d)  u32 := adler32(d) }",
@@ -47,7 +50,8 @@ static void open_layout(struct described *d, const char *layout)
 
 static bool is_clean(const struct nm_event *event)
 {
-    for (const struct nm_node *node = event->root; node != NULL; node = nm_node_walk(event->root, node))
+    for (const struct nm_node *node = event->root; node != NULL;
+         node = nm_node_walk(event->root, node))
         if (node->agreement == NM_DISAGREES)
             return false;
     return !event->root->flawed && !event->incomplete;
@@ -69,7 +73,9 @@ TEST(each_layout_gives_its_bytes_and_splits_a_stream_of_them_byte_by_byte)
     }
 }
 
-#define MAIL "{ command \"MAIL\"  from: \" FROM:\" nocase  \"<\"  local: text  \"@\"  host: text  close: \">\"  eol }"
+#define MAIL                                                                                       \
+    "{ command \"MAIL\"  from: \" FROM:\" nocase  \"<\"  local: text  \"@\"  host: text  close: "  \
+    "\">\"  eol }"
 
 TEST(a_missing_literal_leaves_the_other_fields_in_place)
 {
@@ -88,7 +94,8 @@ TEST(a_command_is_a_whole_word)
 {
     struct described d;
     open_layout(&d, MAIL);
-    CHECK(described_feed(&d, NM_CLIENT, NM_SPAN("MAILS FROM:<a@b>\r\n"))->message == d.protocol->unknown);
+    CHECK(described_feed(&d, NM_CLIENT, NM_SPAN("MAILS FROM:<a@b>\r\n"))->message ==
+          d.protocol->unknown);
     described_close(&d);
 }
 
@@ -123,7 +130,8 @@ TEST(keys_then_fields_then_the_state_tell_messages_apart)
     const char *const sent[] = { "i\x01", "i\x01", "i\x01x", "i\x02", "i\x03" };
     const char *const names[] = { "a", "b", "c", "d", "unknown" };
     for (size_t i = 0; i < NM_COUNT(sent); i++)
-        assert_string_equal(described_feed(&d, NM_CLIENT, nm_span_of_text(sent[i]))->message->name, names[i]);
+        assert_string_equal(described_feed(&d, NM_CLIENT, nm_span_of_text(sent[i]))->message->name,
+                            names[i]);
     described_close(&d);
 }
 
@@ -149,24 +157,28 @@ static struct nm_span damaged(struct nm_arena *arena, struct nm_span bytes, stru
 {
     uint8_t *copy = (uint8_t *)nm_arena_copy(arena, bytes).bytes;
     for (size_t n = nm_rng_between(rng, 1, 3); n > 0; n--)
-        copy[nm_rng_below(rng, bytes.size)] = nm_rng_one_in(rng, 2) ? (uint8_t)nm_rng_next(rng) : '\n';
+        copy[nm_rng_below(rng, bytes.size)] =
+            nm_rng_one_in(rng, 2) ? (uint8_t)nm_rng_next(rng) : '\n';
     return nm_span_of(copy, nm_rng_one_in(rng, 3) ? nm_rng_below(rng, bytes.size) : bytes.size);
 }
 
-static void check_round_trips(struct described *d, const struct nm_message *message, struct nm_rng *rng)
+static void check_round_trips(struct described *d, const struct nm_message *message,
+                              struct nm_rng *rng)
 {
     struct nm_step step = nm_step_build(&d->arena, message, rng);
     struct nm_span bytes = nm_node_bytes(&d->arena, nm_step_settle(&d->arena, &step));
-    struct nm_parsed parsed = nm_parse_message(&d->arena, d->protocol, state_allowing(d->protocol, message),
-                                               message, bytes, d->protocol->transport == NM_UDP);
+    struct nm_parsed parsed =
+        nm_parse_message(&d->arena, d->protocol, state_allowing(d->protocol, message), message,
+                         bytes, d->protocol->transport == NM_UDP);
     if (parsed.message != message || parsed.starved || parsed.root->bytes.size != bytes.size)
-        fail_msg("%s %s came back as %s: %.*s", d->protocol->name, message->name, parsed.message->name,
-                 (int)bytes.size, (const char *)bytes.bytes);
+        fail_msg("%s %s came back as %s: %.*s", d->protocol->name, message->name,
+                 parsed.message->name, (int)bytes.size, (const char *)bytes.bytes);
 
     /* A copy has no bytes in its containers, so it is written leaf by leaf. */
     bytes = damaged(&d->arena, bytes, rng);
     parsed = nm_parse(&d->arena, message->type, bytes, true);
-    check_bytes(nm_node_bytes(&d->arena, nm_node_copy(&d->arena, parsed.root)), bytes, message->name, 0);
+    check_bytes(nm_node_bytes(&d->arena, nm_node_copy(&d->arena, parsed.root)), bytes,
+                message->name, 0);
 }
 
 TEST(built_in_messages_are_recognised_and_damaged_ones_keep_their_bytes)

@@ -24,7 +24,8 @@ struct rig {
     struct nm_mutator mutator;
 };
 
-static const struct nm_case *find_donor(void *context, const struct nm_message *message, size_t *step)
+static const struct nm_case *find_donor(void *context, const struct nm_message *message,
+                                        size_t *step)
 {
     *step = 1 + message->index;
     return &((struct rig *)context)->original;
@@ -35,7 +36,8 @@ static void set_up(struct rig *rig)
 {
     *rig = (struct rig){ .rng = { 1 }, .shares = { 1, 1 } };
     CHECK_OK(nm_protocol_compile("p.nm", nm_span_of_text(description),
-                                 &(struct nm_compile_options){ nm_hook_families }, &rig->protocol, &err));
+                                 &(struct nm_compile_options){ nm_hook_families }, &rig->protocol,
+                                 &err));
     rig->original.protocol = rig->protocol;
     for (size_t i = 0; i < 4; i++)
         nm_case_insert(&rig->arena, &rig->original, SIZE_MAX,
@@ -86,7 +88,8 @@ TEST(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original)
                 continue;
             changed += hash_of(&mutation.test, SIZE_MAX) != whole;
             CHECK(mutation.focus >= 1 && mutation.focus < mutation.test.steps.count);
-            CHECK(hash_of(&mutation.test, 1) == way_in && hash_of(&rig.original, SIZE_MAX) == whole);
+            CHECK(hash_of(&mutation.test, 1) == way_in &&
+                  hash_of(&rig.original, SIZE_MAX) == whole);
         }
         if (changed == 0)
             fail_msg("%s changed nothing", strategy->name);
@@ -139,8 +142,8 @@ TEST(a_level_that_is_off_has_no_share)
 }
 
 /* The fault needs a b, and after it an a with more than 100 bytes of data. */
-static enum nm_status has_fault(void *context, const struct nm_case *test, enum nm_shrink_answer *answer,
-                                struct nm_error *err)
+static enum nm_status has_fault(void *context, const struct nm_case *test,
+                                enum nm_shrink_answer *answer, struct nm_error *err)
 {
     (void)context, (void)err;
     bool armed = false;
@@ -160,7 +163,8 @@ TEST(minimising_leaves_only_what_the_fault_needs)
     set_up(&rig);
     struct nm_case test = nm_case_clone(&rig.arena, &rig.original);
     struct nm_node *root = test.steps.items[3].root;
-    nm_node_set_bytes(&rig.arena, nm_node_find(root, "data"), nm_span_of(NM_NEW(&rig.arena, char, 5000), 5000));
+    nm_node_set_bytes(&rig.arena, nm_node_find(root, "data"),
+                      nm_span_of(NM_NEW(&rig.arena, char, 5000), 5000));
     nm_node_set_number(&rig.arena, nm_node_find(root, "v"), 99);
     CHECK_OK(nm_minimise(&test, (struct nm_shrink_oracle){ has_fault }, &rig.arena, &err));
     CHECK(test.steps.count == 2);

@@ -29,9 +29,11 @@ TEST(status_codes_have_the_papers_priorities)
     const char *low[] = { "321", "331", "421", "430", "521", "530" };
     const char *high[] = { "120", "220", "230", "350", "450", "500", "550" };
     for (size_t i = 0; i < NM_COUNT(low); i++)
-        CHECK(nm_machine_is_low_priority(&machine, nm_machine_state(&machine, low[i], NM_SPAN(""))));
+        CHECK(
+            nm_machine_is_low_priority(&machine, nm_machine_state(&machine, low[i], NM_SPAN(""))));
     for (size_t i = 0; i < NM_COUNT(high); i++)
-        CHECK(!nm_machine_is_low_priority(&machine, nm_machine_state(&machine, high[i], NM_SPAN(""))));
+        CHECK(!nm_machine_is_low_priority(&machine,
+                                          nm_machine_state(&machine, high[i], NM_SPAN(""))));
     nm_machine_free(&machine);
 }
 
@@ -45,7 +47,8 @@ TEST(other_classes_learn_their_priority_from_what_follows)
         CHECK(nm_machine_step(&machine, stuck, 0, stuck, false) == (i == 0));
         nm_machine_step(&machine, open, 0, stuck, false);
     }
-    CHECK(nm_machine_is_low_priority(&machine, stuck) && !nm_machine_is_low_priority(&machine, open));
+    CHECK(nm_machine_is_low_priority(&machine, stuck) &&
+          !nm_machine_is_low_priority(&machine, open));
     nm_machine_free(&machine);
 }
 
@@ -54,7 +57,8 @@ TEST(endless_classes_share_the_last_state)
     struct nm_machine machine = { 0 };
     for (size_t i = 0; i < 2 * NM_MAX_REPLY_STATES; i++) {
         const char *name = nm_arena_format(&machine.arena, "id-%zu", i);
-        assert_int_equal(nm_machine_state(&machine, name, NM_SPAN("")), NM_MIN(i, NM_MAX_REPLY_STATES - 1));
+        assert_int_equal(nm_machine_state(&machine, name, NM_SPAN("")),
+                         NM_MIN(i, NM_MAX_REPLY_STATES - 1));
     }
     nm_machine_free(&machine);
 }
@@ -100,7 +104,8 @@ TEST(the_test_file_brings_back_the_optimal_sequence_and_the_counts)
     assert_int_equal(record_of(second, "230")->optimal.entry, remembered);
     assert_int_equal(record_of(second, "230")->selections, 9);
     CHECK_FAILS(nm_test_file_read(&second->selector, &second->machine,
-                                  NM_SPAN("<!DOCTYPE a [<!ENTITY b 'c'>]><a/>"), &err), "line 1");
+                                  NM_SPAN("<!DOCTYPE a [<!ENTITY b 'c'>]><a/>"), &err),
+                "line 1");
     nm_buffer_free(&text);
     nm_schedule_free(first);
     nm_schedule_free(second);
@@ -121,7 +126,8 @@ TEST(weights_follow_gain_for_cost_within_bounds)
     CHECK(weights[BARREN] >= 0.2);
 }
 
-RUN_TESTS(CASE(status_codes_have_the_papers_priorities), CASE(other_classes_learn_their_priority_from_what_follows),
+RUN_TESTS(CASE(status_codes_have_the_papers_priorities),
+          CASE(other_classes_learn_their_priority_from_what_follows),
           CASE(endless_classes_share_the_last_state),
           CASE(the_optimal_sequence_has_the_shortest_pre_lead_and_then_the_fittest_post_end),
           CASE(each_group_selects_its_own_states),

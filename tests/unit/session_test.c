@@ -9,11 +9,13 @@ static const char lines[] =
     "message data { command \"DATA\" eol } "
     "message body { bytes until line \".\\r\\n\" = \"hi\\r\\n\" \".\\r\\n\" } "
     "message hint silent { command \"HINT\" eol } "
-    "message pasv opens port (number(reply.text, -2) * 256 + number(reply.text, -1)) { command \"PASV\" eol } "
+    "message pasv opens port (number(reply.text, -2) * 256 + number(reply.text, -1)) { command "
+    "\"PASV\" eol } "
     "message stor transfers { command \"STOR\" eol file: bytes aside = \"content\" } "
     "message tls starts tls { command \"TLS\" eol } "
     "reply numbered_lines { accept 2yz 3yz reject 5yz interim 1yz ignore 600 } "
-    "states { out -> in on login  in on use  in -> text on data  text -> in on body  captive text }";
+    "states { out -> in on login  in on use  in -> text on data  text -> in on body  captive text "
+    "}";
 
 TEST(tokens_and_counters_follow_the_conversation)
 {
@@ -77,11 +79,13 @@ TEST(a_captive_state_reads_commands_as_its_body_unless_the_server_refused)
     described_open(&d, lines);
     described_feed(&d, NM_CLIENT, NM_SPAN("LOGIN\r\n"));
     described_feed(&d, NM_SERVER, NM_SPAN("200 ok\r\n"));
-    assert_string_equal(described_feed(&d, NM_CLIENT, NM_SPAN("DATA\r\nLOGIN\r\n.\r\n"))->message->name, "body");
+    assert_string_equal(
+        described_feed(&d, NM_CLIENT, NM_SPAN("DATA\r\nLOGIN\r\n.\r\n"))->message->name, "body");
     described_feed(&d, NM_SERVER, NM_SPAN("354 go\r\n250 ok\r\n"));
     described_feed(&d, NM_CLIENT, NM_SPAN("DATA\r\n"));
     described_feed(&d, NM_SERVER, NM_SPAN("554 no\r\n"));
-    assert_string_equal(described_feed(&d, NM_CLIENT, NM_SPAN("LOGIN\r\n"))->message->name, "login");
+    assert_string_equal(described_feed(&d, NM_CLIENT, NM_SPAN("LOGIN\r\n"))->message->name,
+                        "login");
     described_close(&d);
 }
 
@@ -188,22 +192,28 @@ TEST(rtsp_takes_its_track_and_session_from_replies)
     struct described d;
     described_open(&d, "rtsp");
     described_send(&d, "describe");
-    described_feed(&d, NM_SERVER, NM_SPAN("RTSP/1.0 200 OK\r\nContent-length: 38\r\n\r\n"
-                                          "a=control:*\r\nm=audio\r\na=control:left\r\n"));
-    CHECK(nm_span_starts_with(described_send(&d, "setup"), NM_SPAN("SETUP rtsp://127.0.0.1/test/left ")));
+    described_feed(&d, NM_SERVER,
+                   NM_SPAN("RTSP/1.0 200 OK\r\nContent-length: 38\r\n\r\n"
+                           "a=control:*\r\nm=audio\r\na=control:left\r\n"));
+    CHECK(nm_span_starts_with(described_send(&d, "setup"),
+                              NM_SPAN("SETUP rtsp://127.0.0.1/test/left ")));
     const struct nm_event *reply = described_feed(
-        &d, NM_SERVER, NM_SPAN("RTSP/1.0 200 OK\r\nSession: 0A1B2C3D;timeout=65\r\n\r\n$\0\0\x02\r\n"));
+        &d, NM_SERVER,
+        NM_SPAN("RTSP/1.0 200 OK\r\nSession: 0A1B2C3D;timeout=65\r\n\r\n$\0\0\x02\r\n"));
     CHECK(reply->class_id == 200);
     CHECK_BYTES(described_send(&d, "teardown"),
                 "TEARDOWN rtsp://127.0.0.1/test RTSP/1.0\r\nCSeq: 3\r\nSession: 0A1B2C3D\r\n\r\n");
     described_close(&d);
 }
 
-RUN_TESTS(CASE(tokens_and_counters_follow_the_conversation), CASE(branches_share_the_past_and_leave_it_alone),
+RUN_TESTS(CASE(tokens_and_counters_follow_the_conversation),
+          CASE(branches_share_the_past_and_leave_it_alone),
           CASE(replies_are_framed_and_matched_to_pipelined_messages),
           CASE(a_captive_state_reads_commands_as_its_body_unless_the_server_refused),
           CASE(a_long_message_in_small_pieces_is_complete_when_it_is_answered),
           CASE(steps_are_joined_and_split), CASE(a_message_after_an_unfinished_one_is_adrift),
-          CASE(a_second_connection_has_its_port_and_its_upload), CASE(a_recording_ends_where_tls_starts),
-          CASE(a_recorded_token_is_live_only_where_it_agreed), CASE(named_fields_give_a_reply_its_class),
+          CASE(a_second_connection_has_its_port_and_its_upload),
+          CASE(a_recording_ends_where_tls_starts),
+          CASE(a_recorded_token_is_live_only_where_it_agreed),
+          CASE(named_fields_give_a_reply_its_class),
           CASE(rtsp_takes_its_track_and_session_from_replies))

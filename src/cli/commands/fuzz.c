@@ -37,7 +37,8 @@ static enum nm_status open_existing(struct job *job, struct nm_error *err)
     if (!resumes && !(joins && (exists || job->operand == NULL)))
         return job->operand != NULL
                    ? NM_OK
-                   : nm_fail(err, NM_BAD_INPUT, "name a protocol, a .nm file, or auto\nusage: nearmiss fuzz %s",
+                   : nm_fail(err, NM_BAD_INPUT,
+                             "name a protocol, a .nm file, or auto\nusage: nearmiss fuzz %s",
                              nm_command_fuzz.operands);
     NM_TRY(nm_store_open(job->out, resumes ? NM_STORE_RESUME : NM_STORE_JOIN, NULL, NM_SPAN(""),
                          &job->campaign.store, err));
@@ -65,7 +66,8 @@ static enum nm_status plan_suite(struct job *job, struct nm_error *err)
     if ((job->campaign.method.parts & NM_PART_SUITE) == 0)
         return NM_OK;
     struct nm_paths *paths = NM_NEW(job->args.arena, struct nm_paths, 1);
-    NM_TRY(nm_suite_paths(job->protocol, nm_args_text(&job->args, "paths"), job->args.arena, paths, err));
+    NM_TRY(nm_suite_paths(job->protocol, nm_args_text(&job->args, "paths"), job->args.arena, paths,
+                          err));
     nm_paths_mark(paths, (enum nm_marking)nm_args_choice(&job->args, "marking"));
     job->campaign.suite = job->suite = nm_suite_new(job->protocol, paths);
     return NM_OK;
@@ -79,7 +81,9 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
     char *here = NM_NEW(arena, char, PATH_MAX);
     struct nm_settings settings = {
         .protocol = job->protocol->name,
-        .operand = job->operand != NULL ? job->operand : recorded ? recorded->operand : NULL,
+        .operand = job->operand != NULL ? job->operand
+                   : recorded           ? recorded->operand
+                                        : NULL,
         .method = job->campaign.method.name,
         .executor = executor != NULL ? executor : "auto",
         .folder = target->folder != NULL ? target->folder : getcwd(here, PATH_MAX),
@@ -95,17 +99,20 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
     return settings;
 }
 
-static enum nm_status record(struct job *job, const struct nm_settings *recorded, struct nm_error *err)
+static enum nm_status record(struct job *job, const struct nm_settings *recorded,
+                             struct nm_error *err)
 {
     struct nm_campaign *campaign = &job->campaign;
     struct nm_settings settings = settings_of(job, recorded);
     if (recorded == NULL)
-        return nm_store_open(job->out, campaign->joined ? NM_STORE_JOIN : NM_STORE_CREATE, &settings,
-                             job->protocol->source, &campaign->store, err);
+        return nm_store_open(job->out, campaign->joined ? NM_STORE_JOIN : NM_STORE_CREATE,
+                             &settings, job->protocol->source, &campaign->store, err);
     if (strcmp(recorded->protocol, settings.protocol) != 0)
         return nm_fail(err, NM_BAD_INPUT, "%s is a campaign on %s, not on %s", job->out,
                        recorded->protocol, settings.protocol);
-    return campaign->joined ? NM_OK : nm_store_update(campaign->store, &settings, job->protocol->source, err);
+    return campaign->joined
+               ? NM_OK
+               : nm_store_update(campaign->store, &settings, job->protocol->source, err);
 }
 
 static enum nm_status prepare(struct job *job, struct nm_error *err)
@@ -113,17 +120,20 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     struct nm_campaign *campaign = &job->campaign;
     const struct nm_args *args = &job->args;
     if (args->operands.count > 1)
-        return nm_fail(err, NM_BAD_INPUT, "'%s' is one argument too many; the server's command goes after --",
+        return nm_fail(err, NM_BAD_INPUT,
+                       "'%s' is one argument too many; the server's command goes after --",
                        args->operands.items[1]);
     job->operand = args->operands.count > 0 ? args->operands.items[0] : NULL;
     NM_TRY(nm_args_required(args, "output", &job->out, err));
     NM_TRY(open_existing(job, err));
-    const struct nm_settings *recorded = campaign->store ? nm_store_settings(campaign->store) : NULL;
+    const struct nm_settings *recorded =
+        campaign->store ? nm_store_settings(campaign->store) : NULL;
     NM_TRY(nm_target_or_recorded(args, recorded, &campaign->server.target, err));
     NM_TRY(nm_campaign_from_args(args, campaign, err));
     NM_TRY(nm_failing_kinds(args, &job->failing_kinds, err));
     NM_TRY(load_dictionary(job, recorded, err));
-    NM_TRY(nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
+    NM_TRY(
+        nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
     NM_TRY(plan_suite(job, err));
     const char *samples = nm_args_text(args, "filter-samples");
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
@@ -149,7 +159,8 @@ static enum nm_status fuzz(struct job *job, bool *found, struct nm_error *err)
     enum nm_status status = nm_campaign_run(&job->campaign, err);
     struct nm_error later, *next = status == NM_OK ? err : &later;
     enum nm_status ending = nm_overview_read(&job->overview, store, next);
-    if (ending == NM_OK && (status == NM_OK || job->overview.total.tests > 0 || job->overview.findings.count > 0))
+    if (ending == NM_OK &&
+        (status == NM_OK || job->overview.total.tests > 0 || job->overview.findings.count > 0))
         ending = nm_results_publish(&job->args, store, next);
     *found = has_failing_finding(job);
     return status != NM_OK ? status : ending;

@@ -18,8 +18,8 @@ struct shrinking {
 };
 
 /* A case's effect is its finding. Without one, it is its last message's type and reply. */
-static enum nm_status effect_of(struct shrinking *shrinking, const struct nm_case *test, uint64_t *effect,
-                                struct nm_error *err)
+static enum nm_status effect_of(struct shrinking *shrinking, const struct nm_case *test,
+                                uint64_t *effect, struct nm_error *err)
 {
     const struct nm_showing *showing = &shrinking->showing;
     shrinking->scenario.items[shrinking->scenario.count - 1] = *test;
@@ -35,8 +35,8 @@ static enum nm_status effect_of(struct shrinking *shrinking, const struct nm_cas
     return NM_OK;
 }
 
-static enum nm_status ask(void *context, const struct nm_case *candidate, enum nm_shrink_answer *answer,
-                          struct nm_error *err)
+static enum nm_status ask(void *context, const struct nm_case *candidate,
+                          enum nm_shrink_answer *answer, struct nm_error *err)
 {
     struct shrinking *shrinking = context;
     uint64_t effect;
@@ -54,8 +54,8 @@ static enum nm_status shrink_on(struct shrinking *shrinking, bool plain, struct 
 }
 
 /* A plain server is slow to give its verdict, so it only checks what a quick one found. */
-static enum nm_status shrink(struct shrinking *shrinking, struct nm_case *test, struct nm_arena *arena,
-                             struct nm_error *err)
+static enum nm_status shrink(struct shrinking *shrinking, struct nm_case *test,
+                             struct nm_arena *arena, struct nm_error *err)
 {
     uint64_t before, after;
     struct nm_case smaller = *test;
@@ -77,7 +77,8 @@ static size_t size_of(const struct nm_case *test)
     return size;
 }
 
-static enum nm_status minimize(struct nm_case_loader *loader, struct shrinking *shrinking, struct nm_error *err)
+static enum nm_status minimize(struct nm_case_loader *loader, struct shrinking *shrinking,
+                               struct nm_error *err)
 {
     const struct nm_args *args = loader->args;
     const char *out;

@@ -34,33 +34,38 @@ static enum nm_status gather(const char *path, size_t depth, struct nm_arena *ar
         return NM_OK;
     }
     if (depth == DEEPEST_FOLDER)
-        return nm_fail(err, NM_BAD_INPUT, "%s: folders may nest %d deep at most", path, DEEPEST_FOLDER);
+        return nm_fail(err, NM_BAD_INPUT, "%s: folders may nest %d deep at most", path,
+                       DEEPEST_FOLDER);
     struct nm_names names;
     NM_TRY(nm_folder_list(path, arena, &names, err));
     const char *slash = nm_span_ends_with(nm_span_of_text(path), NM_SPAN("/")) ? "" : "/";
     for (size_t i = 0; i < names.count; i++)
-        NM_TRY(gather(nm_arena_format(arena, "%s%s%s", path, slash, names.items[i]), depth + 1, arena, cases, err));
+        NM_TRY(gather(nm_arena_format(arena, "%s%s%s", path, slash, names.items[i]), depth + 1,
+                      arena, cases, err));
     return NM_OK;
 }
 
-static void print_json(const char *path, const struct nm_showing *showing, const struct nm_finding *finding)
+static void print_json(const char *path, const struct nm_showing *showing,
+                       const struct nm_finding *finding)
 {
     const struct nm_session *session = showing->run.session;
     json_t *replies = json_array();
     for (size_t i = 0; i < session->events.count; i++)
         if (session->events.items[i]->from == NM_SERVER)
             json_array_append_new(replies, nm_json_text(session->events.items[i]->class_name));
-    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o}", "input", nm_json_text(path), "replies", replies,
-                            "finding", nm_json_text(finding->kind), "id", nm_json_text(finding->id),
-                            "title", nm_json_text(finding->title)));
+    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o}", "input", nm_json_text(path), "replies",
+                            replies, "finding", nm_json_text(finding->kind), "id",
+                            nm_json_text(finding->id), "title", nm_json_text(finding->title)));
 }
 
-static void print_text(const char *path, const struct nm_showing *showing, const struct nm_finding *finding)
+static void print_text(const char *path, const struct nm_showing *showing,
+                       const struct nm_finding *finding)
 {
     struct nm_buffer text = { 0 };
     nm_text_printable(&text, nm_span_of_text(path));
     if (showing->played > 1)
-        nm_buffer_printf(&text, ", after %zu earlier session%s", showing->played - 1, showing->played > 2 ? "s" : "");
+        nm_buffer_printf(&text, ", after %zu earlier session%s", showing->played - 1,
+                         showing->played > 2 ? "s" : "");
     nm_buffer_add_text(&text, ":\n");
     for (size_t i = 0; i < finding->conversation.count; i++)
         nm_buffer_printf(&text, "  %s\n", finding->conversation.items[i]);
@@ -80,8 +85,13 @@ static char *const *under_gdb(char *const *command, struct nm_arena *arena)
 {
     /* Both sides of a fork stay under gdb and run, since either may be the one that fails. */
     static const char *const gdb[] = {
-        "gdb", "-q", "-iex", "set detach-on-fork off", "-iex", "set schedule-multiple on",
-        "-iex", "set non-stop on", "-iex", "set pagination off", "-ex", "run", "--args",
+        "gdb",    "-q",
+        "-iex",   "set detach-on-fork off",
+        "-iex",   "set schedule-multiple on",
+        "-iex",   "set non-stop on",
+        "-iex",   "set pagination off",
+        "-ex",    "run",
+        "--args",
     };
     struct nm_names words = { 0 };
     for (size_t i = 0; i < NM_COUNT(gdb); i++)
@@ -92,8 +102,8 @@ static char *const *under_gdb(char *const *command, struct nm_arena *arena)
     return (char *const *)words.items;
 }
 
-static enum nm_status replay(struct nm_case_loader *loader, const char *path, struct nm_showing *showing,
-                             bool *found, struct nm_error *err)
+static enum nm_status replay(struct nm_case_loader *loader, const char *path,
+                             struct nm_showing *showing, bool *found, struct nm_error *err)
 {
     NM_TRY(nm_case_load(loader, path, err));
     struct nm_player_config server = loader->server;
@@ -147,8 +157,9 @@ static const struct nm_option options[] = {
 const struct nm_command nm_command_replay = {
     .name = "replay",
     .operands = "CASE... [-- SERVER [ARG...]]",
-    .summary = "Run stored cases, each on a fresh plain server, and show the conversation. A folder "
-               "runs as a regression suite.",
+    .summary =
+        "Run stored cases, each on a fresh plain server, and show the conversation. A folder "
+        "runs as a regression suite.",
     .examples = "nearmiss replay out/findings/5f2c9a01/case\n"
                 "nearmiss replay out/findings -- ./fixed-server\n"
                 "nearmiss replay out/findings/5f2c9a01 --gdb\n",
