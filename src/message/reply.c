@@ -86,10 +86,12 @@ static void add_part(struct nm_arena *arena, struct class_name *name, struct nm_
     if (name->parts++ > 0)
         add_character(name, '/');
     for (size_t i = 0; i < bytes.size; i++) {
-        if (!printable)
+        if (printable) {
+            add_character(name, (char)bytes.bytes[i]);
+        } else {
             add_character(name, "0123456789abcdef"[bytes.bytes[i] >> 4]);
-        add_character(name,
-                      printable ? (char)bytes.bytes[i] : "0123456789abcdef"[bytes.bytes[i] & 15]);
+            add_character(name, "0123456789abcdef"[bytes.bytes[i] & 15]);
+        }
     }
     name->last = value;
 }

@@ -71,9 +71,11 @@ void nm_session_reset(struct nm_session *session, uint64_t seed)
 
 static bool needs_deriving(const struct nm_node *root)
 {
-    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+    const struct nm_node *node = root;
+    do {
         if (node->type->derived != NULL && node->pin != NM_PIN_VALUE)
             return true;
+    } while ((node = nm_node_walk(root, node)) != NULL);
     return false;
 }
 

@@ -154,6 +154,8 @@ static void check_entered(struct nm_compiler *c, const struct machine *machine)
 void nm_compile_states(struct nm_compiler *c)
 {
     struct machine machine = { .columns = c->protocol->message_count + 1 };
+    machine.states.items = NM_NEW(c->arena, struct nm_state, MAX_STATES);
+    machine.states.capacity = MAX_STATES;
     for (size_t i = 0; i < c->declarations.count; i++)
         if (c->declarations.items[i]->kind == NM_DECLARE_STATES)
             read_block(c, &machine, c->declarations.items[i]);

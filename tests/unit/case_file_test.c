@@ -68,6 +68,7 @@ TEST(a_case_keeps_its_bytes_when_the_description_has_changed_or_is_gone)
 
 static void mutate(struct nm_arena *arena, struct nm_node *root, struct nm_rng *rng)
 {
+    CHECK(root != NULL);
     struct nm_node *chosen = root;
     size_t seen = 0;
     for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))

@@ -50,6 +50,7 @@ static void open_layout(struct described *d, const char *layout)
 
 static bool is_clean(const struct nm_event *event)
 {
+    CHECK(event->root != NULL);
     for (const struct nm_node *node = event->root; node != NULL;
          node = nm_node_walk(event->root, node))
         if (node->agreement == NM_DISAGREES)
@@ -65,8 +66,9 @@ TEST(each_layout_gives_its_bytes_and_splits_a_stream_of_them_byte_by_byte)
         open_layout(&d, layouts[i].layout);
         check_bytes(described_send(&d, "m"), bytes, layouts[i].layout, 0);
         nm_session_reset(&d.session, 1);
-        for (size_t at = 0; at < 2 * bytes.size; at++)
-            nm_session_feed(&d.session, NM_CLIENT, nm_span_slice(bytes, at % bytes.size, 1));
+        for (int copy = 0; copy < 2; copy++)
+            for (size_t at = 0; at < bytes.size; at++)
+                nm_session_feed(&d.session, NM_CLIENT, nm_span_slice(bytes, at, 1));
         if (d.session.events.count != 2 || !is_clean(d.session.events.items[1]))
             fail_msg("%zu messages from %s", d.session.events.count, layouts[i].layout);
         described_close(&d);
