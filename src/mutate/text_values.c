@@ -136,7 +136,7 @@ void nm_bytes_long_run(struct nm_bytes_edit *edit)
         unit = nm_span_slice(nm_buffer_span(edit->value), place.at, place.size + 1);
     else
         nm_bytes_put(edit, place.at, place.size, NM_SPAN(""));
-    nm_bytes_repeat(edit, place.at, unit, run_size(edit->rng) / unit.size + 1);
+    nm_bytes_repeat(edit, place.at, unit, run_size(edit->rng) / NM_MAX(unit.size, 1) + 1);
 }
 
 bool nm_bytes_sweep(struct nm_bytes_edit *edit, size_t index, bool text)

@@ -27,7 +27,7 @@ static bool is_sealed(const struct nm_case *test)
         if (message->sealed || (message->starts_tls && i + 1 < test->steps.count))
             return true;
     }
-    return false;
+    return test->protocol->over_tls;
 }
 
 static void write_sending(struct writer *writer, const struct nm_message *message,

@@ -131,7 +131,7 @@ static struct nm_scenario without(const struct nm_scenario *scenario, size_t fro
                                   struct nm_arena *arena)
 {
     struct nm_scenario rest = { 0 };
-    for (size_t i = 0; i < scenario->count; i++)
+    for (size_t i = 0; scenario->items != NULL && i < scenario->count; i++)
         if (i < from || i >= from + count)
             NM_ARENA_PUSH(arena, rest, scenario->items[i]);
     return rest;

@@ -51,7 +51,7 @@ def folder_of(out, result, word):
 
 
 def in_own_network(script, *args):
-    """Runs a shell script where there is only a loopback of its own, and ends all that it starts."""
+    """Runs a shell script with only a loopback of its own, and ends all that it starts."""
     return subprocess.run(["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork",
                            "sh", "-c", "ip link set lo up\n" + script, "sh", *map(str, args)],
                           capture_output=True, text=True, errors="replace", timeout=150)

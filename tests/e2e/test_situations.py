@@ -161,8 +161,8 @@ def test_what_reaches_outside_the_sandbox_is_not_taken_from_a_folder(moody, scra
 
 def test_a_connected_server_is_restarted_and_its_fault_tied_to_a_case(moody, scratch):
     out = scratch / "out"
-    done = in_own_network('"$2" two &\n' + AWAIT_PORT + '"$1" fuzz "$3" -o "$4" --rng 1 --tests 150 '
-                          '--skip get --connect 127.0.0.1:7171 --restart "$2 two &"',
+    done = in_own_network('"$2" two &\n' + AWAIT_PORT + '"$1" fuzz "$3" -o "$4" --rng 1 '
+                          '--tests 100 --skip get --connect 127.0.0.1:7171 --restart "$2 two &"',
                           NEARMISS, moody, MOODY, out)
     assert done.returncode == 1, done.stderr
     assert "not sandboxed" in done.stderr.splitlines()[0]

@@ -134,6 +134,7 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     NM_TRY(load_dictionary(job, recorded, err));
     NM_TRY(
         nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
+    job->protocol->over_tls |= campaign->server.tls;
     NM_TRY(plan_suite(job, err));
     const char *samples = nm_args_text(args, "filter-samples");
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
