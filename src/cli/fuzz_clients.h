@@ -6,8 +6,13 @@
 #include "engine/campaign.h"
 #include "target/client.h"
 
+struct nm_client {
+    struct nm_client_config config;
+    struct nm_client_result first_run;
+};
+
 struct nm_clients {
-    struct nm_client_result *items;
+    struct nm_client *items;
     size_t count, capacity;
 };
 
@@ -21,5 +26,11 @@ NM_MUST_USE enum nm_status nm_clients_run(const struct nm_args *args,
 NM_MUST_USE enum nm_status nm_clients_add_seeds(const struct nm_clients *clients,
                                                 struct nm_arena *arena,
                                                 struct nm_campaign *campaign, struct nm_error *err);
+
+/* Runs them again, each time with one message mutated on its way, for the campaign's mutants. */
+NM_MUST_USE enum nm_status nm_clients_add_mutants(const struct nm_clients *clients,
+                                                  const struct nm_args *args,
+                                                  struct nm_campaign *campaign,
+                                                  struct nm_error *err);
 
 #endif

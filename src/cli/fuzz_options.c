@@ -22,6 +22,8 @@ const struct nm_option nm_campaign_options[] = {
     { "client", 0, "'COMMAND'",
       "a real client, run in the sandbox, whose sessions are starting sessions; may repeat" },
     { "client-time", 0, "TIME", "stop a client after this long; 30s by default" },
+    { "client-runs", 0, "N",
+      "run a client N more times, mutating one message on its way; by default, for 3 seconds" },
     { "dictionary", 'x', "FILE", "an AFL dictionary; may repeat" },
     { "jobs", 'j', "N", "workers, each with its own sandbox; 1 by default" },
     { "rng", 0, "N", "the random seed" },

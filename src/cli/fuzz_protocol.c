@@ -67,9 +67,9 @@ static enum nm_status learn(struct nm_inputs *inputs, const struct nm_clients *c
     struct nm_evidence evidence = { 0 };
     NM_TRY(nm_inputs_recordings(inputs, &evidence.inputs, err));
     for (size_t i = 0; i < clients->count; i++)
-        for (size_t n = 0; n < clients->items[i].sessions.count; n++)
+        for (size_t n = 0; n < clients->items[i].first_run.sessions.count; n++)
             NM_ARENA_PUSH(inputs->args->arena, evidence.inputs,
-                          clients->items[i].sessions.items[n]);
+                          clients->items[i].first_run.sessions.items[n]);
     nm_inputs_note_transports(&evidence.inputs);
     inputs->learned = inputs->quiet = true;
     NM_TRY(
@@ -114,5 +114,6 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
     if (*protocol == NULL)
         NM_TRY(learn(&inputs, &clients, campaign, protocol, err));
     NM_TRY(read_seeds(&inputs, *protocol, campaign, err));
-    return nm_clients_add_seeds(&clients, args->arena, campaign, err);
+    NM_TRY(nm_clients_add_seeds(&clients, args->arena, campaign, err));
+    return nm_clients_add_mutants(&clients, args, campaign, err);
 }

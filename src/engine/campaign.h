@@ -29,6 +29,7 @@ struct nm_campaign {
     struct nm_filter_options filter;
     const struct nm_suite *suite; /* for NM_PART_SUITE */
     struct nm_seeds seeds;
+    struct nm_seeds mutants; /* a client's sessions, each with one message mutated on its way */
     const struct nm_words *dictionary;
     struct nm_names ignored; /* ids of findings */
 

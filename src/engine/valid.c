@@ -204,6 +204,17 @@ static enum nm_status conclude(const struct survey *survey, struct nm_error *err
     return NM_OK;
 }
 
+static enum nm_status run_mutants(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    const struct nm_seeds *mutants = &fuzzer->campaign->mutants;
+    for (size_t i = 0; i < mutants->count && !nm_fuzzer_is_done(fuzzer); i++) {
+        struct nm_trial_result result;
+        NM_TRY(nm_execute(fuzzer, &(struct nm_trial){ &mutants->items[i].test }, &result, err));
+        NM_TRY(nm_fuzzer_settle(fuzzer, err));
+    }
+    return NM_OK;
+}
+
 enum nm_status nm_run_valid_sessions(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     struct survey survey = {
@@ -217,5 +228,6 @@ enum nm_status nm_run_valid_sessions(struct nm_fuzzer *fuzzer, struct nm_error *
     NM_TRY(run_composed(&survey, err));
     fuzzer->stats.coverage.from_valid_sessions =
         nm_coverage_covered(fuzzer->server.target.coverage);
-    return conclude(&survey, err);
+    NM_TRY(conclude(&survey, err));
+    return run_mutants(fuzzer, err);
 }

@@ -107,6 +107,15 @@ static void record(struct nm_bridge *bridge, struct nm_link *link, enum nm_sende
     bridge->is_full = bridge->recorded_bytes > NM_MAX_BRIDGE_BYTES;
 }
 
+static struct nm_span as_forwarded(const struct nm_bridge *bridge, const struct nm_link *link,
+                                   enum nm_sender sender, struct nm_span bytes)
+{
+    bool is_request = sender == NM_FROM_CLIENT && link->session != none && link->side == none;
+    return is_request && bridge->rewrite != NULL && !bridge->is_full
+               ? bridge->rewrite(bridge->context, link->session, bytes)
+               : bytes;
+}
+
 static void accept_connection(struct nm_bridge *bridge, const struct nm_door *door)
 {
     int fd = accept4(door->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -132,7 +141,8 @@ static void carry_stream(struct nm_bridge *bridge, struct nm_link *link, enum nm
     struct nm_buffer *undelivered = &link->undelivered[sender];
     int receiver = link->fds[nm_other_end(sender)];
     if (undelivered->size == 0) {
-        ssize_t got = recv(link->fds[sender], nm_buffer_reserve(undelivered, CHUNK), CHUNK, 0);
+        uint8_t bytes[CHUNK];
+        ssize_t got = recv(link->fds[sender], bytes, sizeof bytes, 0);
         if (got < 0 && errno == EAGAIN)
             return;
         if (got <= 0) {
@@ -140,8 +150,9 @@ static void carry_stream(struct nm_bridge *bridge, struct nm_link *link, enum nm
             shutdown(receiver, SHUT_WR);
             return;
         }
-        undelivered->size = (size_t)got;
-        record(bridge, link, sender, nm_buffer_span(undelivered));
+        struct nm_span written = nm_span_of(bytes, (size_t)got);
+        record(bridge, link, sender, written);
+        nm_buffer_add(undelivered, as_forwarded(bridge, link, sender, written));
         /* These bytes may name a port, whose door must be there before they arrive. */
         if (link->side == none)
             nm_doors_mirror(&bridge->doors, sender);
@@ -182,8 +193,10 @@ static void carry_request(struct nm_bridge *bridge, const struct nm_door *door)
     struct nm_link *link = got >= 0 ? link_of(bridge, door, &client) : NULL;
     if (link == NULL)
         return;
-    record(bridge, link, NM_FROM_CLIENT, nm_span_of(bytes, (size_t)got));
-    sendto(link->fds[NM_FROM_SERVER], bytes, (size_t)got, 0, &door->leads_to.any,
+    struct nm_span datagram = nm_span_of(bytes, (size_t)got);
+    record(bridge, link, NM_FROM_CLIENT, datagram);
+    datagram = as_forwarded(bridge, link, NM_FROM_CLIENT, datagram);
+    sendto(link->fds[NM_FROM_SERVER], datagram.bytes, datagram.size, 0, &door->leads_to.any,
            sizeof door->leads_to);
 }
 

@@ -17,6 +17,11 @@ struct nm_bridge {
     NM_ARRAY(struct pollfd) watched;
     size_t recorded_bytes;
     bool is_full; /* a limit was met */
+
+    /* If not NULL, is called once a client's write has been added to a session, and gives the
+     * bytes that the server gets in its place. */
+    struct nm_span (*rewrite)(void *context, size_t session, struct nm_span bytes);
+    void *context;
 };
 
 /* `usual_port`, unless it is 0, leads to the server too. Free the bridge after a failure too. */

@@ -17,9 +17,12 @@
 #define KEY_LOG_PATH "/dev/shm/nearmiss-keys.log"
 
 enum { TICK_MS = 10, MAX_LOG = 8 << 20, LOG_CHUNK = 64 << 10, SHOWN_OUTPUT = 1500 };
+enum { MOST_OFFERS = 8 }; /* each may cost a reading of the whole session */
 
 /* A client that has spoken, and then does nothing for so long, is a daemon whose work is done. */
 static const double rest_seconds = 5;
+/* After a changed message, each end often waits for the other. */
+static const double deadlock_seconds = 0.2;
 
 struct visit {
     const struct nm_client_config *client;
@@ -28,6 +31,10 @@ struct visit {
     int output_fd;
     struct nm_buffer output;
     bool timed_out;
+
+    size_t writes, changed_session;
+    bool has_changed;
+    struct nm_buffer key_log, changed_write;
 };
 
 static enum nm_status start_server(struct nm_target_config *target, bool either_transport,
@@ -99,10 +106,11 @@ static void attend(struct visit *visit)
         bool moved = nm_bridge_carry(&visit->bridge, TICK_MS);
         nm_server_output(server);
         read_log(visit->output_fd, &visit->output);
-        double now = nm_clock_seconds();
+        double now = nm_clock_seconds(),
+               patience = visit->has_changed ? deadlock_seconds : rest_seconds;
         if (moved)
             active = now;
-        else if (idle && (ended || (now - active > rest_seconds && has_spoken(visit))))
+        else if (idle && (ended || (now - active > patience && has_spoken(visit))))
             return;
         visit->timed_out = now - began > visit->client->seconds;
     }
@@ -125,7 +133,7 @@ static enum nm_status fail_client(struct visit *visit, struct nm_error *err)
     const struct nm_keeper *keeper = &visit->server->keeper;
     struct nm_buffer text = { 0 };
     if (!keeper->guest_ended)
-        nm_buffer_printf(&text, "the client was stopped after %g seconds", visit->client->seconds);
+        nm_buffer_printf(&text, "the client was stopped after %gs", visit->client->seconds);
     else if (WIFSIGNALED(keeper->guest_status))
         nm_buffer_printf(&text, "the client died of signal %d", WTERMSIG(keeper->guest_status));
     else
@@ -145,31 +153,56 @@ static enum nm_status fail_client(struct visit *visit, struct nm_error *err)
     return NM_BAD_INPUT;
 }
 
-static struct nm_span key_log_of(const struct visit *visit, struct nm_arena *arena)
+/* Lasts until the next call. */
+static struct nm_span read_keys(struct visit *visit)
 {
-    struct nm_buffer log = { 0 };
+    nm_buffer_clear(&visit->key_log);
     NM_SCOPED_FD file = nm_server_open_file(visit->server, KEY_LOG_PATH);
     if (file >= 0)
-        read_log(file, &log);
-    nm_buffer_add_byte(&log, '\n');
-    nm_buffer_add(&log, nm_buffer_span(&visit->output));
-    struct nm_span copy = nm_arena_copy(arena, nm_buffer_span(&log));
-    nm_buffer_free(&log);
-    return copy;
+        read_log(file, &visit->key_log);
+    read_log(visit->output_fd, &visit->output);
+    nm_buffer_add_byte(&visit->key_log, '\n');
+    nm_buffer_add(&visit->key_log, nm_buffer_span(&visit->output));
+    return nm_buffer_span(&visit->key_log);
+}
+
+static struct nm_span rewrite(void *context, size_t session, struct nm_span bytes)
+{
+    struct visit *visit = context;
+    const struct nm_meddler *meddler = visit->client->meddler;
+    size_t number = visit->writes++;
+    if (visit->has_changed || number < meddler->spared || number >= meddler->spared + MOST_OFFERS ||
+        !meddler->offer(meddler->context, &visit->bridge.sessions.items[session], read_keys(visit),
+                        &visit->changed_write))
+        return bytes;
+    visit->has_changed = true;
+    visit->changed_session = session;
+    return nm_buffer_span(&visit->changed_write);
+}
+
+static bool is_wanted(const struct visit *visit, size_t session)
+{
+    return visit->client->meddler != NULL
+               ? visit->has_changed && session == visit->changed_session
+               : nm_recording_has(&visit->bridge.sessions.items[session], NM_FROM_CLIENT);
 }
 
 static enum nm_status host(struct visit *visit, struct nm_error *err)
 {
     const struct nm_keeper *keeper = &visit->server->keeper;
     NM_TRY(start_client(visit, err));
+    visit->bridge.rewrite = visit->client->meddler != NULL ? rewrite : NULL;
+    visit->bridge.context = visit;
     attend(visit);
+    if (visit->client->meddler != NULL)
+        return NM_OK;
     if (!has_spoken(visit) || (keeper->guest_ended && keeper->guest_status != 0))
         return fail_client(visit, err);
     if (visit->bridge.is_full)
         nm_warn("the client was stopped at the limit of %d connections or %d MiB",
                 NM_MAX_BRIDGE_LINKS, NM_MAX_BRIDGE_BYTES >> 20);
     else if (visit->timed_out && !keeper->guest_ended)
-        nm_warn("the client was stopped after %g seconds; --client-time gives it longer",
+        nm_warn("the client was stopped after %gs; --client-time gives it longer",
                 visit->client->seconds);
     else if (!keeper->guest_ended)
         nm_note("the client was stopped after %g seconds of silence", rest_seconds);
@@ -190,12 +223,14 @@ enum nm_status nm_client_run(const struct nm_client_config *client, struct nm_ta
     if (status == NM_OK)
         status = host(&visit, err);
     nm_bridge_free(&visit.bridge);
-    *out = (struct nm_client_result){ .key_log = key_log_of(&visit, arena) };
+    *out = (struct nm_client_result){ .key_log = nm_arena_copy(arena, read_keys(&visit)) };
     for (size_t i = 0; i < visit.bridge.sessions.count; i++)
-        if (nm_recording_has(&visit.bridge.sessions.items[i], NM_FROM_CLIENT))
+        if (is_wanted(&visit, i))
             NM_ARENA_PUSH(arena, out->sessions, visit.bridge.sessions.items[i]);
     nm_server_stop(visit.server);
     nm_fd_close(&visit.output_fd);
     nm_buffer_free(&visit.output);
+    nm_buffer_free(&visit.key_log);
+    nm_buffer_free(&visit.changed_write);
     return status;
 }
