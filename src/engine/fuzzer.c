@@ -191,6 +191,8 @@ static void release(struct nm_fuzzer *fuzzer)
     free(fuzzer->novelties.items);
     free(fuzzer->imports[0].items);
     free(fuzzer->imports[1].items);
+    nm_map_free(&fuzzer->tree_places);
+    nm_arena_free(&fuzzer->import_arena);
     nm_arena_free(&fuzzer->novelty_arena);
     nm_arena_free(&fuzzer->scratch);
     nm_arena_free(&fuzzer->arena);

@@ -81,7 +81,9 @@ struct nm_fuzzer {
     struct nm_triage triage;
     struct nm_map known; /* transitions and rules that some worker has kept a case for */
     NM_ARRAY(struct nm_novelty) novelties;
-    struct nm_arena novelty_arena;
+    struct nm_arena novelty_arena, import_arena;
+    NM_ARRAY(struct nm_node *) trees;       /* of the kept steps, each once */
+    struct nm_map tree_places;              /* by a step's hash: an index plus 1 */
     NM_ARRAY(struct nm_novelty) imports[2]; /* others' cases, to be run: those that matter first */
     size_t imports_done[2];
 

@@ -115,6 +115,25 @@ static enum nm_status store(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty
     return nm_worker_keep(fuzzer->worker, &kept, err);
 }
 
+/* A lasting copy. Most steps are a way in that other cases have too, so equal ones share a tree. */
+static struct nm_case share_trees(struct nm_fuzzer *fuzzer, const struct nm_case *test)
+{
+    struct nm_arena *arena = &fuzzer->schedule->corpus.arena;
+    struct nm_case copy = *test;
+    copy.steps.capacity = copy.steps.count;
+    copy.steps.items = NM_NEW(arena, struct nm_step, copy.steps.count);
+    for (size_t i = 0; i < copy.steps.count; i++) {
+        uint64_t *place = nm_map_at(&fuzzer->tree_places, nm_step_hash(&test->steps.items[i], 0));
+        if (*place == 0) {
+            NM_ARENA_PUSH(arena, fuzzer->trees, nm_node_copy(arena, test->steps.items[i].root));
+            *place = fuzzer->trees.count;
+        }
+        copy.steps.items[i] = test->steps.items[i];
+        copy.steps.items[i].root = fuzzer->trees.items[*place - 1];
+    }
+    return copy;
+}
+
 static void add_to_corpus(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty, bool imported)
 {
     /* A method that takes no guidance from code still leaves its finds in the folder. */
@@ -124,7 +143,7 @@ static void add_to_corpus(struct nm_fuzzer *fuzzer, const struct nm_novelty *nov
         return;
     struct nm_corpus *corpus = &fuzzer->schedule->corpus;
     struct nm_case *steps = NM_NEW(&corpus->arena, struct nm_case, 1);
-    *steps = nm_case_copy(&corpus->arena, &novelty->test);
+    *steps = share_trees(fuzzer, &novelty->test);
     nm_corpus_add(corpus, &(struct nm_entry){ steps, novelty->name, novelty->visits,
                                               steps->steps.count, novelty->focus, novelty->merit,
                                               novelty->features.count, .imported = imported });
@@ -154,8 +173,9 @@ static enum nm_status on_case(void *context, const struct nm_kept *kept, struct 
     struct nm_fuzzer *fuzzer = context;
     struct nm_coverage *coverage = fuzzer->server.target.coverage;
     struct nm_novelty import = { .focus = SIZE_MAX, .merit = NM_MERIT_NONE };
-    if (nm_case_read(&fuzzer->arena, fuzzer->protocol, kept->name, kept->text, &import.test, err) !=
-        NM_OK) {
+    nm_arena_reset(&fuzzer->import_arena);
+    if (nm_case_read(&fuzzer->import_arena, fuzzer->protocol, kept->name, kept->text, &import.test,
+                     err) != NM_OK) {
         nm_fuzzer_warn(fuzzer, "a kept case is passed over: %s", err->text);
         return NM_OK;
     }
@@ -178,6 +198,7 @@ static enum nm_status on_case(void *context, const struct nm_kept *kept, struct 
         if (import.merit == NM_MERIT_NONE)
             return NM_OK;
     }
+    import.test = share_trees(fuzzer, &import.test);
     fuzzer->stats.imported++;
     NM_PUSH(fuzzer->imports[import.merit == NM_MERIT_TRANSITION], import);
     return NM_OK;
