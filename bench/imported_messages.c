@@ -2,6 +2,7 @@
  * a line each. What was not carried over goes to standard error. For boofuzz_import.py. */
 #include "base/log.h"
 #include "base/text.h"
+#include "crypto/hooks.h"
 #include "formats/boofuzz.h"
 #include "message/case.h"
 #include "protocol/compile.h"
@@ -18,8 +19,8 @@ static enum nm_status print_messages(const char *path, struct nm_arena *arena,
     NM_TRY(nm_boofuzz_import(&script, 1, "imported", arena, &import, err));
     for (size_t i = 0; i < import.losses.count; i++)
         nm_note("line %u: %s", import.losses.items[i].line, import.losses.items[i].text);
-    NM_TRY(nm_protocol_compile("imported.nm", import.description, &(struct nm_compile_options){ 0 },
-                               &protocol, err));
+    NM_TRY(nm_protocol_compile("imported.nm", import.description,
+                               &(struct nm_compile_options){ nm_hook_families }, &protocol, err));
     for (size_t i = 0; i < protocol->message_count; i++) {
         struct nm_step step = nm_step_build(arena, &protocol->messages[i], NULL);
         nm_buffer_clear(text);

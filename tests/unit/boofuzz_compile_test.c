@@ -1,4 +1,5 @@
 /* Imported descriptions must compile, and send what boofuzz would. */
+#include "crypto/hooks.h"
 #include "formats/boofuzz.h"
 #include "message/case.h"
 #include "protocol/compile.h"
@@ -13,8 +14,9 @@ static void expect_first_message(struct nm_span script, struct nm_span wanted)
     struct nm_protocol *protocol;
     CHECK_OK(
         nm_boofuzz_import(&(struct nm_script){ "s.py", script }, 1, "t", &arena, &import, &err));
-    CHECK_OK(nm_protocol_compile("t.nm", import.description, &(struct nm_compile_options){ 0 },
-                                 &protocol, &err));
+    CHECK_OK(nm_protocol_compile("t.nm", import.description,
+                                 &(struct nm_compile_options){ nm_hook_families }, &protocol,
+                                 &err));
     struct nm_step step = nm_step_build(&arena, &protocol->messages[0], NULL);
     check_bytes(nm_node_bytes(&arena, nm_step_settle(&arena, &step)), wanted, __FILE__, __LINE__);
     nm_protocol_free(protocol);

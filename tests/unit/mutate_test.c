@@ -27,7 +27,7 @@ struct rig {
 static const struct nm_case *find_donor(void *context, const struct nm_message *message,
                                         size_t *step)
 {
-    *step = 1 + message->index;
+    *step = message->index == 0 ? 3 : 2;
     return &((struct rig *)context)->original;
 }
 
@@ -42,6 +42,8 @@ static void set_up(struct rig *rig)
     for (size_t i = 0; i < 4; i++)
         nm_case_insert(&rig->arena, &rig->original, SIZE_MAX,
                        nm_step_build(&rig->arena, &rig->protocol->messages[i == 2], NULL));
+    nm_node_set_bytes(&rig->arena, nm_node_find(rig->original.steps.items[3].root, "data"),
+                      NM_SPAN("more"));
     rig->mutator = (struct nm_mutator){ rig->protocol, &rig->rng, rig->shares, find_donor, rig };
     nm_mutator_init(&rig->mutator);
     nm_mutator_learn_words(&rig->mutator, &rig->original);
