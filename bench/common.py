@@ -2,6 +2,7 @@
 import json
 import math
 import os
+import statistics
 import subprocess
 from html import escape
 from pathlib import Path
@@ -42,6 +43,13 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """A Markdown table."""
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def spread(values: Sequence[float], style: str = ",.0f") -> str:
+    """The median, and the range if there is one."""
+    middle, least, most = (format(value, style)
+                           for value in (statistics.median(values), min(values), max(values)))
+    return middle if least == most else f"{middle} ({least} to {most})"
 
 
 def ticks(most: float) -> list[float]:

@@ -160,10 +160,14 @@ enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
     bool parks = fuzzer->main.executor <= NM_EXECUTOR_FORK && !batch.on_shared_server;
     size_t most = parks ? MOST_TESTS : LEAST_TESTS;
     uint64_t cost_limit = fuzzer->cost + BATCH_COST;
+    if (fuzzer->filter != NULL)
+        nm_filter_begin_batch(fuzzer->filter);
     bool ran = true;
     for (size_t i = 0; i < most && ran && !nm_fuzzer_is_done(fuzzer); i++) {
         NM_TRY(run_one(&batch, &ran, err));
         if (i + 1 >= LEAST_TESTS && fuzzer->cost >= cost_limit)
+            break;
+        if (fuzzer->filter != NULL && nm_filter_ends_batch(fuzzer->filter))
             break;
     }
     fuzzer->barren_batches = ran ? 0 : fuzzer->barren_batches + 1;

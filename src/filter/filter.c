@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-    MOST_PIECES = 16,       /* of training, in one observation */
+    MOST_PIECES = 16, /* of training, in one observation */
+    MOST_INVALID_IN_BATCH = 4,
     MOST_WASTED_ROUNDS = 4, /* each halves what an idle filter spends */
 };
 
@@ -82,6 +83,17 @@ bool nm_filter_should_drop(struct nm_filter *filter, struct nm_span original,
     return true;
 }
 
+void nm_filter_begin_batch(struct nm_filter *filter)
+{
+    filter->invalid_in_batch = 0;
+}
+
+bool nm_filter_ends_batch(const struct nm_filter *filter)
+{
+    return filter->options.mode == NM_FILTER_ON &&
+           filter->invalid_in_batch >= MOST_INVALID_IN_BATCH;
+}
+
 /* While dropping, the tests that run are mostly those that the network liked, and training on them
  * all would unlearn what it drops. Thinning them as the bypass thins the rest keeps the samples a
  * fair draw from the mutator. */
@@ -122,6 +134,7 @@ void nm_filter_observe(struct nm_filter *filter, struct nm_span original, struct
     cost = fmin(fmax(cost, 1), NM_FILTER_MOST_COST);
     filter->stats.observed++;
     filter->stats.observed_invalid += invalid;
+    filter->invalid_in_batch += invalid;
 
     bool looks = nm_rng_one_in(&filter->rng, 1U << filter->wasted_rounds);
     if (looks || filter->options.samples != NULL) {

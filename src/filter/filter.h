@@ -51,6 +51,11 @@ bool nm_filter_should_drop(struct nm_filter *filter, struct nm_span original,
 void nm_filter_observe(struct nm_filter *filter, struct nm_span original, struct nm_span mutated,
                        bool invalid, double cost);
 
+/* A batch is a run of tests of one message in one state. The network cannot see that a message is
+ * refused wherever it is changed, so in mode on a batch ends after a few invalid tests. */
+void nm_filter_begin_batch(struct nm_filter *filter);
+bool nm_filter_ends_batch(const struct nm_filter *filter);
+
 struct nm_filter_stats nm_filter_stats(const struct nm_filter *filter);
 
 /* Appends what has been learned: NM_FILTER_SAVED_LIMIT bytes at most. */

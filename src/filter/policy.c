@@ -5,7 +5,7 @@
 #define MAKING_COST 5.0       /* of choosing and mutating a case, which dropping it wastes */
 #define LEAST_GAIN 1.1        /* less may be the sample's noise */
 #define LEAST_ADVANTAGE 0.1   /* of recall over false alarms, which chance makes equal */
-#define MOST_FALSE_ALARMS 0.7 /* past this, too few kinds of valid test are left */
+#define MOST_FALSE_ALARMS 0.5 /* past this, too few kinds of valid test are left */
 #define LOW_INVALID_RATE 0.25 /* a rate that is not worth losing more valid tests to lower */
 
 /* The bypass aims at this share of the tests that run, within the two bounds. */

@@ -18,6 +18,7 @@ struct nm_filter {
 
     double allowance;       /* microseconds that training may still spend */
     unsigned wasted_rounds; /* in a row, after the opening ones, that ended in no dropping */
+    size_t invalid_in_batch;
 
     /* A test is usually observed right after it was offered, which saves a prediction. */
     struct nm_mask last_mask;

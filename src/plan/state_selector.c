@@ -8,8 +8,10 @@ enum {
 
 void nm_state_selector_free(struct nm_state_selector *selector)
 {
-    for (size_t i = 0; i < NM_MAX_REPLY_STATES; i++)
+    for (size_t i = 0; i < NM_MAX_REPLY_STATES; i++) {
         free(selector->records[i].places.items);
+        free(selector->records[i].accepted.items);
+    }
 }
 
 struct nm_sequence_fitness nm_sequence_fitness(const struct nm_corpus *corpus,
@@ -18,6 +20,7 @@ struct nm_sequence_fitness nm_sequence_fitness(const struct nm_corpus *corpus,
 {
     const struct nm_entry *entry = &corpus->entries.items[place.entry];
     struct nm_sequence_fitness fitness = {
+        .refused = entry->visits[place.step].invalid,
         .pre_lead = place.step,
         .post_end = NM_MIN(entry->length - place.step - 1, POST_END_LENGTH),
     };
@@ -30,6 +33,8 @@ struct nm_sequence_fitness nm_sequence_fitness(const struct nm_corpus *corpus,
 static bool is_fitter(enum nm_selector_group group, struct nm_sequence_fitness a,
                       struct nm_sequence_fitness b)
 {
+    if (a.refused != b.refused)
+        return b.refused;
     if (a.pre_lead != b.pre_lead || group == NM_GROUP_NEUTRAL)
         return a.pre_lead < b.pre_lead;
     if (a.high_priority_share == b.high_priority_share)
@@ -59,8 +64,11 @@ static void consider(struct nm_state_selector *selector, const struct nm_corpus 
                           ? place
                           : fitter(selector, corpus, machine, record->optimal, place);
     /* The other messages of a mutated case are offered by the case that it came from. */
-    if (record->places.count == 0 || entry->merit == NM_MERIT_VALID || place.step == entry->focus)
-        NM_PUSH(record->places, place);
+    if (record->places.count > 0 && entry->merit != NM_MERIT_VALID && place.step != entry->focus)
+        return;
+    NM_PUSH(record->places, place);
+    if (!entry->visits[place.step].invalid)
+        NM_PUSH(record->accepted, place);
 }
 
 void nm_state_selector_update(struct nm_state_selector *selector, const struct nm_corpus *corpus,
@@ -101,6 +109,11 @@ static size_t choose_state(const struct nm_state_selector *selector,
     return chosen < count ? chosen : next_in_turn(selector, count);
 }
 
+static struct nm_place any_of(const struct nm_places *places, struct nm_rng *rng)
+{
+    return places->items[nm_rng_below(rng, places->count)];
+}
+
 struct nm_place nm_state_selector_choose(struct nm_state_selector *selector,
                                          const struct nm_corpus *corpus,
                                          const struct nm_machine *machine, struct nm_rng *rng)
@@ -112,10 +125,12 @@ struct nm_place nm_state_selector_choose(struct nm_state_selector *selector,
     if (selector->sequences_by != NM_GROUP_NEUTRAL && nm_rng_one_in(rng, 4))
         return record->optimal;
 
-    /* The optimal sequence alone would offer one message to mutate, so others get their turn. */
-    struct nm_place best = record->places.items[nm_rng_below(rng, record->places.count)];
+    /* The optimal sequence alone would offer one message to mutate, so others get their turn. A
+     * refused message is mostly refused again however it is changed, so those get few turns. */
+    if (record->accepted.count == 0 || nm_rng_one_in(rng, 4))
+        return any_of(&record->places, rng);
+    struct nm_place best = any_of(&record->accepted, rng);
     for (size_t i = 1; i < RIVALS; i++)
-        best = fitter(selector, corpus, machine, best,
-                      record->places.items[nm_rng_below(rng, record->places.count)]);
+        best = fitter(selector, corpus, machine, best, any_of(&record->accepted, rng));
     return best;
 }

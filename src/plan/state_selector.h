@@ -14,6 +14,7 @@ enum nm_selector_group {
 
 /* How good a place is as a way to test the state that it starts in. */
 struct nm_sequence_fitness {
+    bool refused;               /* its message is, even before a mutation */
     size_t pre_lead;            /* messages before it */
     size_t post_end;            /* messages after it, as far as they count */
     double high_priority_share; /* of the states that those led to */
@@ -21,6 +22,7 @@ struct nm_sequence_fitness {
 
 struct nm_state_record {
     struct nm_places places;
+    struct nm_places accepted; /* those of the places whose message was not refused */
     struct nm_place optimal;
     const char *remembered; /* the case that was optimal in an earlier run */
     uint64_t selections;

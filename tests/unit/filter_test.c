@@ -66,6 +66,21 @@ TEST(a_few_thousand_verdicts_lower_the_invalid_rate_and_some_still_bypass)
     nm_filter_free(campaign.filter);
 }
 
+TEST(only_mode_on_ends_a_batch_and_only_for_invalid_tests)
+{
+    for (enum nm_filter_mode mode = NM_FILTER_AUTO; mode <= NM_FILTER_ON; mode++) {
+        struct nm_filter *filter = start(mode, 20).filter;
+        for (size_t i = 0; i < 24; i++) {
+            CHECK(!nm_filter_ends_batch(filter));
+            nm_filter_observe(filter, ORIGINAL, NM_SPAN("CWD xb\r\n"), i >= 20, 20);
+        }
+        CHECK(nm_filter_ends_batch(filter) == (mode == NM_FILTER_ON));
+        nm_filter_begin_batch(filter);
+        CHECK(!nm_filter_ends_batch(filter));
+        nm_filter_free(filter);
+    }
+}
+
 TEST(auto_drops_only_where_tests_cost_more_than_predicting)
 {
     struct campaign campaign = start(NM_FILTER_AUTO, 1);
@@ -145,6 +160,7 @@ TEST(observed_samples_are_written_as_lines_that_read_back)
 }
 
 RUN_TESTS(CASE(a_few_thousand_verdicts_lower_the_invalid_rate_and_some_still_bypass),
+          CASE(only_mode_on_ends_a_batch_and_only_for_invalid_tests),
           CASE(auto_drops_only_where_tests_cost_more_than_predicting),
           CASE(auto_spends_a_fiftieth_at_most_before_it_pays),
           CASE(a_seed_repeats_a_run_and_saving_loses_nothing),

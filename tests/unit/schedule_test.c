@@ -11,7 +11,7 @@ static uint32_t add_session(struct nm_schedule *schedule, const char *name, cons
     for (size_t at = 0; at < strlen(codes); at += 4) {
         char code[4] = { codes[at], codes[at + 1], codes[at + 2] };
         uint32_t to = nm_machine_state(&schedule->machine, code, NM_SPAN(""));
-        visits[entry.length++] = (struct nm_visit){ 0, from, to };
+        visits[entry.length++] = (struct nm_visit){ 0, from, to, .invalid = code[0] == '5' };
         from = to;
     }
     return nm_corpus_add(&schedule->corpus, &entry);
@@ -74,6 +74,20 @@ TEST(the_optimal_sequence_has_the_shortest_pre_lead_and_then_the_fittest_post_en
     nm_schedule_free(schedule);
 }
 
+TEST(refused_messages_get_few_selections_but_some)
+{
+    struct nm_schedule *schedule = nm_schedule_new(1);
+    struct nm_rng rng = { 1 };
+    for (size_t i = 0; i < 9; i++)
+        add_session(schedule, "refused", "500");
+    uint32_t accepted = add_session(schedule, "accepted", "200");
+    size_t refused = 0;
+    for (size_t i = 0; i < 1000; i++)
+        refused += nm_schedule_choose(schedule, NM_CHOOSE_STATE, &rng).entry != accepted;
+    assert_in_range(refused, 100, 250);
+    nm_schedule_free(schedule);
+}
+
 TEST(each_group_selects_its_own_states)
 {
     for (enum nm_selector_group group = 0; group <= NM_GROUP_LOW_PRIORITY; group++) {
@@ -130,6 +144,7 @@ RUN_TESTS(CASE(status_codes_have_the_papers_priorities),
           CASE(other_classes_learn_their_priority_from_what_follows),
           CASE(endless_classes_share_the_last_state),
           CASE(the_optimal_sequence_has_the_shortest_pre_lead_and_then_the_fittest_post_end),
+          CASE(refused_messages_get_few_selections_but_some),
           CASE(each_group_selects_its_own_states),
           CASE(the_test_file_brings_back_the_optimal_sequence_and_the_counts),
           CASE(weights_follow_gain_for_cost_within_bounds))

@@ -1,0 +1,83 @@
+"""The servers that satfuzz.py and peers.py test, and AFLNet's runs on them.
+
+The TOML file that names their ready binaries is described in docs/comparing.md.
+"""
+import json
+import subprocess
+import sys
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Mapping, Optional, Sequence
+
+import common
+
+Figures = dict[str, Any]
+
+
+@dataclass
+class Subject:
+    name: str
+    protocol: str
+    port: int
+    folder: str
+    server: list[str]
+    seeds: str = ""
+    parameters: dict[str, str] = field(default_factory=dict)
+    scratch: list[str] = field(default_factory=list)
+    gcov_server: list[str] = field(default_factory=list)
+    gcov_objects: str = ""
+    aflnet: dict[str, list[str]] = field(default_factory=dict)
+    boofuzz_server: list[str] = field(default_factory=list)
+
+    def options(self) -> list[str]:
+        """For the built-in description."""
+        settings = [f"--set={name}={value}" for name, value in self.parameters.items()]
+        return [*settings, f"--port={self.port}"]
+
+
+def load(path: Path, only: Optional[Sequence[str]]) -> list[Subject]:
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return [Subject(name, **tables[name]) for name in only or tables]
+    except KeyError as error:
+        raise SystemExit(f"{path}: there is no table {error}") from None
+    except (OSError, TypeError, ValueError) as error:
+        raise SystemExit(f"{path}: {error}") from None
+
+
+def once(out: Path, run: Callable[[Path], Figures]) -> Figures:
+    """The figures of a run in that folder. A finished run is kept, and any other begins again."""
+    record = out / "figures.json"
+    if not record.exists():
+        print(f"running {out}", file=sys.stderr)
+        subprocess.run(["rm", "-rf", "--", out], check=True)
+        out.mkdir(parents=True)
+        draft = out / "figures.new"
+        draft.write_text(json.dumps(run(out.absolute())))
+        draft.rename(record)
+    figures: Figures = json.loads(record.read_text())
+    return figures
+
+
+def run_peer(subject: Subject, out: Path, seconds: float, command: Sequence[object],
+             environment: Mapping[str, str], core: str) -> Figures:
+    """Runs another fuzzer by isolated.py, and gives what that saw on the wire."""
+    scratch = [f"--scratch={folder}" for folder in subject.scratch]
+    settings = [f"{name}={value}" for name, value in environment.items()]
+    whole = ["unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child", sys.executable,
+             common.ROOT / "bench/isolated.py", out, subject.port, seconds, *scratch, "--",
+             "taskset", "-c", core, "env", *settings, *command]
+    done = subprocess.run(list(map(str, whole)), cwd=subject.folder, stdout=subprocess.PIPE)
+    if done.returncode != 0:
+        raise SystemExit(f"the peer failed: see {out / 'log'}")
+    figures: Figures = json.loads(done.stdout)
+    return figures
+
+
+def run_aflnet(afl_fuzz: Path, subject: Subject, setting: str, seconds: float, core: str,
+               out: Path) -> Figures:
+    command = [afl_fuzz.absolute(), "-i", subject.seeds, "-o", out / "afl", "-m", "none",
+               "-N", f"tcp://127.0.0.1/{subject.port}", *subject.aflnet[setting]]
+    environment = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1"}
+    return run_peer(subject, out, seconds, command, environment, core)
