@@ -9,7 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MOST_WARNINGS = 50, ADVICE_SECONDS = 20 };
+enum { MOST_WARNINGS = 50, ADVICE_SECONDS = 20, ADVICE_TESTS = 10000 };
 
 void nm_fuzzer_warn(struct nm_fuzzer *fuzzer, const char *format, ...)
 {
@@ -28,7 +28,9 @@ void nm_fuzzer_warn(struct nm_fuzzer *fuzzer, const char *format, ...)
 
 void nm_advise(struct nm_fuzzer *fuzzer)
 {
-    if (fuzzer->advised || nm_clock_seconds() - fuzzer->began < ADVICE_SECONDS)
+    bool is_early =
+        nm_clock_seconds() - fuzzer->began < ADVICE_SECONDS && fuzzer->stats.tests < ADVICE_TESTS;
+    if (fuzzer->advised || fuzzer->began == 0 || is_early)
         return;
     fuzzer->advised = true;
     const struct nm_coverage *coverage = fuzzer->server.target.coverage;

@@ -93,7 +93,6 @@ enum nm_status nm_fuzzer_settle(struct nm_fuzzer *fuzzer, struct nm_error *err)
     if (fuzzer->began == 0 || now - fuzzer->saved_at < SAVE_SECONDS)
         return NM_OK;
     fuzzer->saved_at = now;
-    nm_advise(fuzzer);
     NM_TRY(nm_sync(fuzzer, err));
     /* Often at first, when there is most to lose. */
     if (now - fuzzer->blobs_saved_at >= NM_MIN(BLOB_SECONDS, (now - fuzzer->began) / 2)) {
@@ -223,6 +222,7 @@ static enum nm_status loop(struct nm_fuzzer *fuzzer, struct nm_error *err)
         else
             NM_TRY(nm_run_batch(fuzzer, err));
         age_yields(fuzzer);
+        nm_advise(fuzzer);
         NM_TRY(nm_audit_now_and_then(fuzzer, err));
     }
     return NM_OK;

@@ -143,3 +143,18 @@ def test_an_afl_build_gives_its_edge_map(scratch):
     result = fuzz("smtp", scratch / "out", "--tests", 2000, server=[scratch / "smtp"], status=0)
     assert result["coverage"]["source"] == "afl"
     assert result["coverage"]["covered"] > result["coverage"]["from_valid_sessions"] > 0
+
+
+@pytest.mark.parametrize("opener,reply", [("pasv", "227"), ("port", "200")])
+def test_fuzzed_transfers_move_data_with_stock_proftpd(opener, reply, scratch):
+    files = scratch / "proftpd" / "files"
+    files.mkdir(parents=True)
+    fuzz("ftp", scratch / "out", *LOGIN, "--only", f"user,pass,{opener},stor,retr", "--tests", 1500,
+         "--executor", "snapshot", "--share", files, server=stock.command("proftpd", scratch))
+    [stats] = (scratch / "out").glob("workers/*/stats.json")
+    completed = {row["message"]: row["hits"]
+                 for row in json.loads(stats.read_text())["stats"]["transitions"]
+                 if (row["from"], row["to"]) == (reply, "226")}
+    assert completed["stor"] > 20 and completed["retr"] > 5
+    uploads = [path for path in files.iterdir() if path.is_file() and path.stat().st_size > 0]
+    assert len(uploads) > 10

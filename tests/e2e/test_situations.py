@@ -46,6 +46,13 @@ def test_a_server_that_rejects_everything_is_reported(moody, scratch):
     assert "not today" in result["printed"]
 
 
+def test_coverage_that_never_moves_is_reported(moody, scratch):
+    stuck, moving = (fuzz(MOODY, scratch / mood, "--tests", 10500, "--executor", "snapshot",
+                          server=[moody, mood]) for mood in ("parrot", "fixed"))
+    assert "coverage has not moved" in stuck["printed"]
+    assert "coverage has not moved" not in moving["printed"]
+
+
 def test_a_server_that_never_answers_is_an_error(moody, scratch):
     done = nearmiss("fuzz", MOODY, "-o", scratch / "out", "--", moody, "mute", status=3)
     assert "never answered" in done.stderr

@@ -14,6 +14,7 @@ static const struct nm_option options[] = {
     { "executor", 0, "reuse|restart", "keep the server between sessions, or start one for each" },
     { "program", 0, "PATH", "the program to measure, if not the one that takes the connection" },
     NM_TLS_OPTION,
+    { "json", 0, NULL, "print the figures as JSON" },
     { 0 },
 };
 

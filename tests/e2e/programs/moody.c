@@ -91,6 +91,15 @@ static void answer(int fd, const char *line)
         dprintf(fd, "200 %u\r\n", token);
 }
 
+static void parrot(int fd)
+{
+    char bytes[1 << 17];
+    dprintf(fd, "220 hello\r\n");
+    while (read(fd, bytes, sizeof bytes) > 0)
+        dprintf(fd, "200 1\r\n");
+    close(fd);
+}
+
 static void count(void)
 {
     FILE *file = fopen(count_file, "a");
@@ -134,6 +143,6 @@ int main(int argc, char **argv)
         listen(listener, 8) != 0)
         return 1;
     for (int fd; (fd = accept(listener, NULL, NULL)) >= 0;)
-        serve(fd);
+        (is("parrot") ? parrot : serve)(fd);
     return 1;
 }
