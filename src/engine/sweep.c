@@ -1,10 +1,13 @@
 /* Chance can take long to bring one value to one field. So each content field of each message
- * that the server accepts is also given every value of a fixed list, once. */
+ * that the server accepts, and each length written as text, is also given every value of a fixed
+ * list, once. */
 #include "engine/fuzzer.h"
 
 static bool is_swept(const struct nm_node *node)
 {
     const struct nm_type *type = node->type;
+    if (type->head == NM_HEAD_LENGTH && type->kind == NM_INTEGER)
+        return type->encoding == NM_DECIMAL;
     if (!nm_node_is_leaf(node) || type->head != NM_CONTENT || type->derived != NULL ||
         nm_node_is_fixed(node))
         return false;

@@ -33,7 +33,11 @@ static void large_length(struct nm_mutation *mutation, struct nm_node *field)
     uint64_t largest = field->type->kind == NM_INTEGER ? nm_type_largest(field->type) : UINT64_MAX;
     if (largest > UINT32_MAX && nm_rng_one_in(rng, 2))
         largest = UINT32_MAX;
-    const uint64_t large[] = { largest, largest - nm_rng_below(rng, 16), largest / 2,
+    /* Negative when taken as signed, and far from both ends, where a sum may wrap back to safety.
+     */
+    uint64_t negative = largest - nm_rng_below(rng, largest / 2 + 1);
+    const uint64_t large[] = { largest,         largest - nm_rng_below(rng, 16),
+                               largest / 2,     negative,
                                largest / 2 + 1, largest >> nm_rng_below(rng, 4) };
     nm_node_set_number(mutation->arena, field, large[nm_rng_below(rng, NM_COUNT(large))]);
 }
