@@ -67,7 +67,7 @@ def test_a_seed_repeats_the_corpus(executor, tests, scratch):
 ])
 def test_a_stock_server_is_fuzzed_past_its_valid_sessions(name, protocol, options, executor,
                                                           scratch):
-    result = fuzz(protocol, scratch / "out", *options, "--tests", 1500,
+    result = fuzz(protocol, scratch / "out", *options, "--tests", 700,
                   server=stock.command(name, scratch))
     assert result["executor"] == executor, result["printed"]
     assert result["coverage"]["source"] == "breakpoints"

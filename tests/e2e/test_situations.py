@@ -121,7 +121,7 @@ def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratc
     known.write_bytes("\ufeff# seen\r\n{} why\r\n\r\n{}\r\n".format(
         *(finding["id"] for finding in result["findings"])).encode())
     again = fuzz(MOODY, scratch / "again", "--tests", 1000, "--ignore", known, "--executor",
-                 "reuse", server=[moody, "two"], status=0)
+                 "fork", server=[moody, "two"], status=0)
     assert titles(again) == titles(result)
     fuzz(MOODY, scratch / "hangs", "--tests", 500, "--fail-on", "hang", server=[moody, "two"],
          status=0)
