@@ -73,6 +73,19 @@ static void count_model_steps(struct nm_fuzzer *fuzzer, const struct nm_run *run
         ->step_hits[event->state * (fuzzer->protocol->message_count + 1) + turn->message->index]++;
 }
 
+/* Was it one message, and its reply? Where several run together, a triple means nothing. */
+static bool is_one_exchange(const struct nm_run *run, const struct nm_turn *turn)
+{
+    const struct nm_event *const *events = run->session->events.items;
+    for (size_t i = turn->first_event; i < turn->end_event; i++) {
+        const struct nm_event *event = events[i];
+        if (event->from == NM_CLIENT ? i != turn->first_event || event->adrift
+                                     : event->request != events[turn->first_event])
+            return false;
+    }
+    return turn->first_event < turn->end_event;
+}
+
 /* Gives the last turn that made a transition that no worker has a case for, or NM_NOT_FOUND. */
 static size_t learn_transitions(struct nm_fuzzer *fuzzer, const struct nm_trial *trial,
                                 struct nm_trial_result *result)
@@ -87,7 +100,9 @@ static size_t learn_transitions(struct nm_fuzzer *fuzzer, const struct nm_trial 
         struct nm_visit visit = visit_of(fuzzer, run, i, state);
         state = visit.to;
         machine->states.items[state].in_valid_session |= trial->is_valid;
-        if (nm_machine_step(machine, visit.from, visit.message, visit.to, visit.ended) &&
+        if (is_one_exchange(run, &run->turns[i]) &&
+            trial->test->steps.items[i].delivery != NM_DELIVER_JOINED &&
+            nm_machine_step(machine, visit.from, visit.message, visit.to, visit.ended) &&
             nm_map_add(&fuzzer->known, nm_visit_key(fuzzer, &visit)))
             novel = i;
         if (i == trial->focus) {
@@ -147,10 +162,7 @@ static void weigh_novelty(struct nm_fuzzer *fuzzer, const struct nm_trial *trial
     }
     if (novelty.merit == NM_MERIT_TRANSITION) {
         novelty.focus = transition;
-        /* A step that is joined with the next would be sent otherwise as the last. */
-        while (transition + 1 < run->turn_count &&
-               trial->test->steps.items[transition].delivery == NM_DELIVER_JOINED)
-            transition++;
+
         novelty.test.steps.count = transition + 1;
     }
     if (trial->is_valid) {
