@@ -154,8 +154,9 @@ static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_e
     NM_TRY(call_server(snapshot, err));
     if (!await_answer(snapshot, rings))
         return refuse(snapshot,
-                      shared->client_port ? "it does not take its connection through libc"
-                                          : "it stopped, perhaps by its own seccomp filter",
+                      shared->client_port
+                          ? "it does not take its connection through libc"
+                          : "it stopped, as under Valgrind or its own seccomp filter",
                       err);
     if (shared->progress.verdict != NM_VERDICT_PARKED)
         return refuse(snapshot,

@@ -17,6 +17,8 @@ enum { PORT = 7171, LONG = 40 };
 static const char *mood, *count_file;
 static int *volatile nowhere;
 static volatile bool spinning = true;
+static volatile size_t beyond = 4;
+static volatile char last_read;
 static unsigned connection, poisoned_by, token;
 
 static bool is(const char *name)
@@ -41,6 +43,21 @@ static void *fault_in_thread(void *delay)
     return NULL;
 }
 
+/* The heap leaves room behind so small a block, so only Memcheck sees these two. */
+static void read_past_block(void)
+{
+    volatile char *block = calloc(beyond, 1);
+    last_read = block[beyond];
+    free((void *)block);
+}
+
+static void write_past_block(void)
+{
+    volatile char *block = malloc(beyond);
+    block[beyond] = 0;
+    free((void *)block);
+}
+
 static void spin(void)
 {
     while (spinning)
@@ -63,6 +80,8 @@ static void misbehave_on_long_put(void)
         wait(NULL);
     if (is("thread") || is("late"))
         pthread_create(&thread, NULL, fault_in_thread, is("late") ? (void *)50000 : NULL);
+    if (is("sloppy"))
+        write_past_block();
     poisoned_by = connection;
 }
 
@@ -77,6 +96,8 @@ static void answer(int fd, const char *line)
         fault_in_get();
     if (gets_value && is("token") && is_long && strtoul(line + 4, NULL, 10) == token)
         fault_in_get();
+    if (puts_value && is("sloppy"))
+        read_past_block();
     if (is("spins") && strstr(line, "spin") != NULL)
         spin();
 
