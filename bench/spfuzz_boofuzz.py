@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """boofuzz's part of spfuzz_table.py, which starts it in a network namespace of its own.
 
-usage: spfuzz_boofuzz.py FOLDER SECONDS PORT SERVER...
+usage: spfuzz_boofuzz.py ftp|tls FOLDER SECONDS PORT SERVER...
 
 Each session that boofuzz sends is written to FOLDER as an AFLNet replay file. Left to itself,
 boofuzz would spend a short run on USER alone, so each command gets an equal share of the time.
@@ -44,7 +44,42 @@ def request(verb: str) -> Any:
     return boofuzz.Request(verb, children=[head, *fields, boofuzz.Static("end", "\r\n")])
 
 
-def recording_connection(port: int, folder: Path, deadline: float) -> Any:
+def vector(name: str, width: int, *children: Any) -> list[Any]:
+    return [boofuzz.Size(f"{name}_size", block_name=name, length=width, endian=">"),
+            boofuzz.Block(name, children=children)]
+
+
+def handshake(name: str, kind: int, *body: Any) -> Any:
+    """A record that holds one message. A Size has no width of 3, so a zero byte comes first."""
+    return boofuzz.Request(name, children=[
+        boofuzz.Byte("type", 22), boofuzz.Word("record_version", 0x303, endian=">"),
+        *vector("record", 2, boofuzz.Byte("kind", kind), boofuzz.Static("high", b"\0"),
+                *vector("body", 2, *body))])
+
+
+def tls_paths() -> list[list[Any]]:
+    """The messages that need no key: a hello, and an RSA key exchange after it."""
+    def extension(kind: int, data: str) -> list[Any]:
+        return [boofuzz.Word(f"type_{kind}", kind, endian=">"),
+                *vector(f"data_{kind}", 2, boofuzz.Bytes("data", bytes.fromhex(data)))]
+
+    hello = handshake(
+        "hello", 1, boofuzz.Word("version", 0x303, endian=">"),
+        boofuzz.Bytes("random", bytes(32), size=32),
+        *vector("session", 1, boofuzz.Bytes("id", b"")),
+        *vector("suites", 2, boofuzz.Bytes("list", bytes.fromhex("009cc02f"))),
+        *vector("compression", 1, boofuzz.Bytes("list", b"\0")),
+        *vector("extensions", 2, *extension(10, "00020017"), *extension(11, "0100"),
+                *extension(13, "000404010804"), *extension(0xff01, "00")))
+    exchange = handshake("exchange", 16, *vector("secret", 2, boofuzz.Bytes("data", b"\1" * 256)))
+    return [[hello], [hello, exchange]]
+
+
+def ftp_paths() -> list[list[Any]]:
+    return [[request(step) for step in [*way_in, verb]] for verb, (_, way_in) in COMMANDS.items()]
+
+
+def recording_connection(port: int, folder: Path, deadline: float, greets: bool) -> Any:
     connection = boofuzz.TCPSocketConnection("127.0.0.1", port, recv_timeout=1.0)
     connect, send = connection.open, connection.send
     path = folder
@@ -55,7 +90,8 @@ def recording_connection(port: int, folder: Path, deadline: float) -> Any:
             raise TimeIsUp
         path = folder / str(time.time_ns())
         connect()
-        connection.recv(4096)  # the greeting, which boofuzz would take for the first reply
+        if greets:
+            connection.recv(4096)  # or boofuzz would take the greeting for the first reply
 
     def send_message(data: bytes) -> Any:
         with path.open("ab") as file:
@@ -66,18 +102,16 @@ def recording_connection(port: int, folder: Path, deadline: float) -> Any:
     return connection
 
 
-def fuzz(verb: str, port: int, folder: Path, deadline: float) -> None:
-    target = boofuzz.Target(recording_connection(port, folder, deadline))
+def fuzz(requests: list[Any], connection: Any) -> None:
+    target = boofuzz.Target(connection)
     session = boofuzz.Session(target=target, web_port=None, fuzz_loggers=[], db_filename=":memory:",
                               fuzz_db_keep_only_n_pass_cases=1, receive_data_after_fuzz=True,
                               ignore_connection_reset=True, ignore_connection_aborted=True)
-    path = [*COMMANDS[verb][1], verb]
-    requests = [request(step) for step in path]
     session.connect(requests[0])
     for earlier, later in zip(requests, requests[1:]):
         session.connect(earlier, later)
     try:
-        session.fuzz(name="->".join(path))
+        session.fuzz(name="->".join(one.name for one in requests))
     except TimeIsUp:
         pass
 
@@ -92,19 +126,21 @@ def wait_for(server: "subprocess.Popen[bytes]", port: int) -> None:
     sys.exit("the server did not start")
 
 
-def main(folder: Path, seconds: float, port: int, command: list[str]) -> None:
+def main(protocol: str, folder: Path, seconds: float, port: int, command: list[str]) -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             wait_for(server, port)
             start = time.monotonic()
-            for number, verb in enumerate(COMMANDS, 1):
-                fuzz(verb, port, folder, start + seconds * number / len(COMMANDS))
+            paths = ftp_paths() if protocol == "ftp" else tls_paths()
+            for number, path in enumerate(paths, 1):
+                deadline = start + seconds * number / len(paths)
+                fuzz(path, recording_connection(port, folder, deadline, protocol == "ftp"))
         finally:
             server.kill()
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 5:
+    if len(sys.argv) < 6:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    main(sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])
