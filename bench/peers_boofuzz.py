@@ -25,4 +25,5 @@ if __name__ == "__main__":
     if len(sys.argv) < 5:
         sys.exit(__doc__)
     spfuzz_boofuzz.COMMANDS.update(MORE_COMMANDS)
-    spfuzz_boofuzz.main(Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    folder, seconds, port, *server = sys.argv[1:]
+    spfuzz_boofuzz.main("ftp", Path(folder), float(seconds), int(port), server)

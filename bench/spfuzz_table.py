@@ -78,8 +78,10 @@ def main() -> None:
     args.out.mkdir(parents=True)
     subject = SUBJECTS[args.server]
     full = ["--method", "spfuzz", *subject.messages]
-    campaigns = {"content only": [*full, "--levels", "content"], "full": full,
-                 f"whole {subject.protocol}": []}
+    campaigns: dict[str, list[str]] = {
+       "content only": [*full, "--levels", "content"], "full": full,
+        f"whole {subject.protocol}": [],
+    }
 
     rows: list[list[object]] = []
     curves, baseline = {}, None
