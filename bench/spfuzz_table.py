@@ -79,7 +79,7 @@ def main() -> None:
     subject = SUBJECTS[args.server]
     full = ["--method", "spfuzz", *subject.messages]
     campaigns: dict[str, list[str]] = {
-       "content only": [*full, "--levels", "content"], "full": full,
+        "content only": [*full, "--levels", "content"], "full": full,
         f"whole {subject.protocol}": [],
     }
 

@@ -15,7 +15,7 @@ failed=0
 matching() {
     local pattern=$1
     shift
-    { printf '%s\n' "${files[@]}" | grep -E "$pattern" | grep -v '^tests/fuzz/seeds/' || true; } |
+    { printf '%s\n' "${files[@]}" | grep -E "$pattern" | grep -vE '^tests/(fuzz/seeds|fixtures)/' || true; } |
         xargs -d '\n' -r -n "${batch:-1000}" -P "$(nproc)" "$@" || failed=1
 }
 

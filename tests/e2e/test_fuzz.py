@@ -1,5 +1,6 @@
 """Campaigns on the example servers and on Debian's."""
 import json
+import shutil
 import signal
 import subprocess
 
@@ -7,7 +8,7 @@ import pytest
 
 import stock
 from campaigns import (LOGIN, example, folder_of, fuzz, fuzz_until, status_after_repro, titles)
-from harness import ROOT, json_lines, nearmiss
+from harness import ROOT, json_lines, nearmiss, summary
 
 NOTES = ROOT / "examples" / "notes.nm"
 FTP_CRASHES = ["planted_long_user", "planted_format_in_path", "planted_rename_without_source",
@@ -158,3 +159,17 @@ def test_fuzzed_transfers_move_data_with_stock_proftpd(opener, reply, scratch):
     assert completed["stor"] > 20 and completed["retr"] > 5
     uploads = [path for path in files.iterdir() if path.is_file() and path.stat().st_size > 0]
     assert len(uploads) > 10
+
+
+def test_a_campaign_of_format_1_resumes_and_its_findings_replay(scratch):
+    out = scratch / "out"
+    shutil.copytree(ROOT / "tests" / "fixtures" / "campaign-format-1-satfuzz", out)
+    before, cases = summary(out), set((out / "corpus").iterdir())
+    done = nearmiss("fuzz", "-o", out, "--resume", "--tests", 50, "--", *example("smtp-clean"),
+                    status=1)
+    assert "warning" not in done.stderr
+    assert summary(out)["tests"] == before["tests"] + 50
+    assert titles(summary(out)) == titles(before) and cases <= set((out / "corpus").iterdir())
+    replayed = json_lines(nearmiss("replay", out / "findings", "--json", "--", *example("smtp"),
+                                   status=1))
+    assert sorted(line["title"] for line in replayed) == titles(before)
