@@ -86,6 +86,25 @@ static bool is_one_exchange(const struct nm_run *run, const struct nm_turn *turn
     return turn->first_event < turn->end_event;
 }
 
+/* Counts the transition. True when the case is to be kept for it. Large cases would fill the corpus
+ * and slow all that is made from them, so one stands only for a reply that is new to its message.
+ */
+static bool claims_transition(struct nm_fuzzer *fuzzer, const struct nm_run *run, size_t turn,
+                              struct nm_visit visit)
+{
+    enum { LARGE_CASE = 1500 };
+    nm_machine_step(&fuzzer->schedule->machine, visit.from, visit.message, visit.to, visit.ended);
+    uint64_t key = nm_visit_key(fuzzer, &visit);
+    if (nm_map_find(&fuzzer->known, key) != NULL)
+        return false;
+    size_t size = 0;
+    for (size_t i = 0; i < run->turns[turn].end_event; i++)
+        if (run->session->events.items[i]->from == NM_CLIENT)
+            size += run->session->events.items[i]->wire.size;
+    bool is_new_reply = nm_map_add(&fuzzer->known, nm_mix(visit.message, visit.to));
+    return (size <= LARGE_CASE || is_new_reply) && nm_map_add(&fuzzer->known, key);
+}
+
 /* Gives the last turn that made a transition that no worker has a case for, or NM_NOT_FOUND. */
 static size_t learn_transitions(struct nm_fuzzer *fuzzer, const struct nm_trial *trial,
                                 struct nm_trial_result *result)
@@ -102,8 +121,7 @@ static size_t learn_transitions(struct nm_fuzzer *fuzzer, const struct nm_trial 
         machine->states.items[state].in_valid_session |= trial->is_valid;
         if (is_one_exchange(run, &run->turns[i]) &&
             trial->test->steps.items[i].delivery != NM_DELIVER_JOINED &&
-            nm_machine_step(machine, visit.from, visit.message, visit.to, visit.ended) &&
-            nm_map_add(&fuzzer->known, nm_visit_key(fuzzer, &visit)))
+            claims_transition(fuzzer, run, i, visit))
             novel = i;
         if (i == trial->focus) {
             result->message = visit.message;
