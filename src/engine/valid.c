@@ -7,7 +7,7 @@
 
 enum {
     VARIED_COST = 2000000, /* counted microseconds for varied sessions, at most */
-    START_UP_SECONDS = 5,  /* after which they count as the campaign's time */
+    START_UP_SECONDS = 20, /* after which they count as the campaign's time */
     QUOTED_SIZE = 160,
 };
 
@@ -141,9 +141,10 @@ static enum nm_status run_composed(struct survey *survey, struct nm_error *err)
         if (fuzzer->state_visits[state].reached && !protocol->states[state].final)
             NM_TRY(nm_player_prepare(fuzzer->main.player, &composer->test, SIZE_MAX, err));
     }
-    /* Each message once plainly, and then varied. */
+    /* Each message once plainly, and then varied, unless each session costs a new server. */
+    size_t rounds = fuzzer->main.executor == NM_EXECUTOR_RESTART ? 1 : 3;
     uint64_t cost_limit = UINT64_MAX;
-    for (size_t round = 0; round < 3; round++) {
+    for (size_t round = 0; round < rounds; round++) {
         for (size_t i = 0; i < protocol->message_count && fuzzer->cost < cost_limit; i++) {
             struct nm_composer *composer = begin(fuzzer, round == 0 ? NULL : &fuzzer->rng);
             if (!protocol->messages[i].enabled ||
