@@ -19,27 +19,39 @@ static void add_element(struct nm_buffer *out, const char *name, const char *tex
     nm_buffer_printf(out, "</%s>\n", name);
 }
 
+static void add_sequence(const struct nm_state_record *record, const struct nm_corpus *corpus,
+                         const struct nm_machine *machine, struct nm_buffer *out)
+{
+    /* A resumed campaign may not have come to this state yet. */
+    if (record->places.count == 0) {
+        add_element(out, "OptimSeqName", record->remembered);
+        return;
+    }
+    struct nm_sequence_fitness fitness = nm_sequence_fitness(corpus, machine, record->optimal);
+    add_element(out, "OptimSeqName", corpus->entries.items[record->optimal.entry].name);
+    nm_buffer_printf(out,
+                     "    <GuidingMesNum>%zu</GuidingMesNum>\n"
+                     "    <BackMesNum>%zu</BackMesNum>\n"
+                     "    <HiPriMesPro>%.2f</HiPriMesPro>\n",
+                     fitness.pre_lead, fitness.post_end, fitness.high_priority_share);
+}
+
 void nm_test_file_write(const struct nm_state_selector *selector, const struct nm_corpus *corpus,
                         const struct nm_machine *machine, struct nm_buffer *out)
 {
     nm_buffer_add_text(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<TestFile>\n");
     for (uint32_t state = 0; state < machine->states.count; state++) {
         const struct nm_state_record *record = &selector->records[state];
-        if (record->places.count == 0)
+        if (record->places.count == 0 && record->remembered == NULL)
             continue;
-        struct nm_sequence_fitness fitness = nm_sequence_fitness(corpus, machine, record->optimal);
         nm_buffer_add_text(out, "  <State>\n");
         add_element(out, "StateCode", machine->states.items[state].name);
         add_element(out, "Priority", nm_machine_is_low_priority(machine, state) ? "low" : "high");
-        add_element(out, "OptimSeqName", corpus->entries.items[record->optimal.entry].name);
+        add_sequence(record, corpus, machine, out);
         nm_buffer_printf(out,
-                         "    <GuidingMesNum>%zu</GuidingMesNum>\n"
-                         "    <BackMesNum>%zu</BackMesNum>\n"
-                         "    <HiPriMesPro>%.2f</HiPriMesPro>\n"
                          "    <SelectedNum>%" PRIu64 "</SelectedNum>\n"
                          "    <YieldNum>%" PRIu64 "</YieldNum>\n"
                          "  </State>\n",
-                         fitness.pre_lead, fitness.post_end, fitness.high_priority_share,
                          record->selections, selector->yields[state].kept);
     }
     nm_buffer_add_text(out, "</TestFile>\n");

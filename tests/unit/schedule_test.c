@@ -113,6 +113,9 @@ TEST(the_test_file_brings_back_the_optimal_sequence_and_the_counts)
     CHECK(strstr(nm_buffer_text(&text), "<b>") == NULL);
 
     CHECK_OK(nm_test_file_read(&second->selector, &second->machine, nm_buffer_span(&text), &err));
+    nm_buffer_clear(&text);
+    nm_test_file_write(&second->selector, &second->corpus, &second->machine, &text);
+    CHECK(strstr(nm_buffer_text(&text), "<SelectedNum>9<") != NULL);
     add_session(second, "shorter", "230 250");
     uint32_t remembered = add_session(second, "<b>&", "331 331 230 250");
     assert_int_equal(record_of(second, "230")->optimal.entry, remembered);
