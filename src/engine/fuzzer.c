@@ -22,8 +22,8 @@ bool nm_fuzzer_has(const struct nm_fuzzer *fuzzer, unsigned part)
 bool nm_fuzzer_can_afford(const struct nm_fuzzer *fuzzer, enum nm_chore chore)
 {
     static const uint64_t percent[NM_CHORES] = {
-        [NM_CHORE_TRIM] = 10,  [NM_CHORE_TRACE] = 3,   [NM_CHORE_COMPARE] = 15,
-        [NM_CHORE_SWEEP] = 20, [NM_CHORE_IMPORT] = 25, [NM_CHORE_SHARED_STATE] = 2,
+        [NM_CHORE_TRIM] = 10,  [NM_CHORE_TRACE] = 3,  [NM_CHORE_COMPARE] = 15,
+        [NM_CHORE_SWEEP] = 20, [NM_CHORE_IMPORT] = 3, [NM_CHORE_SHARED_STATE] = 2,
     };
     return fuzzer->chore_costs[chore] * 100 <= fuzzer->cost * percent[chore];
 }
