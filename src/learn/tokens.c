@@ -24,6 +24,7 @@ struct search {
     struct nm_dialogue *dialogue;
     size_t source; /* the exchange whose reply is being read */
     size_t offers;
+    bool by_label; /* in the first pass, which only matches stale values by their labels */
 };
 
 static struct nm_span request_at(const struct search *search, size_t index)
@@ -170,7 +171,7 @@ static struct nm_span stale_word(const struct search *search, const struct nm_to
             bool same_label = token->before.size > 3 && nm_span_ends_with(lead, token->before);
             bool same_looks = word.size + 1 >= fresh.size && word.size <= fresh.size + 1 &&
                               text_looks_random(word);
-            if ((same_label || same_looks) && !nm_is_marked(marks, word))
+            if ((search->by_label ? same_label : same_looks) && !nm_is_marked(marks, word))
                 return word;
         }
     }
@@ -329,17 +330,25 @@ static void weigh_binary(struct search *search, struct nm_span reply)
     }
 }
 
+static void search_dialogue(struct search search)
+{
+    for (; search.source + 1 < search.dialogue->exchanges.count && search.offers < MOST_OFFERS;
+         search.source++) {
+        const struct nm_exchange *source = &search.dialogue->exchanges.items[search.source];
+        if (search.by_label && source->reply.size > 0)
+            continue;
+        if (nm_study_is_text(search.study, NM_FROM_SERVER))
+            weigh_text(&search, nm_best_reply(source));
+        else if (!search.by_label)
+            weigh_binary(&search, nm_last_reply(search.study, nm_best_reply(source)));
+    }
+}
+
 void nm_study_tokens(struct nm_study *study)
 {
+    /* Labels first: an earlier word that changes too, such as a port, may have the same looks. */
     for (size_t d = 0; d < study->dialogues.count; d++) {
-        struct search search = { study, &study->dialogues.items[d] };
-        for (; search.source + 1 < search.dialogue->exchanges.count && search.offers < MOST_OFFERS;
-             search.source++) {
-            struct nm_span reply = nm_best_reply(&search.dialogue->exchanges.items[search.source]);
-            if (nm_study_is_text(study, NM_FROM_SERVER))
-                weigh_text(&search, reply);
-            else
-                weigh_binary(&search, nm_last_reply(study, reply));
-        }
+        search_dialogue((struct search){ study, &study->dialogues.items[d], .by_label = true });
+        search_dialogue((struct search){ study, &study->dialogues.items[d] });
     }
 }

@@ -152,6 +152,9 @@ static struct nm_fault describe_hang(struct inquiry *inquiry, enum nm_hang hang,
     if (nm_tracer_halt(&inquiry->server->tracer, tid) && take_backtrace(inquiry, tid, &backtrace) &&
         hang == NM_HANG_SPIN)
         step_out_to_loop(inquiry, tid, &backtrace);
+    /* Halted, it would never take the signal that asks it to write its counts. */
+    if (inquiry->server->config.gentle_stop)
+        nm_tracer_resume(tid);
     struct nm_fault fault = describe(inquiry, cause, &backtrace, false);
     size_t own = first_own(&fault);
     if (hang == NM_HANG_SPIN && own < fault.frame_count)
