@@ -226,6 +226,7 @@ static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_la
     *test = nm_case_copy(arena, &sent);
     struct nm_suspect suspect = { test, symptom->kind, symptom->signature,
                                   nm_lane_history(lane, run, arena), .context = fuzzer };
+    suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
     if (lane == &fuzzer->main && lane->executor != NM_EXECUTOR_CONNECT && test->steps.count > 0)
         suspect.rerun = rerun;
     if (lane->ring != NULL &&
@@ -246,25 +247,26 @@ static enum nm_status examine(struct nm_fuzzer *fuzzer, const struct nm_lane *la
     struct nm_symptoms symptoms;
     nm_symptoms_of(&result->run, &symptoms);
     struct nm_suspect suspects[NM_MAX_SYMPTOMS];
+    struct nm_arena arenas[NM_MAX_SYMPTOMS] = { 0 };
     size_t count = 0;
-    struct nm_arena arena = { 0 };
     for (size_t i = 0; i < symptoms.count && !fuzzer->seat->stop; i++) {
         const struct nm_symptom *symptom = &symptoms.items[i];
-        if (is_baseline(trial, symptom))
+        if (is_baseline(trial, symptom)) {
             nm_triage_excuse(&fuzzer->triage, symptom);
-        else if (nm_triage_wants(&fuzzer->triage, symptom))
-            suspects[count++] = suspect_of(fuzzer, lane, trial, &result->run, symptom, &arena);
+        } else if (nm_triage_wants(&fuzzer->triage, symptom)) {
+            suspects[count] =
+                suspect_of(fuzzer, lane, trial, &result->run, symptom, &arenas[count]);
+            count++;
+        }
     }
     enum nm_status status = NM_OK;
-    for (size_t i = 0; i < count && status == NM_OK; i++) {
-        bool is_new;
+    for (size_t i = 0; i < count; i++) {
         result->examined = true;
         nm_fuzzer_start_clock(fuzzer);
-        status = nm_triage_examine(&fuzzer->triage, &suspects[i], &is_new, err);
-        if (is_new && trial->source != NULL)
-            trial->source->findings++;
+        if (status == NM_OK)
+            status = nm_triage_examine(&fuzzer->triage, &suspects[i], &arenas[i], err);
+        nm_arena_free(&arenas[i]);
     }
-    nm_arena_free(&arena);
     return status;
 }
 

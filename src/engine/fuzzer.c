@@ -12,6 +12,7 @@ enum {
     RULE_BATCH_ONE_IN = 40,
 };
 
+static const double attend_seconds = 0.05;
 static const char filter_blob[] = "filter.bin", test_file_blob[] = "testfile.xml";
 
 bool nm_fuzzer_has(const struct nm_fuzzer *fuzzer, unsigned part)
@@ -90,6 +91,10 @@ enum nm_status nm_fuzzer_settle(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     NM_TRY(nm_keep_novelties(fuzzer, err));
     double now = nm_clock_seconds();
+    if (now - fuzzer->attended_at > attend_seconds) {
+        fuzzer->attended_at = now;
+        NM_TRY(nm_triage_attend(&fuzzer->triage, err));
+    }
     if (fuzzer->began == 0 || now - fuzzer->saved_at < SAVE_SECONDS)
         return NM_OK;
     fuzzer->saved_at = now;
@@ -149,6 +154,15 @@ static void prepare_choices(struct nm_fuzzer *fuzzer)
         NM_NEW(arena, uint64_t, protocol->state_count * (protocol->message_count + 1));
 }
 
+/* Not where two servers could disturb each other, nor where --tests asks for a run that repeats:
+ * the moment of a ruling would then decide what is tested. */
+static bool can_confirm_aside(const struct nm_campaign *campaign)
+{
+    const struct nm_target_config *target = &campaign->server.target;
+    return campaign->tests == 0 && target->executor != NM_EXECUTOR_CONNECT && !target->no_sandbox &&
+           target->shares.count == 0 && target->forwards.count == 0;
+}
+
 static void prepare(struct nm_fuzzer *fuzzer)
 {
     const struct nm_campaign *campaign = fuzzer->campaign;
@@ -163,7 +177,9 @@ static void prepare(struct nm_fuzzer *fuzzer)
     fuzzer->server.seed = nm_rng_next(&fuzzer->rng);
     fuzzer->server.messages = &fuzzer->stats.messages;
     fuzzer->server.target.coverage = nm_coverage_new();
-    fuzzer->triage = (struct nm_triage){ .server = fuzzer->server, .worker = fuzzer->worker };
+    fuzzer->triage = (struct nm_triage){ .server = fuzzer->server,
+                                         .worker = fuzzer->worker,
+                                         .works_aside = can_confirm_aside(campaign) };
     nm_svcov_init(&fuzzer->svcov, fuzzer->protocol);
     fuzzer->svcov.landed_only = true;
     prepare_choices(fuzzer);
@@ -251,6 +267,8 @@ static enum nm_status wrap_up(struct nm_fuzzer *fuzzer, bool failed, struct nm_e
         fuzzer->stats.seconds = nm_clock_seconds() - fuzzer->began;
     else if (failed)
         return NM_OK;
+    /* Even after a failure, a suspect may be the very reason for it. */
+    NM_TRY(nm_triage_finish(&fuzzer->triage, err));
     if (!failed)
         NM_TRY(nm_audit_sample(fuzzer, err));
     NM_TRY(save_blobs(fuzzer, err));

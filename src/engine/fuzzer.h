@@ -91,7 +91,7 @@ struct nm_fuzzer {
     struct nm_state_visit *state_visits;
     uint64_t *step_hits; /* by state and message */
     uint64_t cost, chore_costs[NM_CHORES], aged_at;
-    double began, saved_at, blobs_saved_at, audit_seconds;
+    double began, attended_at, saved_at, blobs_saved_at, audit_seconds;
     bool advised;
 
     struct nm_rng audit_rng;

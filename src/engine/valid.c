@@ -189,7 +189,7 @@ static enum nm_status conclude(const struct survey *survey, struct nm_error *err
         return nm_fail(err, NM_BAD_INPUT,
                        "no valid session can be made from the messages that "
                        "may be sent; see --only and --skip");
-    bool harmed = fuzzer->triage.findings.count > 0;
+    bool harmed = fuzzer->triage.findings.count + fuzzer->triage.dockets.count > 0;
     if (fuzzer->schedule->corpus.entries.count == 0 ||
         (survey->answered == 0 && !harmed && protocol->replies.framing != NM_FRAMING_CHUNKS))
         return nm_fail(err, NM_BAD_SERVER,

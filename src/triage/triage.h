@@ -15,7 +15,10 @@ struct nm_known_finding {
 struct nm_triage {
     struct nm_player_config server;
     struct nm_worker *worker;
+    bool works_aside; /* in other processes, while the caller goes on; see nm_triage_attend */
 
+    NM_ARRAY(struct nm_docket) dockets; /* suspects that have no ruling yet, the oldest first */
+    double shrink_until;
     NM_ARRAY(struct nm_known_finding) findings;
     uint64_t unconfirmed;     /* symptoms that a plain server did not show */
     struct nm_names baseline; /* titles of the reports that valid sessions cause too */
@@ -35,6 +38,9 @@ struct nm_suspect {
     enum nm_status (*rerun)(void *context, const struct nm_case *test, struct nm_run *run,
                             struct nm_error *err);
     void *context;
+    const struct nm_case *shrunk; /* triage's own: what `rerun` made of it */
+
+    uint64_t *credit; /* counts up if it turns out to be a new finding; or NULL */
 
     /* What was seen, stored if it can be neither confirmed nor blamed on the executor. Or NULL. */
     const struct nm_finding *as_seen;
@@ -46,9 +52,19 @@ void nm_triage_free(struct nm_triage *triage);
 /* Counts a hit where the symptom is known. True when it needs nm_triage_examine instead. */
 bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom);
 
+/* Takes over the arena, which holds all that the suspect points to. */
 NM_MUST_USE enum nm_status nm_triage_examine(struct nm_triage *triage,
-                                             const struct nm_suspect *suspect, bool *is_new,
-                                             struct nm_error *err);
+                                             const struct nm_suspect *suspect,
+                                             struct nm_arena *arena, struct nm_error *err);
+
+/* Takes in the rulings that have been made aside, and starts on the next suspects. */
+NM_MUST_USE enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err);
+
+/* Waits for every ruling. */
+NM_MUST_USE enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err);
+
+bool nm_triage_has_confirmed(const struct nm_triage *triage, const char *id);
+bool nm_triage_is_excused(const struct nm_triage *triage, const struct nm_symptom *symptom);
 
 /* A finding that is in the folder already. */
 void nm_triage_adopt(struct nm_triage *triage, const struct nm_finding *finding);
