@@ -3,7 +3,8 @@
 
     .text
 
-FUNCTION nm_kernel
+.macro SYSTEM_CALL name
+FUNCTION \name
     mov %rdi, %rax
     mov %rsi, %rdi
     mov %rdx, %rsi
@@ -13,7 +14,11 @@ FUNCTION nm_kernel
     mov 8(%rsp), %r9
     syscall
     ret
-END nm_kernel
+END \name
+.endm
+
+SYSTEM_CALL nm_kernel
+SYSTEM_CALL nm_kernel_for_server
 
 FUNCTION memcpy
     mov %rdi, %rax

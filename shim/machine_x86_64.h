@@ -15,6 +15,8 @@ enum { NM_BREAKPOINT = 0xcc, NM_BREAKPOINT_SIZE = 1 };
     nm_kernel((number), (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 long nm_kernel(long number, long a, long b, long c, long d, long e, long f);
+/* The same under another name, so that a profile tells the server's calls from ours. */
+long nm_kernel_for_server(long number, long a, long b, long c, long d, long e, long f);
 
 static inline bool nm_failed(long result)
 {

@@ -13,7 +13,7 @@ long nm_pass(struct nm_call *call)
 {
     const long *args = call->args;
     NM_PROGRESS->kernel_calls++;
-    return nm_kernel(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+    return nm_kernel_for_server(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
 static long pretend(struct nm_call *call)

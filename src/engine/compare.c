@@ -7,6 +7,7 @@
 enum { MOST_REPLACEMENTS = 256 };
 
 struct replacement {
+    size_t step;
     size_t leaf; /* its place in the walk of the message's tree */
     size_t at, size;
     struct nm_span word;
@@ -47,10 +48,11 @@ static void propose(struct nm_fuzzer *fuzzer, const struct nm_step *step,
     out->items[out->count++] = replacement;
 }
 
-static void match(struct nm_fuzzer *fuzzer, const struct nm_step *step, struct nm_span ours,
-                  struct nm_span theirs, struct replacements *out)
+static void match(struct nm_fuzzer *fuzzer, const struct nm_case *test, size_t index,
+                  struct nm_span ours, struct nm_span theirs, struct replacements *out)
 {
     enum { SEARCHED = 512 };
+    const struct nm_step *step = &test->steps.items[index];
     if (ours.size == 0 || theirs.size < 2 || nm_span_equal_any_case(ours, theirs))
         return;
     size_t place = 0;
@@ -64,10 +66,11 @@ static void match(struct nm_fuzzer *fuzzer, const struct nm_step *step, struct n
         bool runs_on = at == NM_NOT_FOUND && node->bytes.size > 1 &&
                        find_any_case(nm_span_slice(ours, 0, node->bytes.size), node->bytes) == 0;
         if (runs_on)
-            propose(fuzzer, step, node, (struct replacement){ place, 0, node->bytes.size, theirs },
-                    out);
+            propose(fuzzer, step, node,
+                    (struct replacement){ index, place, 0, node->bytes.size, theirs }, out);
         else if (at != NM_NOT_FOUND && (ours.size > 1 || node->bytes.size == 1))
-            propose(fuzzer, step, node, (struct replacement){ place, at, ours.size, theirs }, out);
+            propose(fuzzer, step, node, (struct replacement){ index, place, at, ours.size, theirs },
+                    out);
     }
 }
 
@@ -80,17 +83,21 @@ static enum nm_status collect(struct nm_fuzzer *fuzzer, const struct nm_case *te
     nm_target_watch(target, NULL, 0);
     NM_TRY(nm_execute_chore(fuzzer, test, &(struct nm_play_options){ .way_in = step }, &run, err));
     const struct nm_comparison *comparisons;
-    for (size_t i = 0, count = nm_target_comparisons(target, &comparisons); i < count; i++) {
-        match(fuzzer, &test->steps.items[step], comparisons[i].left, comparisons[i].right, out);
-        match(fuzzer, &test->steps.items[step], comparisons[i].right, comparisons[i].left, out);
+    size_t count = nm_target_comparisons(target, &comparisons);
+    /* The message before it too: a user's name, say, is looked up when the password comes. */
+    for (size_t back = 0; back <= NM_MIN(step, 1); back++) {
+        for (size_t i = 0; i < count; i++) {
+            match(fuzzer, test, step - back, comparisons[i].left, comparisons[i].right, out);
+            match(fuzzer, test, step - back, comparisons[i].right, comparisons[i].left, out);
+        }
     }
     return NM_OK;
 }
 
 static enum nm_status try_replacement(struct nm_fuzzer *fuzzer, const struct nm_case *original,
-                                      size_t step, const struct replacement *replacement,
-                                      struct nm_error *err)
+                                      const struct replacement *replacement, struct nm_error *err)
 {
+    size_t step = replacement->step;
     nm_arena_reset(&fuzzer->scratch);
     struct nm_case test = nm_case_clone(&fuzzer->scratch, original);
     struct nm_node *leaf = nm_node_at(test.steps.items[step].root, replacement->leaf);
@@ -122,7 +129,7 @@ enum nm_status nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place plac
     struct replacements found = { 0 };
     enum nm_status status = collect(fuzzer, &test, place.step, &found, err);
     for (size_t i = 0; i < found.count && status == NM_OK && !nm_fuzzer_is_done(fuzzer); i++)
-        status = try_replacement(fuzzer, &test, place.step, &found.items[i], err);
+        status = try_replacement(fuzzer, &test, &found.items[i], err);
     fuzzer->chore_costs[NM_CHORE_COMPARE] += fuzzer->cost - cost_before;
     nm_arena_free(&found.arena);
     return status;

@@ -33,3 +33,20 @@ bool nm_find_port_mention(struct nm_span text, uint16_t port, struct nm_port_men
     }
     return false;
 }
+
+bool nm_find_loopback_port(struct nm_span text, uint16_t *port)
+{
+    const struct nm_span address = NM_SPAN("127,0,0,1,");
+    size_t at = nm_span_find(text, address);
+    if (at == NM_NOT_FOUND)
+        return false;
+    struct nm_span rest = nm_span_trim(nm_span_slice(text, at + address.size, SIZE_MAX));
+    size_t comma = nm_span_find(rest, NM_SPAN(","));
+    uint64_t high, low;
+    if (comma == NM_NOT_FOUND || !nm_span_to_number(nm_span_slice(rest, 0, comma), 10, &high) ||
+        !nm_span_to_number(nm_span_slice(rest, comma + 1, SIZE_MAX), 10, &low) ||
+        high > UINT8_MAX || low > UINT8_MAX)
+        return false;
+    *port = (uint16_t)(high << 8 | low);
+    return true;
+}

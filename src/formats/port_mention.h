@@ -17,4 +17,7 @@ struct nm_port_mention {
 /* Ports under 1024 are never found: such numbers are common, and such ports are not handed out. */
 bool nm_find_port_mention(struct nm_span text, uint16_t port, struct nm_port_mention *out);
 
+/* True when the text ends with the loopback address and a port, as six bytes in decimal. */
+bool nm_find_loopback_port(struct nm_span text, uint16_t *port);
+
 #endif

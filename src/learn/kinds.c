@@ -111,6 +111,15 @@ static size_t request_before(const struct nm_dialogue *dialogue, size_t chunks)
     return index;
 }
 
+static void announce(struct nm_study *study, struct nm_request_kind *kind, bool we_connect,
+                     struct nm_span text, const struct nm_port_mention *mention)
+{
+    kind->announces_own_port = !we_connect;
+    kind->port_option = nm_arena_format(
+        &study->arena, "%s port (%s)", we_connect ? "opens" : "accepts",
+        port_expression(&study->arena, we_connect ? "reply" : "message", text, mention));
+}
+
 static void study_side(struct nm_study *study, const struct nm_dialogue *dialogue,
                        const struct nm_side_connection *side)
 {
@@ -122,10 +131,7 @@ static void study_side(struct nm_study *study, const struct nm_dialogue *dialogu
         struct nm_port_mention mention;
         if (exchange->kind == NULL || !nm_find_port_mention(text, side->port, &mention))
             continue;
-        exchange->kind->announces_own_port = !we_connect;
-        exchange->kind->port_option = nm_arena_format(
-            &study->arena, "%s port (%s)", we_connect ? "opens" : "accepts",
-            port_expression(&study->arena, we_connect ? "reply" : "message", text, &mention));
+        announce(study, exchange->kind, we_connect, text, &mention);
 
         size_t user = request_before(dialogue, side->used_after);
         struct nm_request_kind *kind = dialogue->exchanges.items[user].kind;
@@ -134,6 +140,23 @@ static void study_side(struct nm_study *study, const struct nm_dialogue *dialogu
             kind->upload = side->from_client.size > 0 ? side->from_client : kind->upload;
         }
         return;
+    }
+}
+
+/* A seed shows no second connection, but may give the server an address to call. */
+static void guess_sides(struct nm_study *study, const struct nm_dialogue *dialogue)
+{
+    for (size_t i = 1; i + 1 < dialogue->exchanges.count; i++) {
+        const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
+        struct nm_request_kind *next = exchange[1].kind;
+        struct nm_span text = exchange->request.bytes;
+        struct nm_port_mention mention;
+        uint16_t port;
+        if (exchange->kind == NULL || next == NULL || !nm_find_loopback_port(text, &port) ||
+            !nm_find_port_mention(text, port, &mention))
+            continue;
+        announce(study, exchange->kind, false, text, &mention);
+        next->transfers = true;
     }
 }
 
@@ -151,5 +174,7 @@ void nm_study_kinds(struct nm_study *study)
         const struct nm_dialogue *dialogue = &study->dialogues.items[d];
         for (size_t i = 0; i < dialogue->recording->sides.count; i++)
             study_side(study, dialogue, &dialogue->recording->sides.items[i]);
+        if (!dialogue->has_replies)
+            guess_sides(study, dialogue);
     }
 }

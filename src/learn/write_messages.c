@@ -251,7 +251,11 @@ static void write_unknown(const struct writer *writer)
     struct nm_buffer *out = writer->out;
     if (prefix->form == NULL && first->shape == NM_SHAPE_BINARY)
         return;
-    nm_buffer_add_text(out, "\n# Any other request is framed in the same way.\nmessage unknown {");
+    bool transfers = false;
+    for (size_t i = 0; i < study->kinds.count; i++)
+        transfers |= study->kinds.items[i]->transfers;
+    nm_buffer_printf(out, "\n# Any other request is framed in the same way.\nmessage unknown%s {",
+                     transfers ? " transfers" : "");
     if (prefix->form != NULL) {
         if (prefix->offset > 0)
             nm_buffer_printf(out, "\n    bytes(%zu)", prefix->offset);

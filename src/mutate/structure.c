@@ -1,6 +1,8 @@
 /* Changes that keep a message well formed, or nearly, and changes to how it is delivered. */
 #include "mutate/fields.h"
 
+enum { LEAST_NAME = 3 };
+
 static double weigh_variable(const struct nm_node *node, const void *context)
 {
     (void)context;
@@ -147,6 +149,60 @@ static bool add_stray(struct nm_mutation *mutation, const struct nm_strategy *st
     return true;
 }
 
+static double weigh_name(const struct nm_node *node, const void *context)
+{
+    (void)context;
+    return nm_node_is_leaf(node) && node->type->kind == NM_BYTES &&
+           node->type->head == NM_CONTENT && node->type->derived == NULL &&
+           node->bytes.size >= LEAST_NAME;
+}
+
+/* True when the step held the name. */
+static bool rename_in(struct nm_mutation *mutation, struct nm_step *step, struct nm_span name,
+                      struct nm_span new_name)
+{
+    bool renamed = false;
+    *step = nm_step_clone(mutation->arena, step);
+    for (struct nm_node *node = step->root; node != NULL; node = nm_node_walk(step->root, node)) {
+        size_t at = weigh_name(node, NULL) > 0 ? nm_span_find(node->bytes, name) : NM_NOT_FOUND;
+        if (at == NM_NOT_FOUND)
+            continue;
+        struct nm_bytes_edit edit = nm_mutation_edit(mutation, node);
+        nm_bytes_put(&edit, at, name.size, new_name);
+        nm_mutation_set(mutation, node);
+        renamed = true;
+    }
+    return renamed;
+}
+
+/* Changes a value here and in the later messages alike, so that a file that is made under an odd
+ * name is also read under it. */
+static bool rename_throughout(struct nm_mutation *mutation, const struct nm_strategy *strategy)
+{
+    static void (*const changes[])(struct nm_bytes_edit *) = {
+        nm_bytes_dictionary, nm_bytes_token,    nm_bytes_troublesome,
+        nm_bytes_havoc,      nm_bytes_long_run,
+    };
+    (void)strategy;
+    struct nm_node *field = nm_mutation_pick(mutation, weigh_name, NULL);
+    if (field == NULL)
+        return false;
+    size_t focus = mutation->focus;
+    if (focus + 1 == mutation->test.steps.count) {
+        mutation->focus++;
+        nm_mutation_insert_any(mutation);
+        mutation->focus = focus;
+    }
+    struct nm_span name = field->bytes;
+    struct nm_bytes_edit edit = nm_mutation_edit(mutation, field);
+    changes[nm_rng_below(edit.rng, NM_COUNT(changes))](&edit);
+    nm_mutation_set(mutation, field);
+    bool recurs = false;
+    for (size_t i = focus + 1; i < mutation->test.steps.count; i++)
+        recurs |= rename_in(mutation, &mutation->test.steps.items[i], name, field->bytes);
+    return recurs;
+}
+
 static bool change_delivery(struct nm_mutation *mutation, const struct nm_strategy *strategy)
 {
     (void)strategy;
@@ -175,6 +231,7 @@ const struct nm_strategy nm_structure_strategies[] = {
     { "reshape-list", NM_LEVEL_STRUCTURE, 1.5, reshape_list },
     { "cut-short", NM_LEVEL_STRUCTURE, 1, cut_short },
     { "extra-argument", NM_LEVEL_STRUCTURE, 1.5, add_stray },
+    { "rename-throughout", NM_LEVEL_STRUCTURE, 4, rename_throughout },
     { "split-or-join", NM_LEVEL_STRUCTURE, 0.7, change_delivery },
     { 0 },
 };

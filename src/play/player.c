@@ -460,6 +460,7 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     }
     struct nm_progress *progress = player->progress = &player->own;
     player->options = options;
+    uint64_t began = player->config.times_cost ? nm_clock_nanoseconds() : 0;
     NM_TRY(start_from(player, &slot, err));
     *run = (struct nm_run){ .session = &progress->session, .resumed_at = progress->turns.count };
     NM_TRY(advance(player, test, test->steps.count, err));
@@ -467,6 +468,8 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     NM_TRY(nm_target_end(player->target, &run->result, err));
     add_carried_features(player, &run->result);
     judge_what_arrived(progress);
+    if (player->config.times_cost)
+        run->result.cost = (nm_clock_nanoseconds() - began) / 1000 + 1;
     run->judge = &progress->judge;
     run->greeting = progress->greeting;
     run->turns = progress->turns.items;

@@ -23,7 +23,8 @@ struct live {
     struct nm_server *server;  /* NULL between one's end and the next one's start */
     struct nm_file_mark *files;
     struct footprint first;
-    uint64_t sessions; /* that this server has ended */
+    uint64_t sessions;  /* that this server has ended */
+    bool greeted_first; /* it kept the connection of its first session open */
 
     struct nm_conversation conversation;
     bool in_session;
@@ -93,7 +94,17 @@ static enum nm_status try_begin(struct live *live, struct nm_answer *answer, boo
         nm_shim_link_begin(live->link);
     live->cost = SESSION_COST + (live->config.executor == NM_EXECUTOR_RESTART ? START_COST : 0);
     live->in_session = true;
-    return nm_conversation_begin(&live->conversation, live->server, answer, taken, err);
+    NM_TRY(nm_conversation_begin(&live->conversation, live->server, answer, taken, err));
+    if (live->sessions == 0)
+        live->greeted_first = !live->conversation.wire.closed;
+    return NM_OK;
+}
+
+/* Earlier sessions may have used up the server's room for clients, with threads that never end. */
+static bool is_turned_away(const struct live *live)
+{
+    return live->greeted_first && live->conversation.wire.closed &&
+           live->conversation.hang == NM_NO_HANG && live->server->tracer.crash.pid == 0;
 }
 
 static enum nm_status begin_live(struct nm_target *target, struct nm_answer *answer,
@@ -104,7 +115,7 @@ static enum nm_status begin_live(struct nm_target *target, struct nm_answer *ans
     /* A fault that came late, between two sessions, counts in the second. */
     if (live->server != NULL && !live->in_session)
         NM_TRY(try_begin(live, answer, &taken, err));
-    if (taken)
+    if (taken && !is_turned_away(live))
         return NM_OK;
     NM_TRY(start_server(live, err));
     NM_TRY(try_begin(live, answer, &taken, err));
