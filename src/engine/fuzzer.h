@@ -7,7 +7,8 @@
  *     figures.c   statistics and advice        sweep.c     a fixed list of values
  *     fuzzer.c    their order, and when to stop
  *
- * What is tested next goes by counted cost, never by the clock, so that a seed repeats a run. */
+ * What is tested next goes by cost: the time that tests took or, with --tests, a count that stands
+ * for it, so that a seed repeats a run. */
 #ifndef NM_ENGINE_FUZZER_H
 #define NM_ENGINE_FUZZER_H
 
@@ -19,7 +20,7 @@
 #include "rules/valid.h"
 #include "triage/triage.h"
 
-/* What counted cost goes to, beside the tests themselves. */
+/* What cost goes to, beside the tests themselves. */
 enum nm_chore {
     NM_CHORE_TRIM,
     NM_CHORE_TRACE,
@@ -74,7 +75,7 @@ struct nm_fuzzer {
     double *strategy_shares, *rule_shares;
     struct nm_buffer before, after; /* a message's bytes, for the filter */
     struct nm_map tried;            /* compared words and swept fields */
-    size_t places_swept;
+    size_t sweep_round, places_swept;
     unsigned barren_batches; /* in a row, that gave no test */
 
     struct nm_svcov svcov;

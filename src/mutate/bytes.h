@@ -39,9 +39,10 @@ void nm_bytes_long_run(struct nm_bytes_edit *edit);
 /* Drops, repeats or replaces one of the words or separators in a text. */
 void nm_bytes_token(struct nm_bytes_edit *edit);
 
-/* Makes the value the one at `index` in a fixed list of runs, numbers and troublesome strings; the
- * list is shorter for what is not `text`. False past its end. */
-bool nm_bytes_sweep(struct nm_bytes_edit *edit, size_t index, bool text);
+enum nm_sweep_list { NM_SWEEP_SIZES, NM_SWEEP_NUMBERS, NM_SWEEP_TEXT, NM_SWEEP_BYTES };
+
+/* Makes the nth of a fixed list of changes. False past its end. */
+bool nm_bytes_sweep(struct nm_bytes_edit *edit, enum nm_sweep_list list, size_t nth);
 
 /* A value at the edge of some integer type, cut to so many bits. */
 uint64_t nm_boundary_integer(struct nm_rng *rng, unsigned bits);

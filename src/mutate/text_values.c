@@ -139,32 +139,42 @@ void nm_bytes_long_run(struct nm_bytes_edit *edit)
     nm_bytes_repeat(edit, place.at, unit, run_size(edit->rng) / NM_MAX(unit.size, 1) + 1);
 }
 
-bool nm_bytes_sweep(struct nm_bytes_edit *edit, size_t index, bool text)
+static bool sweep_size(struct nm_bytes_edit *edit, size_t nth)
 {
     static const size_t sizes[] = { 0, 1, 33, 65, 129, 257, 500, 1025, 2049, 4097, 10000, 66000 };
-    enum { RUN_SIZE = 300, FIRST_FOR_ANY_BYTES = 24 };
-    if (index < NM_COUNT(sizes)) {
-        nm_buffer_clear(edit->value);
-        nm_bytes_repeat(edit, 0, NM_SPAN("A"), sizes[index]);
-        return true;
-    }
-    index -= NM_COUNT(sizes);
-    size_t strings = text ? NM_COUNT(troublesome) : FIRST_FOR_ANY_BYTES;
-    if (index < strings) {
-        nm_bytes_put(edit, 0, SIZE_MAX, troublesome[index]);
-        return true;
-    }
-    index -= strings;
-    if (index < NM_COUNT(run_units)) {
-        nm_bytes_repeat(edit, edit->value->size / 2, run_units[index],
-                        RUN_SIZE / run_units[index].size);
-        return true;
-    }
-    index -= NM_COUNT(run_units);
-    struct token digits = any_run(edit, is_digit);
-    if (index >= NM_COUNT(odd_numbers) || digits.size == 0)
+    if (nth >= NM_COUNT(sizes))
         return false;
-    nm_bytes_put(edit, digits.at, digits.size, odd_numbers[index]);
+    nm_buffer_clear(edit->value);
+    nm_bytes_repeat(edit, 0, NM_SPAN("A"), sizes[nth]);
+    return true;
+}
+
+static bool sweep_string(struct nm_bytes_edit *edit, size_t strings, size_t nth)
+{
+    enum { RUN_SIZE = 300 };
+    if (nth < strings) {
+        nm_bytes_put(edit, 0, SIZE_MAX, troublesome[nth]);
+        return true;
+    }
+    if (nth - strings >= NM_COUNT(run_units))
+        return false;
+    struct nm_span unit = run_units[nth - strings];
+    nm_bytes_repeat(edit, edit->value->size / 2, unit, RUN_SIZE / unit.size);
+    return true;
+}
+
+bool nm_bytes_sweep(struct nm_bytes_edit *edit, enum nm_sweep_list list, size_t nth)
+{
+    enum { FIRST_FOR_ANY_BYTES = 24 };
+    if (list == NM_SWEEP_SIZES)
+        return sweep_size(edit, nth);
+    if (list != NM_SWEEP_NUMBERS)
+        return sweep_string(
+            edit, list == NM_SWEEP_TEXT ? NM_COUNT(troublesome) : FIRST_FOR_ANY_BYTES, nth);
+    struct token digits = any_run(edit, is_digit);
+    if (nth >= NM_COUNT(odd_numbers) || digits.size == 0)
+        return false;
+    nm_bytes_put(edit, digits.at, digits.size, odd_numbers[nth]);
     return true;
 }
 

@@ -283,9 +283,11 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
         settle(conversation);
     follow_sender(conversation);
     give_answer(conversation, answer);
-    /* It reached a task that waited for it, or has been read since. */
+    /* It reached a task that waited for it, or has been read since. Where no reader can be seen, as
+     * in a 32-bit server, a close may well be the message's doing. */
     if (answer->delivered && !was_wanted && !conversation->wants_input)
-        answer->delivered = !wire->reset && !nm_conversation_has_unread(conversation);
+        answer->delivered = (wire->closed && conversation->reader == 0) ||
+                            (!wire->reset && !nm_conversation_has_unread(conversation));
 }
 
 /* Gives a timer of the server's the time to go off. */

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <fnmatch.h>
 #include <gelf.h>
@@ -110,6 +111,25 @@ static void add_source(Dwfl_Module *module, uint64_t address, struct nm_frame *f
     free(scopes);
 }
 
+/* Without its parameters. The C++ runtime is there wherever a C++ server is. */
+static const char *demangled(struct nm_arena *arena, const char *name)
+{
+    static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
+    if (name == NULL || strncmp(name, "_Z", 2) != 0)
+        return keep(arena, name);
+    void *runtime = demangle == NULL ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
+    if (runtime != NULL)
+        *(void **)&demangle = dlsym(runtime, "__cxa_demangle");
+    int status;
+    char *plain = demangle != NULL ? demangle(name, NULL, NULL, &status) : NULL;
+    char *parameters = plain != NULL ? strrchr(plain, '(') : NULL;
+    if (parameters != NULL && parameters == strchr(plain, '(') && parameters != plain)
+        *parameters = '\0';
+    const char *kept = keep(arena, plain != NULL ? plain : name);
+    free(plain);
+    return kept;
+}
+
 struct nm_frame nm_symbols_frame(Dwfl_Module *module, uint64_t address, bool with_source,
                                  struct nm_arena *arena)
 {
@@ -128,7 +148,7 @@ struct nm_frame nm_symbols_frame(Dwfl_Module *module, uint64_t address, bool wit
     }
     if (with_source && frame.own)
         add_source(module, address, &frame);
-    frame.function = keep(arena, frame.function);
+    frame.function = demangled(arena, frame.function);
     frame.file = keep(arena, frame.file);
     return frame;
 }
