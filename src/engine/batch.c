@@ -2,7 +2,7 @@
 #include "engine/fuzzer.h"
 
 enum {
-    MOST_TESTS = 160,
+    MOST_TESTS = 640,
     LEAST_TESTS = 8,
     BATCH_COST = 30000,
     MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */

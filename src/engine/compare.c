@@ -121,7 +121,8 @@ enum nm_status nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place plac
         return NM_OK;
     struct nm_case test = *entry->steps;
     test.steps.count = place.step + 1;
-    uint64_t key = nm_step_hash(&test.steps.items[place.step], entry->visits[place.step].to);
+    const struct nm_visit *visit = &entry->visits[place.step];
+    uint64_t key = nm_step_hash(&test.steps.items[place.step], nm_mix(visit->from, visit->to));
     if (!nm_map_add(&fuzzer->tried, key))
         return NM_OK;
 
@@ -133,4 +134,19 @@ enum nm_status nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place plac
     fuzzer->chore_costs[NM_CHORE_COMPARE] += fuzzer->cost - cost_before;
     nm_arena_free(&found.arena);
     return status;
+}
+
+enum nm_status nm_compare_new_cases(struct nm_fuzzer *fuzzer, struct nm_error *err)
+{
+    const struct nm_corpus *corpus = &fuzzer->schedule->corpus;
+    while (fuzzer->cases_compared < corpus->entries.count && !nm_fuzzer_is_done(fuzzer) &&
+           nm_fuzzer_can_afford(fuzzer, NM_CHORE_COMPARE)) {
+        uint32_t index = fuzzer->cases_compared++;
+        uint32_t focus = (uint32_t)corpus->entries.items[index].focus;
+        if (corpus->entries.items[index].merit != NM_MERIT_CODE)
+            continue;
+        NM_TRY(nm_run_comparisons(fuzzer, (struct nm_place){ index, focus }, err));
+        NM_TRY(nm_run_comparisons(fuzzer, (struct nm_place){ index, focus + 1 }, err));
+    }
+    return NM_OK;
 }

@@ -6,6 +6,12 @@
 
 enum { MOST_PROBES = 12, LEAST_PROBES = 4, REFERENCE_SECONDS = 2, TIMED_ROUNDS = 3 };
 
+/* Each block of a traced probe costs a trap, so only the first few are compared by their code. */
+enum { TRACED_PROBES = 4 };
+
+/* Sessions a second. Nothing that makes real connections runs at twice this. */
+static const double unbeatable_rate = 1000;
+
 /* The share of a fast executor's blocks that `restart` must reach too. The reverse cannot hold:
  * only `restart` runs the code that accepts a connection. */
 static const double least_overlap = 0.9;
@@ -76,7 +82,7 @@ static enum nm_status take_reference(struct contest *contest, double *rate, stru
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
-        NM_TRY(play(&contest->reference, probe, true, &run, err));
+        NM_TRY(play(&contest->reference, probe, i < TRACED_PROBES, &run, err));
         probe->replies = nm_run_replies_hash(&run);
         for (size_t f = 0; f < run.result.feature_count; f++)
             nm_map_add(&probe->features, run.result.features[f]);
@@ -95,7 +101,7 @@ static enum nm_status compare(struct contest *contest, struct nm_lane *lane, con
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
-        NM_TRY(play(lane, probe, true, &run, err));
+        NM_TRY(play(lane, probe, i < TRACED_PROBES, &run, err));
         if (run.result.outcome == NM_OUTCOME_UNFAITHFUL) {
             unfaithful++;
             continue;
@@ -177,7 +183,7 @@ static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kin
     *winner = NM_EXECUTOR_RESTART;
     for (enum nm_executor_kind next = NM_EXECUTOR_SNAPSHOT; next < NM_EXECUTOR_RESTART; next++) {
         /* A snapshot forks when it must, so a fork is never the faster of the two. */
-        if (contest->count == 0 || contest->fuzzer->seat->stop ||
+        if (contest->count == 0 || contest->fuzzer->seat->stop || best >= unbeatable_rate ||
             (next == NM_EXECUTOR_FORK && *winner == NM_EXECUTOR_SNAPSHOT))
             continue;
         /* Parked sessions are apart from each other, which is worth some speed. */

@@ -234,6 +234,8 @@ static enum nm_status loop(struct nm_fuzzer *fuzzer, struct nm_error *err)
         NM_TRY(nm_run_imports(fuzzer, err));
         if (nm_fuzzer_has(fuzzer, 1U << NM_LEVEL_CONTENT))
             NM_TRY(nm_run_sweep(fuzzer, err));
+        if (nm_fuzzer_has(fuzzer, NM_PART_COMPARISONS))
+            NM_TRY(nm_compare_new_cases(fuzzer, err));
         if (has_rules && nm_rng_one_in(&fuzzer->rng, RULE_BATCH_ONE_IN))
             NM_TRY(nm_run_rule_batch(fuzzer, err));
         else

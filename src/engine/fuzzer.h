@@ -76,6 +76,7 @@ struct nm_fuzzer {
     struct nm_buffer before, after; /* a message's bytes, for the filter */
     struct nm_map tried;            /* compared words and swept fields */
     size_t sweep_round, places_swept;
+    uint32_t cases_compared;
     unsigned barren_batches; /* in a row, that gave no test */
 
     struct nm_svcov svcov;
@@ -145,6 +146,9 @@ NM_STAGE_RESULT nm_run_sweep(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place place,
                                    struct nm_error *err);
+
+/* Where each case that brought new code was changed, and at the message after. */
+NM_STAGE_RESULT nm_compare_new_cases(struct nm_fuzzer *fuzzer, struct nm_error *err);
 
 /* execute.c */
 NM_STAGE_RESULT nm_execute(struct nm_fuzzer *fuzzer, const struct nm_trial *trial,

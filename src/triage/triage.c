@@ -116,7 +116,9 @@ static enum nm_status ask_executor(void *context, const struct nm_case *candidat
 {
     struct shrinking *shrinking = context;
     const struct nm_suspect *suspect = shrinking->suspect;
-    if (shrinking->trials++ >= LEAST_SHRINK_TRIALS && shrinking->cost >= SHRINK_COST) {
+    /* A case that is only slow would take up the whole limit in each trial. */
+    bool has_tried_enough = shrinking->trials++ >= LEAST_SHRINK_TRIALS || suspect->kind == NM_HANG;
+    if (has_tried_enough && shrinking->cost >= SHRINK_COST) {
         *answer = NM_SHRINK_ENOUGH;
         return NM_OK;
     }
