@@ -2,7 +2,9 @@
 #include "engine/fuzzer.h"
 
 enum {
+    FIRST_TESTS = 160,
     MOST_TESTS = 640,
+    TESTS_TO_GROW = 200, /* in the campaign, for each test that a batch gains */
     LEAST_TESTS = 8,
     BATCH_COST = 30000,
     MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
@@ -158,7 +160,8 @@ enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
 
     /* A batch pays for parking its way in. With nothing to park, more variety is free. */
     bool parks = fuzzer->main.executor <= NM_EXECUTOR_FORK && !batch.on_shared_server;
-    size_t most = parks ? MOST_TESTS : LEAST_TESTS;
+    size_t most =
+        parks ? NM_MIN(FIRST_TESTS + fuzzer->stats.tests / TESTS_TO_GROW, MOST_TESTS) : LEAST_TESTS;
     uint64_t cost_limit = fuzzer->cost + BATCH_COST;
     if (fuzzer->filter != NULL)
         nm_filter_begin_batch(fuzzer->filter);

@@ -142,11 +142,13 @@ enum nm_status nm_compare_new_cases(struct nm_fuzzer *fuzzer, struct nm_error *e
     while (fuzzer->cases_compared < corpus->entries.count && !nm_fuzzer_is_done(fuzzer) &&
            nm_fuzzer_can_afford(fuzzer, NM_CHORE_COMPARE)) {
         uint32_t index = fuzzer->cases_compared++;
-        uint32_t focus = (uint32_t)corpus->entries.items[index].focus;
-        if (corpus->entries.items[index].merit != NM_MERIT_CODE)
+        const struct nm_entry *entry = &corpus->entries.items[index];
+        if (entry->merit < NM_MERIT_CODE)
             continue;
-        NM_TRY(nm_run_comparisons(fuzzer, (struct nm_place){ index, focus }, err));
-        NM_TRY(nm_run_comparisons(fuzzer, (struct nm_place){ index, focus + 1 }, err));
+        size_t step = entry->merit == NM_MERIT_VALID ? 0 : entry->focus;
+        for (size_t end = entry->merit == NM_MERIT_VALID ? entry->length : step + 2; step < end;
+             step++)
+            NM_TRY(nm_run_comparisons(fuzzer, (struct nm_place){ index, (uint32_t)step }, err));
     }
     return NM_OK;
 }

@@ -147,7 +147,7 @@ NM_STAGE_RESULT nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err);
 NM_STAGE_RESULT nm_run_comparisons(struct nm_fuzzer *fuzzer, struct nm_place place,
                                    struct nm_error *err);
 
-/* Where each case that brought new code was changed, and at the message after. */
+/* Throughout each valid session; where a case that brought code was changed, and just after. */
 NM_STAGE_RESULT nm_compare_new_cases(struct nm_fuzzer *fuzzer, struct nm_error *err);
 
 /* execute.c */

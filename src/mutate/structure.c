@@ -154,7 +154,7 @@ static double weigh_name(const struct nm_node *node, const void *context)
     (void)context;
     return nm_node_is_leaf(node) && node->type->kind == NM_BYTES &&
            node->type->head == NM_CONTENT && node->type->derived == NULL &&
-           node->bytes.size >= LEAST_NAME;
+           node->bytes.size >= LEAST_NAME && !nm_node_is_fixed(node);
 }
 
 /* True when the step held the name. */

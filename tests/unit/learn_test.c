@@ -103,12 +103,26 @@ TEST(a_seed_without_replies_gets_its_text_token_from_replays)
     CHECK_BYTES(second_request_after(NM_SPAN("OK 0badcafe\r\n")), "READ 0badcafe\r\n");
 }
 
+TEST(a_seed_that_gives_an_address_to_call_gets_a_second_connection)
+{
+    given(TALK(S("CALL 127,0,0,1,152,193\r\nFETCH a\r\nBYE\r\n")));
+    learn();
+    struct nm_case test = first_input();
+    CHECK(test.steps.items[0].message->channel == NM_CHANNEL_ACCEPTS);
+    CHECK(test.steps.items[1].message->channel == NM_CHANNEL_USES);
+    CHECK(test.steps.items[2].message->channel == NM_CHANNEL_NONE);
+    CHECK(protocol->unknown->channel == NM_CHANNEL_USES);
+}
+
 TEST(a_stale_token_goes_by_its_label_before_its_looks)
 {
     given(TALK(S("OPEN a\r\nREAD ticket=f3a9c2e1\r\n")));
-    replayed(TALK(S("OPEN a\r\n"), S("OK at=20261225 ticket=11aa22bb\r\n"), S("READ\r\n"), S("ERR\r\n")));
-    replayed(TALK(S("OPEN a\r\n"), S("OK at=20261226 ticket=9c8d7e6f\r\n"), S("READ\r\n"), S("ERR\r\n")));
-    CHECK_BYTES(second_request_after(NM_SPAN("OK at=20270101 ticket=0badcafe\r\n")), "READ ticket=0badcafe\r\n");
+    replayed(TALK(S("OPEN a\r\n"), S("OK at=20261225 ticket=11aa22bb\r\n"), S("READ\r\n"),
+                  S("ERR\r\n")));
+    replayed(TALK(S("OPEN a\r\n"), S("OK at=20261226 ticket=9c8d7e6f\r\n"), S("READ\r\n"),
+                  S("ERR\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("OK at=20270101 ticket=0badcafe\r\n")),
+                "READ ticket=0badcafe\r\n");
 }
 
 TEST(a_seed_without_replies_gets_its_binary_token_from_replays)
@@ -230,8 +244,9 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_word_that_the_client_sent_first_is_an_echo),
           CASE(the_live_server_overrules_looks_both_ways),
           CASE(a_seed_without_replies_gets_its_text_token_from_replays),
+          CASE(a_seed_that_gives_an_address_to_call_gets_a_second_connection),
           CASE(a_stale_token_goes_by_its_label_before_its_looks),
- CASE(a_seed_without_replies_gets_its_binary_token_from_replays),
+          CASE(a_seed_without_replies_gets_its_binary_token_from_replays),
           CASE(a_session_number_that_the_server_counts_up_is_a_token),
           CASE(a_counter_goes_on_counting_when_a_message_is_dropped),
           CASE(a_binary_class_ignores_ids_and_lengths_but_not_the_status),

@@ -43,7 +43,7 @@ static void set_up(struct rig *rig)
         nm_case_insert(&rig->arena, &rig->original, SIZE_MAX,
                        nm_step_build(&rig->arena, &rig->protocol->messages[i == 2], NULL));
     nm_node_set_bytes(&rig->arena, nm_node_find(rig->original.steps.items[3].root, "data"),
-                      NM_SPAN("more"));
+                      NM_SPAN("more: some 12 words"));
     rig->mutator = (struct nm_mutator){ rig->protocol, &rig->rng, rig->shares, find_donor, rig };
     nm_mutator_init(&rig->mutator);
     nm_mutator_learn_words(&rig->mutator, &rig->original);
@@ -99,6 +99,30 @@ TEST(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original)
     }
     assert_int_equal(by_level[NM_LEVEL_HEAD], 16);
     assert_int_equal(by_level[NM_LEVEL_SECFUZZ], 10);
+    tear_down(&rig);
+}
+
+TEST(a_renamed_value_is_the_same_in_every_later_message)
+{
+    struct rig rig;
+    set_up(&rig);
+    const struct nm_strategy *rename = NULL;
+    for (size_t i = 0; i < nm_strategy_count(); i++)
+        if (strcmp(nm_strategy_at(i)->name, "rename-throughout") == 0)
+            rename = nm_strategy_at(i);
+    size_t renamed = 0;
+    for (size_t round = 0; round < 50; round++) {
+        struct nm_mutation mutation = start(&rig, 1);
+        struct nm_step *steps = mutation.test.steps.items;
+        if (!nm_mutate(&mutation, rename))
+            continue;
+        struct nm_span value = nm_node_find(steps[1].root, "data")->bytes;
+        struct nm_span later = nm_node_find(steps[3].root, "data")->bytes;
+        CHECK(nm_span_starts_with(later, NM_SPAN("more: ")));
+        CHECK(nm_span_equal(nm_span_slice(value, 0, 999), nm_span_slice(later, 6, 999)));
+        renamed += !nm_span_equal(value, NM_SPAN("some 12 words"));
+    }
+    CHECK(renamed > 25);
     tear_down(&rig);
 }
 
@@ -178,4 +202,5 @@ TEST(minimising_leaves_only_what_the_fault_needs)
 
 RUN_TESTS(CASE(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original),
           CASE(sizes_are_repaired_after_content_mutation_and_not_after_byte_mutation),
+          CASE(a_renamed_value_is_the_same_in_every_later_message),
           CASE(a_level_that_is_off_has_no_share), CASE(minimising_leaves_only_what_the_fault_needs))
