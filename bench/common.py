@@ -16,15 +16,23 @@ Point = tuple[float, float]
 COLOURS = ["#0b62c4", "#c4232d", "#17733a", "#955c00", "#7a3fb8", "#59636e"]
 
 
+def positive(text: str) -> int:
+    """A type of argument."""
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
 def program(name: str) -> Path:
     """The program that `make` builds from bench/NAME.c."""
     return BUILD / "bench" / f"{name}_bench"
 
 
 def campaign(protocol: str, out: Path, options: Sequence[object], server: Sequence[object],
-             cwd: Optional[Path] = None, cores: Optional[str] = None) -> dict[str, Any]:
+             cwd: Optional[Path] = None, cores: Optional[str] = None,
+             under: Sequence[object] = ()) -> dict[str, Any]:
     """Runs a campaign, on the cores given as taskset takes them, and gives its summary."""
-    command = [NEARMISS, "fuzz", protocol, "-o", out.absolute(), *options, "--", *server]
+    command = [*under, NEARMISS, "fuzz", protocol, "-o", out.absolute(), *options, "--", *server]
     pinned = ["taskset", "-c", cores] if cores else []
     done = subprocess.run([*pinned, *map(str, command)], cwd=cwd, capture_output=True, text=True)
     if done.returncode not in (0, 1):

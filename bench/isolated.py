@@ -8,6 +8,7 @@ earlier test sent; a test that has none is not judged.
 """
 import argparse
 import json
+import os
 import re
 import socket
 import struct
@@ -77,11 +78,17 @@ def watch(wire: socket.socket, port: int, deadline: float,
     return tally
 
 
+def empty_in_place(folder: str) -> list[str]:
+    """With the folder's own owner and mode, since a server may refuse any other."""
+    about = os.stat(folder)
+    options = f"mode={about.st_mode & 0o7777:o},uid={about.st_uid},gid={about.st_gid}"
+    return ["mount", "-t", "tmpfs", "-o", options, "scratch", folder]
+
+
 def confine(out: Path, scratch: list[str]) -> None:
     """A fuzzed server may write anywhere, so the root file system becomes read-only."""
     for command in (["ip", "link", "set", "lo", "up"], ["mount", "--bind", str(out), str(out)],
-                    *(["mount", "-t", "tmpfs", "scratch", folder] for folder in scratch),
-                    ["mount", "-o", "remount,bind,ro", "/"]):
+                    *map(empty_in_place, scratch), ["mount", "-o", "remount,bind,ro", "/"]):
         subprocess.run(command, check=True)
 
 
@@ -96,18 +103,20 @@ def main() -> None:
     if Path("/proc/self").resolve().name != "1":
         sys.exit("this changes mounts, so it runs only in namespaces of its own")
     confine(args.out, args.scratch)
+    # Counting packets is our work, and should not be charged to the fuzzer's core.
+    os.sched_setaffinity(0, range(os.cpu_count() or 1))
 
     with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as wire, \
             (args.out / "log").open("wb") as log:
         wire.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 26)
         wire.bind(("lo", ETH_P_IP))
         wire.settimeout(0.2)
-        start = time.monotonic()
+        began, start = time.time(), time.monotonic()
         fuzzer = subprocess.Popen(args.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         tally = watch(wire, args.port, start + args.seconds, fuzzer)
     if fuzzer.poll() or tally.judged == 0:
         sys.exit(1)
-    print(json.dumps({"seconds": time.monotonic() - start, "tests": tally.tests,
+    print(json.dumps({"began": began, "seconds": time.monotonic() - start, "tests": tally.tests,
                       "messages": tally.messages, "judged": tally.judged,
                       "invalid_rate": 1 - tally.accepted / tally.judged}))
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """boofuzz's part of peers.py: as spfuzz_boofuzz.py, with a model of 32 FTP commands.
 
-usage: peers_boofuzz.py FOLDER SECONDS PORT SERVER...
+usage: peers_boofuzz.py FOLDER SECONDS PORT USER PASSWORD SERVER...
 """
 import sys
 from pathlib import Path
@@ -22,8 +22,8 @@ MORE_COMMANDS = {
 }
 
 if __name__ == "__main__":
-    if len(sys.argv) < 5:
+    if len(sys.argv) < 7:
         sys.exit(__doc__)
-    spfuzz_boofuzz.COMMANDS.update(MORE_COMMANDS)
-    folder, seconds, port, *server = sys.argv[1:]
+    folder, seconds, port, user, password, *server = sys.argv[1:]
+    spfuzz_boofuzz.COMMANDS.update(MORE_COMMANDS, USER=(user, []), PASS=(password, ["USER"]))
     spfuzz_boofuzz.main("ftp", Path(folder), float(seconds), int(port), server)

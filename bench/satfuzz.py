@@ -11,6 +11,7 @@ from pathlib import Path
 
 import common
 import subjects
+import tools
 from subjects import Figures, Subject
 
 CAMPAIGNS = {
@@ -41,8 +42,7 @@ def campaign_row(args: argparse.Namespace, subject: Subject, name: str) -> list[
 
 def aflnet_row(args: argparse.Namespace, subject: Subject, setting: str) -> list[object]:
     runs = [subjects.once(args.out / subject.name / f"aflnet-{setting}-{args.seconds}-{number}",
-                          partial(subjects.run_aflnet, args.aflnet, subject, setting, args.seconds,
-                                  args.core))
+                          partial(subjects.run_aflnet, args.aflnet, subject, setting, args.seconds))
             for number in range(1, args.runs + 1)]
     return [subject.name, f"AFLNet, {setting}", common.spread([run["judged"] for run in runs]),
             common.spread([run["invalid_rate"] for run in runs], ".1%"), ""]
@@ -58,8 +58,9 @@ def main() -> None:
     parser.add_argument("--no-groups", action="store_true", help="leave out G1 and G2")
     parser.add_argument("--aflnet", type=Path, help="a ready afl-fuzz; needs root")
     parser.add_argument("--seconds", type=int, default=120, help="for each run of AFLNet")
-    parser.add_argument("--core", default="0", help="for AFLNet")
+    parser.add_argument("--core", type=int, default=0)
     args = parser.parse_args()
+    tools.take_core(args.core)
 
     names = [name for name in CAMPAIGNS if name.startswith("filter") or not args.no_groups]
     rows = []

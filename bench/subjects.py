@@ -1,10 +1,13 @@
-"""The servers that satfuzz.py and peers.py test, and AFLNet's runs on them.
+"""The servers that the comparisons test, and AFLNet's runs on them.
 
 The TOML file that names their ready binaries is described in docs/comparing.md.
 """
 import json
+import os
+import re
 import subprocess
 import sys
+import time
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,8 +30,10 @@ class Subject:
     scratch: list[str] = field(default_factory=list)
     gcov_server: list[str] = field(default_factory=list)
     gcov_objects: str = ""
+    gcov_executor: str = "reuse"
     aflnet: dict[str, list[str]] = field(default_factory=dict)
     boofuzz_server: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
 
     def options(self) -> list[str]:
         """For the built-in description."""
@@ -46,6 +51,10 @@ def load(path: Path, only: Optional[Sequence[str]]) -> list[Subject]:
         raise SystemExit(f"{path}: {error}") from None
 
 
+def folder_of(out: Path, subject: Subject, *parts: object) -> Path:
+    return out / subject.name / re.sub(r"\W+", "-", " ".join(map(str, parts)))
+
+
 def once(out: Path, run: Callable[[Path], Figures]) -> Figures:
     """The figures of a run in that folder. A finished run is kept, and any other begins again."""
     record = out / "figures.json"
@@ -60,24 +69,41 @@ def once(out: Path, run: Callable[[Path], Figures]) -> Figures:
     return figures
 
 
+def has_enough(process: "subprocess.Popen[bytes]", is_enough: Callable[[], bool]) -> bool:
+    """Waits until that is true, or gives False when the process has ended."""
+    while process.poll() is None:
+        if is_enough():
+            return True
+        time.sleep(0.5)
+    return False
+
+
 def run_peer(subject: Subject, out: Path, seconds: float, command: Sequence[object],
-             environment: Mapping[str, str], core: str) -> Figures:
-    """Runs another fuzzer by isolated.py, and gives what that saw on the wire."""
+             environment: Mapping[str, str],
+             is_enough: Callable[[], bool] = lambda: False) -> Figures:
+    """Runs another fuzzer on our cores, by isolated.py, and gives what that saw on the wire."""
+    cores = ",".join(map(str, os.sched_getaffinity(0)))
     scratch = [f"--scratch={folder}" for folder in subject.scratch]
     settings = [f"{name}={value}" for name, value in environment.items()]
     whole = ["unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child", sys.executable,
              common.ROOT / "bench/isolated.py", out, subject.port, seconds, *scratch, "--",
-             "taskset", "-c", core, "env", *settings, *command]
-    done = subprocess.run(list(map(str, whole)), cwd=subject.folder, stdout=subprocess.PIPE)
-    if done.returncode != 0:
+             "taskset", "-c", cores, "env", *settings, *command]
+    with subprocess.Popen(list(map(str, whole)), cwd=subject.folder,
+                          stdout=subprocess.PIPE) as process:
+        if has_enough(process, is_enough):
+            process.kill()  # unshare ignores a gentler signal
+            return {}
+        printed = process.communicate()[0]
+    if process.returncode != 0:
         raise SystemExit(f"the peer failed: see {out / 'log'}")
-    figures: Figures = json.loads(done.stdout)
+    figures: Figures = json.loads(printed)
     return figures
 
 
-def run_aflnet(afl_fuzz: Path, subject: Subject, setting: str, seconds: float, core: str,
-               out: Path) -> Figures:
+def run_aflnet(afl_fuzz: Path, subject: Subject, setting: str, seconds: float, out: Path,
+               is_enough: Callable[[], bool] = lambda: False) -> Figures:
     command = [afl_fuzz.absolute(), "-i", subject.seeds, "-o", out / "afl", "-m", "none",
                "-N", f"tcp://127.0.0.1/{subject.port}", *subject.aflnet[setting]]
-    environment = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1"}
-    return run_peer(subject, out, seconds, command, environment, core)
+    environment = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1",
+                   "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
+    return run_peer(subject, out, seconds, command, environment, is_enough)

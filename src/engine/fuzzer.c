@@ -271,11 +271,12 @@ static enum nm_status wrap_up(struct nm_fuzzer *fuzzer, bool failed, struct nm_e
     else if (failed)
         return NM_OK;
     /* Even after a failure, a suspect may be the very reason for it. */
-    NM_TRY(nm_triage_finish(&fuzzer->triage, err));
-    if (!failed)
-        NM_TRY(nm_audit_sample(fuzzer, err));
+    enum nm_status status = nm_triage_finish(&fuzzer->triage, err);
+    if (!failed && status == NM_OK)
+        status = nm_audit_sample(fuzzer, err);
     NM_TRY(save_blobs(fuzzer, err));
-    return nm_save_figures(fuzzer, true, err);
+    NM_TRY(nm_save_figures(fuzzer, true, err));
+    return status;
 }
 
 enum nm_status nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_seat *seat,

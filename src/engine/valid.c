@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 enum {
-    VARIED_COST = 2000000, /* counted microseconds for varied sessions, at most */
+    VARIED_COST = 2000000, /* microseconds for varied sessions, at most */
     START_UP_SECONDS = 20, /* after which they count as the campaign's time */
     QUOTED_SIZE = 160,
 };

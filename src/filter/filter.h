@@ -2,8 +2,8 @@
  * the engine to skip those tests. It sees only where a message changed, so it suits mutations of
  * bytes; a case built on purpose to be refused should be neither offered nor observed.
  *
- * Costs are counted, in rough microseconds, and never read from a clock, so a seed repeats a run.
- * Offering and observing allocate nothing. */
+ * Its own costs are counted, in rough microseconds, and never read from a clock, so a seed repeats
+ * a run. Offering and observing allocate nothing. */
 #ifndef NM_FILTER_FILTER_H
 #define NM_FILTER_FILTER_H
 
@@ -47,7 +47,7 @@ bool nm_filter_should_drop(struct nm_filter *filter, struct nm_span original,
                            struct nm_span mutated);
 
 /* Tell it of each test that it let by: whether the mutated message drew a rejection, no reply or a
- * close, and the test's counted cost. Does a bounded piece of training. */
+ * close, and the test's cost. Does a bounded piece of training. */
 void nm_filter_observe(struct nm_filter *filter, struct nm_span original, struct nm_span mutated,
                        bool invalid, double cost);
 

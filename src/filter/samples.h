@@ -10,7 +10,7 @@
 struct nm_test_sample {
     struct nm_mask mask;
     bool invalid;
-    float cost; /* of the test, in counted microseconds */
+    float cost; /* of the test, in microseconds */
 };
 
 enum { NM_RING_SIZE = 512, NM_LENGTH_BANDS = 5, NM_HELD_OUT_ONE_IN = 5 };

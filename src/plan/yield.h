@@ -1,5 +1,5 @@
 /* What a choice (a strategy, a message, a state) has cost and brought. Recent results count most,
- * because what a choice can still find runs out. Cost is counted, never read from a clock. */
+ * because what a choice can still find runs out. Cost is in microseconds, or a count of them. */
 #ifndef NM_PLAN_YIELD_H
 #define NM_PLAN_YIELD_H
 

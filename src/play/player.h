@@ -10,16 +10,12 @@
 struct nm_player_config {
     const struct nm_protocol *protocol;
     struct nm_target_config target; /* the transport and the usual port come from the protocol */
-    uint64_t seed;
-    bool times_cost;
-    /* a run costs the microseconds that it took, not those that were counted */ /* for the
-                                                                                    random
-                                                                                    values in
-                                                                                    messages */
-    bool keep_addresses; /* send no address that the description does not offer */
-    bool tls;            /* starts on connect, whatever the description says */
-    const char *key_log; /* if not NULL, this file gets recorded runs' TLS secrets */
-    uint64_t *messages;  /* if not NULL, counts those that the server receives */
+    uint64_t seed;                  /* for the random values in messages */
+    bool times_cost;                /* a run costs the time that it took, not what was counted */
+    bool keep_addresses;            /* send no address that the description does not offer */
+    bool tls;                       /* starts on connect, whatever the description says */
+    const char *key_log;            /* if not NULL, this file gets recorded runs' TLS secrets */
+    uint64_t *messages;             /* if not NULL, counts those that the server receives */
 };
 
 /* One step of a case, as it went. */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    SHRINK_COST = 1500000, /* counted microseconds for each symptom */
+    SHRINK_COST = 1500000, /* microseconds for each symptom */
     LEAST_SHRINK_TRIALS = 24,
     MOST_AT_ONCE = 2,
     LAST_SECONDS = 5, /* for shrinking, once the campaign is over */

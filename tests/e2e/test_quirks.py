@@ -31,7 +31,7 @@ def test_a_server_that_has_no_room_left_for_clients_is_started_again(scratch):
 
 
 @pytest.mark.parametrize("executor", ["reuse", "restart"])
-def test_a_message_that_ends_a_server_is_kept_even_if_no_read_can_be_seen(quirky, scratch, executor):
+def test_a_message_that_ends_a_server_is_kept_though_no_read_is_seen(quirky, scratch, executor):
     result = fuzz_until(["overflow"], LINES, scratch / "out", "--executor", executor,
                         server=[quirky, "unseen-reads"])
     [finding] = result["findings"]

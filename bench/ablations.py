@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Does each stage pay? The blocks that `auto` covers in equal time, beside each single method and
+`auto` with one stage off.
+
+The campaigns take turns on one core. Finished runs are kept: give the same folder again to go on.
+docs/comparing.md describes the file of servers.
+"""
+import argparse
+import statistics
+from functools import partial
+
+import common
+import subjects
+import tools
+from subjects import Subject
+
+METHODS = ["sfsnp", "secfuzz", "spfuzz", "satfuzz"]
+STAGES = ["head", "content", "sequence", "secfuzz", "bytes", "structure", "rules", "comparisons",
+          "stacking", "trimming", "yield", "shared-state", "code", "states"]
+OPTIONS = ["--method=auto", *(f"--method={method}" for method in METHODS),
+           *(f"--without={stage}" for stage in STAGES), "--filter=off"]
+
+
+def blocks_of(args: argparse.Namespace, subject: Subject) -> dict[str, list[int]]:
+    blocks: dict[str, list[int]] = {option: [] for option in OPTIONS}
+    for number in range(1, args.runs + 1):
+        for option in OPTIONS:
+            # The choice of an executor is the same for all, and would only take time.
+            options = [option, "--executor=snapshot"]
+            run = subjects.once(
+                subjects.folder_of(args.out, subject, option[2:], f"{args.seconds}s", number),
+                partial(tools.nearmiss, subject, subject.protocol, options, args.seconds))
+            blocks[option].append(run["coverage"]["covered"])
+    return blocks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    tools.add_arguments(parser, seconds=120)
+    args = parser.parse_args()
+    tools.take_core(args.core)
+
+    results = {subject.name: blocks_of(args, subject)
+               for subject in subjects.load(args.servers, args.only)}
+    rows = []
+    for option in OPTIONS:
+        ratio = statistics.geometric_mean(
+            statistics.median(blocks[option]) / statistics.median(blocks[OPTIONS[0]])
+            for blocks in results.values())
+        rows.append([f"`{option.replace('=', ' ')}`",
+                     *(common.spread(blocks[option]) for blocks in results.values()),
+                     f"{ratio - 1:+.1%}"])
+    print(common.table(["Blocks", *results, "Against `auto`"], rows))
+
+
+if __name__ == "__main__":
+    main()
