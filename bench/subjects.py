@@ -105,5 +105,5 @@ def run_aflnet(afl_fuzz: Path, subject: Subject, setting: str, seconds: float, o
     command = [afl_fuzz.absolute(), "-i", subject.seeds, "-o", out / "afl", "-m", "none",
                "-N", f"tcp://127.0.0.1/{subject.port}", *subject.aflnet[setting]]
     environment = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1",
-                   "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
+                   "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1", "AFL_SKIP_CRASHES": "1"}
     return run_peer(subject, out, seconds, command, environment, is_enough)
