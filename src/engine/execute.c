@@ -92,8 +92,12 @@ static bool is_one_exchange(const struct nm_run *run, const struct nm_turn *turn
 static bool claims_transition(struct nm_fuzzer *fuzzer, const struct nm_run *run, size_t turn,
                               struct nm_visit visit)
 {
-    enum { LARGE_CASE = 1500 };
+    /* A server that echoes what it is sent can make up classes without end. */
+    enum { LARGE_CASE = 1500, MOST_TRANSITIONS = 8192 };
+    bool is_new_class = fuzzer->schedule->machine.states.items[visit.to].hits == 0;
     nm_machine_step(&fuzzer->schedule->machine, visit.from, visit.message, visit.to, visit.ended);
+    if (fuzzer->transitions_claimed >= MOST_TRANSITIONS && !is_new_class)
+        return false;
     uint64_t key = nm_visit_key(fuzzer, &visit);
     if (nm_map_find(&fuzzer->known, key) != NULL)
         return false;
@@ -102,7 +106,9 @@ static bool claims_transition(struct nm_fuzzer *fuzzer, const struct nm_run *run
         if (run->session->events.items[i]->from == NM_CLIENT)
             size += run->session->events.items[i]->wire.size;
     bool is_new_reply = nm_map_add(&fuzzer->known, nm_mix(visit.message, visit.to));
-    return (size <= LARGE_CASE || is_new_reply) && nm_map_add(&fuzzer->known, key);
+    bool claims = (size <= LARGE_CASE || is_new_reply) && nm_map_add(&fuzzer->known, key);
+    fuzzer->transitions_claimed += claims;
+    return claims;
 }
 
 /* Gives the last turn that made a transition that no worker has a case for, or NM_NOT_FOUND. */

@@ -76,7 +76,7 @@ struct nm_fuzzer {
     struct nm_buffer before, after; /* a message's bytes, for the filter */
     struct nm_map tried;            /* compared words and swept fields */
     size_t sweep_round, places_swept;
-    uint32_t cases_compared;
+    uint32_t cases_compared, transitions_claimed;
     unsigned barren_batches; /* in a row, that gave no test */
 
     struct nm_svcov svcov;

@@ -60,3 +60,10 @@ def test_a_campaign_that_is_over_still_confirms_what_it_saw(quirky, scratch):
                   "-i", write_sessions(scratch, ["PUT spin\r\n"]), server=[quirky, "none"])
     assert [(one["kind"], one["confirmed"]) for one in result["findings"]] == [("hang", True)]
     assert result["tests"] > 0
+
+
+def test_a_server_that_makes_up_reply_codes_does_not_flood_the_corpus(quirky, scratch):
+    result = fuzz(LINES, scratch / "out", "--tests", 60000, "--executor", "snapshot",
+                  "--without", "comparisons", server=[quirky, "any-code"])
+    assert result["transitions"] > 12000
+    assert result["corpus"] < 9000

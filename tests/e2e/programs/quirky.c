@@ -64,7 +64,10 @@ static void answer(int fd, char *line, char *name)
         overflow();
     if (strcmp(line, "PUT spin") == 0)
         spin();
-    dprintf(fd, "200 1\r\n");
+    unsigned sum = 0;
+    for (const char *at = line; is("any-code") && *at != '\0'; at++)
+        sum = sum * 31 + (unsigned char)*at;
+    dprintf(fd, "%u 1\r\n", 200 + sum % 400);
 }
 
 static void *serve(void *argument)
