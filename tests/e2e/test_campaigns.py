@@ -78,7 +78,8 @@ def test_a_full_disk_ends_the_campaign_in_plain_words_and_it_resumes(scratch, sm
 
     process = subprocess.Popen(command(), stderr=subprocess.PIPE, text=True)
     try:
-        wait_until(lambda: any(work_done(disk / "out")) or process.poll() is not None)
+        wait_until(lambda: process.poll() is not None
+                   or (any(work_done(disk / "out")) and (disk / "out/summary.json").exists()))
         with open(disk / "filler", "wb", buffering=0) as filler:
             # A file that is replaced frees its blocks, so go on taking them.
             while process.poll() is None:
