@@ -138,6 +138,9 @@ static void serve(int fd)
     connection++;
     if (is("token") && getrandom(&token, sizeof token, 0) < 0)
         abort();
+    /* Always ten digits, or a case of the least length would be too short for some tokens. */
+    if (is("token"))
+        token |= 1U << 31;
     if (!is("mute"))
         dprintf(fd, "220 hello\r\n");
     for (ssize_t size; (size = getline(&line, &capacity, in)) > 0 && line[size - 1] == '\n';) {
