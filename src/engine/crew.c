@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,11 +42,8 @@ static void stop_own_seat(int number)
     own_seat->stop = true;
 }
 
-_Noreturn static void be_worker(const struct crew *crew, struct member *member, pid_t parent)
+_Noreturn static void be_worker(const struct crew *crew, struct member *member)
 {
-    /* A parent that died before this call sends no signal, so look. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-        _exit(1);
     own_seat = &member->seat;
     struct sigaction action = { .sa_handler = stop_own_seat, .sa_flags = SA_RESTART };
     for (size_t i = 0; i < NM_COUNT(stop_signals); i++)
@@ -62,9 +59,11 @@ static void stop_all(struct crew *crew, bool at_once)
 {
     crew->stopping = true;
     for (unsigned i = 0; i < crew->plan->size; i++) {
-        crew->members[i].seat.stop = true;
-        if (at_once && crew->members[i].pid != 0)
-            kill(crew->members[i].pid, SIGKILL);
+        struct member *member = &crew->members[i];
+        member->seat.stop = true;
+        /* One that has yet to start testing has nothing to save, and may wait long for a server. */
+        if ((at_once || member->seat.began == 0) && member->pid != 0)
+            kill(member->pid, SIGKILL);
     }
 }
 
@@ -75,17 +74,14 @@ static void check(struct crew *crew, enum nm_status status, const struct nm_erro
         return;
     crew->status = status;
     *crew->err = *error;
-    /* Workers that have yet to start testing have nothing to save. */
-    stop_all(crew, crew->members[0].seat.began == 0);
+    stop_all(crew, false);
 }
 
 static void start(struct crew *crew, struct member *member)
 {
-    pid_t parent = getpid();
-    fflush(NULL);
-    pid_t pid = fork();
+    pid_t pid = nm_fork_dependent();
     if (pid == 0)
-        be_worker(crew, member, parent);
+        be_worker(crew, member);
     if (pid < 0)
         check(crew, nm_fail_errno(&member->error, errno, "cannot start a worker"), &member->error);
     member->pid = NM_MAX(pid, 0);

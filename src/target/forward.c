@@ -1,6 +1,7 @@
 #include "target/forward.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "target/fd.h"
 #include "target/server.h"
 
@@ -11,7 +12,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -189,13 +189,11 @@ enum nm_status nm_relay_start(struct nm_relay *relay, struct nm_names forwards,
     if (shared == MAP_FAILED)
         return nm_fail_errno(err, errno, "starting the relay for --forward");
     relay->shared = shared;
-    pid_t parent = getpid(), child = fork();
+    pid_t child = nm_fork_dependent();
     if (child < 0)
         return nm_fail_errno(err, errno, "starting the relay for --forward");
     if (child == 0) {
         struct carrier carrier = { .forwards = forwards, .listeners = listeners };
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-            _exit(1);
         setsid();
         nm_fd_close_others(listeners, forwards.count);
         run_relay(&carrier, relay->shared);

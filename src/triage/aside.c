@@ -1,12 +1,12 @@
 #include "triage/aside.h"
 
+#include "base/process.h"
 #include "target/fd.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,16 +33,11 @@ enum nm_status nm_aside_start(struct nm_aside *aside, const struct nm_triage *tr
     if (ruling == MAP_FAILED)
         return nm_fail_errno(err, errno, "cannot share memory to confirm a finding");
     ruling->is_aside = true;
-    pid_t parent = getpid();
-    fflush(NULL);
-    pid_t pid = fork();
+    pid_t pid = nm_fork_dependent();
     *aside = (struct nm_aside){ ruling, NM_MAX(pid, 0) };
     if (pid != 0)
         return pid > 0 ? NM_OK : nm_fail_errno(err, errno, "cannot fork to confirm a finding");
 
-    /* A parent that died before this call sends no signal, so look. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-        _exit(1);
     close_channels();
     nm_inquire(triage, suspect, ruling);
     fflush(NULL);

@@ -36,11 +36,19 @@ void nm_triage_free(struct nm_triage *triage)
     nm_arena_free(&triage->arena);
 }
 
-static size_t known_finding(struct nm_triage *triage, const char *id)
+static size_t place_of(const struct nm_triage *triage, const char *id)
 {
     for (size_t i = 0; i < triage->findings.count; i++)
         if (strcmp(triage->findings.items[i].id, id) == 0)
             return i;
+    return NM_NOT_FOUND;
+}
+
+static size_t known_finding(struct nm_triage *triage, const char *id)
+{
+    size_t place = place_of(triage, id);
+    if (place != NM_NOT_FOUND)
+        return place;
     struct nm_known_finding known = { 0 };
     snprintf(known.id, sizeof known.id, "%s", id);
     NM_PUSH(triage->findings, known);
@@ -57,10 +65,8 @@ void nm_triage_adopt(struct nm_triage *triage, const struct nm_finding *finding)
 
 bool nm_triage_has_confirmed(const struct nm_triage *triage, const char *id)
 {
-    for (size_t i = 0; i < triage->findings.count; i++)
-        if (strcmp(triage->findings.items[i].id, id) == 0)
-            return triage->findings.items[i].confirmed;
-    return false;
+    size_t place = place_of(triage, id);
+    return place != NM_NOT_FOUND && triage->findings.items[place].confirmed;
 }
 
 bool nm_triage_is_excused(const struct nm_triage *triage, const struct nm_symptom *symptom)
@@ -85,11 +91,11 @@ static bool is_power_of_four(uint64_t count)
 
 bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom)
 {
+    if (nm_triage_is_excused(triage, symptom))
+        return false;
     const uint64_t *verdict = nm_map_find(&triage->verdicts, symptom->signature);
     /* With no site to go by, any fault may hide behind a known one. */
     bool is_vague = symptom->fault != NULL && symptom->fault->site == 0;
-    if (verdict != NULL && *verdict == harmless)
-        return false;
     for (size_t i = 0; i < triage->dockets.count && !is_vague; i++) {
         if (triage->dockets.items[i].suspect.signature == symptom->signature) {
             triage->dockets.items[i].hits++;
@@ -146,7 +152,6 @@ static enum nm_status take_ruling(struct nm_triage *triage, const struct nm_dock
 {
     if (triage->server.messages != NULL)
         *triage->server.messages += ruling->messages;
-    triage->unconfirmed += !ruling->confirmed;
     if (ruling->id[0] != '\0') {
         size_t index = known_finding(triage, ruling->id);
         struct nm_known_finding *known = &triage->findings.items[index];

@@ -20,7 +20,6 @@ struct nm_triage {
     NM_ARRAY(struct nm_docket) dockets; /* suspects that have no ruling yet, the oldest first */
     double shrink_until;
     NM_ARRAY(struct nm_known_finding) findings;
-    uint64_t unconfirmed;     /* symptoms that a plain server did not show */
     struct nm_names baseline; /* titles of the reports that valid sessions cause too */
     struct nm_map verdicts;   /* by signature: an index into findings plus 1, or `harmless` */
     struct nm_map misses;     /* by signature: how often it was seen, and not confirmed */

@@ -2,6 +2,7 @@
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -24,6 +25,21 @@ def test_a_server_that_dies_at_start_shows_its_output(scratch):
                     "echo no such setting >&2; exit 4", status=3)
     assert "no such setting" in done.stderr
     assert not (scratch / "out").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_does_not_wait_for_a_server_that_has_yet_to_listen(stop, scratch):
+    shared = scratch / "shared"
+    shared.mkdir()
+    command = [NEARMISS, "fuzz", "ftp", "-o", scratch / "out", "--share", shared, "--", "sh", "-c",
+               'echo > "$0/started"; sleep 4; echo > "$0/outlived"; sleep 1000', shared]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (shared / "started").exists():
+            time.sleep(0.01)
+        process.send_signal(stop)
+    assert process.returncode == 0
+    assert not (shared / "outlived").exists()
+    assert summary(scratch / "out")["tests"] == 0
 
 
 def test_a_wrong_port_names_the_right_one(scratch):
