@@ -187,9 +187,12 @@ static enum nm_status on_case(void *context, const struct nm_kept *kept, struct 
         for (size_t i = 0; i < kept->feature_count; i++)
             if (kept->features[i] < nm_coverage_feature_limit(coverage))
                 import.features.count += nm_coverage_add(coverage, kept->features[i]);
-        for (size_t i = 0; i < kept->transition_count; i++)
-            if (nm_map_add(&fuzzer->known, kept->transitions[i]))
+        for (size_t i = 0; i < kept->transition_count; i++) {
+            if (nm_map_add(&fuzzer->known, kept->transitions[i])) {
+                fuzzer->transitions_claimed++;
                 import.merit = NM_MERIT_TRANSITION;
+            }
+        }
         if (kept->rule != NULL && kept->rule[0] != '\0' &&
             nm_map_add(&fuzzer->known, nm_rule_key(kept->rule)))
             import.merit = NM_MERIT_RULE;

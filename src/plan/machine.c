@@ -36,9 +36,12 @@ bool nm_machine_step(struct nm_machine *machine, uint32_t from, uint32_t message
 {
     machine->states.items[from].followed++;
     machine->states.items[from].left += from != to && !ended;
-    machine->states.items[to].hits++;
+    bool is_new_class = machine->states.items[to].hits++ == 0;
 
     uint64_t key = (uint64_t)message << 32 | from << 16 | to;
+    if (machine->transitions.count >= NM_MAX_REPLY_TRANSITIONS && !is_new_class &&
+        nm_map_find(&machine->transition_places, key) == NULL)
+        return false;
     uint64_t *place = nm_map_at(&machine->transition_places, key);
     bool is_new = *place == 0;
     if (is_new) {

@@ -6,8 +6,9 @@
 #include "base/arena.h"
 #include "base/map.h"
 
-/* A server whose replies all differ must not fill memory: later classes share the last state. */
-enum { NM_MAX_REPLY_STATES = 512 };
+/* A server whose replies all differ must not fill memory. Later classes share the last state, and
+ * a later transition is listed only if it is the first to its class. */
+enum { NM_MAX_REPLY_STATES = 512, NM_MAX_REPLY_TRANSITIONS = 16384 };
 
 struct nm_reply_state {
     const char *name;
@@ -34,7 +35,7 @@ void nm_machine_free(struct nm_machine *machine);
 /* The index of the state with this name, which is added if it is new. */
 uint32_t nm_machine_state(struct nm_machine *machine, const char *name, struct nm_span example);
 
-/* Counts one step. True when the transition is new. */
+/* Counts one step. True when the transition is newly listed. */
 bool nm_machine_step(struct nm_machine *machine, uint32_t from, uint32_t message, uint32_t to,
                      bool ended);
 

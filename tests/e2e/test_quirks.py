@@ -63,7 +63,10 @@ def test_a_campaign_that_is_over_still_confirms_what_it_saw(quirky, scratch):
 
 
 def test_a_server_that_makes_up_reply_codes_does_not_flood_the_corpus(quirky, scratch):
-    result = fuzz(LINES, scratch / "out", "--tests", 60000, "--executor", "snapshot",
-                  "--without", "comparisons", server=[quirky, "any-code"])
-    assert result["transitions"] > 12000
+    options = ["--executor", "snapshot", "--without", "comparisons"]
+    server = [quirky, "any-code"]
+    result = fuzz(LINES, scratch / "out", "--tests", 90000, *options, server=server)
+    assert 16384 <= result["transitions"] <= 16384 + 512
     assert result["corpus"] < 9000
+    resumed = fuzz(LINES, scratch / "out", "--resume", "--tests", 20000, *options, server=server)
+    assert resumed["corpus"] <= result["corpus"] + 512

@@ -63,6 +63,22 @@ TEST(endless_classes_share_the_last_state)
     nm_machine_free(&machine);
 }
 
+TEST(past_the_limit_a_transition_is_listed_only_for_a_new_class)
+{
+    struct nm_machine machine = { 0 };
+    uint32_t old = nm_machine_state(&machine, "old", NM_SPAN(""));
+    for (uint32_t message = 0; message < 2 * NM_MAX_REPLY_TRANSITIONS; message++)
+        nm_machine_step(&machine, old, message, old, false);
+    assert_int_equal(machine.transitions.count, NM_MAX_REPLY_TRANSITIONS);
+    nm_machine_step(&machine, old, 0, old, false);
+    assert_int_equal(machine.transitions.items[0].hits, 2);
+    uint32_t late = nm_machine_state(&machine, "late", NM_SPAN(""));
+    CHECK(nm_machine_step(&machine, old, 0, late, false));
+    CHECK(!nm_machine_step(&machine, old, 1, late, false));
+    assert_int_equal(machine.states.items[late].hits, 2);
+    nm_machine_free(&machine);
+}
+
 TEST(the_optimal_sequence_has_the_shortest_pre_lead_and_then_the_fittest_post_end)
 {
     struct nm_schedule *schedule = nm_schedule_new(1);
@@ -146,6 +162,7 @@ TEST(weights_follow_gain_for_cost_within_bounds)
 RUN_TESTS(CASE(status_codes_have_the_papers_priorities),
           CASE(other_classes_learn_their_priority_from_what_follows),
           CASE(endless_classes_share_the_last_state),
+          CASE(past_the_limit_a_transition_is_listed_only_for_a_new_class),
           CASE(the_optimal_sequence_has_the_shortest_pre_lead_and_then_the_fittest_post_end),
           CASE(refused_messages_get_few_selections_but_some),
           CASE(each_group_selects_its_own_states),
