@@ -36,6 +36,20 @@ bool nm_cursor_line(struct nm_cursor *cursor, struct nm_span *out)
     return true;
 }
 
+bool nm_cursor_saved_line(struct nm_cursor *cursor, struct nm_span *out)
+{
+    struct nm_span rest = nm_cursor_rest(cursor);
+    if (rest.size == 0)
+        return false;
+    size_t size = 0;
+    while (size < rest.size && rest.bytes[size] != '\r' && rest.bytes[size] != '\n')
+        size++;
+    *out = nm_span_slice(rest, 0, size);
+    size += nm_span_starts_with(nm_span_slice(rest, size, 2), NM_SPAN("\r\n")) ? 2 : 1;
+    cursor->at += NM_MIN(size, rest.size);
+    return true;
+}
+
 bool nm_cursor_word(struct nm_cursor *cursor, struct nm_span *out)
 {
     struct nm_span rest = nm_cursor_rest(cursor);

@@ -49,6 +49,9 @@ NM_MUST_USE bool nm_cursor_little_endian(struct nm_cursor *cursor, size_t width,
 /* The next line without its LF or CRLF; the last needs neither. False at the end. */
 NM_MUST_USE bool nm_cursor_line(struct nm_cursor *cursor, struct nm_span *out);
 
+/* The same for a file that an editor saved, where a CR alone ends a line too. */
+NM_MUST_USE bool nm_cursor_saved_line(struct nm_cursor *cursor, struct nm_span *out);
+
 /* The next run of bytes that are not white space. False when there is none. */
 NM_MUST_USE bool nm_cursor_word(struct nm_cursor *cursor, struct nm_span *out);
 

@@ -129,7 +129,7 @@ static enum nm_status read_ignored(const char *path, struct nm_span text, struct
 {
     struct nm_cursor lines = nm_cursor_over(nm_span_skip_bom(text));
     size_t number = 1;
-    for (struct nm_span line, word; nm_cursor_line(&lines, &line); number++) {
+    for (struct nm_span line, word; nm_cursor_saved_line(&lines, &line); number++) {
         struct nm_cursor words =
             nm_cursor_over(nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#"))));
         if (!nm_cursor_word(&words, &word))

@@ -31,7 +31,7 @@ static bool look_up(struct nm_span key_log, const char *label, struct nm_span cl
                     struct nm_tls_secret *out)
 {
     struct nm_cursor lines = nm_cursor_over(nm_span_skip_bom(key_log));
-    for (struct nm_span text; nm_cursor_line(&lines, &text);) {
+    for (struct nm_span text; nm_cursor_saved_line(&lines, &text);) {
         struct nm_cursor line = nm_cursor_over(text);
         struct nm_span word;
         struct nm_tls_secret random;

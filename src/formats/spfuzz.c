@@ -4,23 +4,11 @@
 
 #include <ctype.h>
 
-/* Like nm_cursor_line, but a carriage return alone ends a line too, as it does in Python. */
-static bool take_line(struct nm_cursor *cursor, struct nm_span *line)
-{
-    struct nm_span rest = nm_cursor_rest(cursor);
-    size_t size = 0;
-    while (size < rest.size && rest.bytes[size] != '\r' && rest.bytes[size] != '\n')
-        size++;
-    *line = nm_span_slice(rest, 0, size);
-    size += nm_span_starts_with(nm_span_slice(rest, size, 2), NM_SPAN("\r\n")) ? 2 : 1;
-    return rest.size > 0 && nm_cursor_skip(cursor, NM_MIN(size, rest.size));
-}
-
 static bool has_import(struct nm_span text)
 {
     struct nm_cursor cursor = nm_cursor_over(text);
     struct nm_span line;
-    while (take_line(&cursor, &line))
+    while (nm_cursor_saved_line(&cursor, &line))
         if (nm_span_starts_with(line, NM_SPAN("import ")) ||
             nm_span_starts_with(line, NM_SPAN("from ")))
             return true;
@@ -91,7 +79,7 @@ struct nm_span nm_spfuzz_repair(struct nm_bf_model *model, struct nm_span text)
     struct nm_buffer out = { 0 }, mended = { 0 };
     struct nm_span line, next;
     bool after_delimiter = false;
-    for (unsigned number = 1; take_line(&cursor, &line); number++) {
+    for (unsigned number = 1; nm_cursor_saved_line(&cursor, &line); number++) {
         nm_buffer_clear(&mended);
         mend_marks(line, &mended);
         mend_name(&mended);

@@ -262,7 +262,7 @@ static enum nm_status read_text(struct reader *reader, const char *path, struct 
     enum nm_status status = NM_OK;
     bool started = false;
     struct nm_span line, word;
-    for (size_t number = 1; status == NM_OK && nm_cursor_line(&cursor, &line); number++) {
+    for (size_t number = 1; status == NM_OK && nm_cursor_saved_line(&cursor, &line); number++) {
         reader->line = nm_cursor_over(line);
         if (!nm_cursor_word(&reader->line, &word) || word.bytes[0] == '#')
             continue;

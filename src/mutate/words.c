@@ -56,7 +56,7 @@ enum nm_status nm_words_parse(struct nm_words *words, const char *path, struct n
     struct nm_buffer word = { 0 };
     const char *fault = NULL;
     size_t number = 0;
-    for (struct nm_span line; fault == NULL && nm_cursor_line(&cursor, &line); number++) {
+    for (struct nm_span line; fault == NULL && nm_cursor_saved_line(&cursor, &line); number++) {
         line = nm_span_trim(line);
         if (line.size > 0 && line.bytes[0] != '#')
             fault = parse_line(words, line, &word);

@@ -224,7 +224,7 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
     struct nm_span line;
     size_t number = 0;
     bool fine = true;
-    while (fine && nm_cursor_line(&lines, &line)) {
+    while (fine && nm_cursor_saved_line(&lines, &line)) {
         struct nm_test_path path = { .line = ++number };
         struct nm_span words = nm_span_slice(line, 0, nm_span_find(line, NM_SPAN("#")));
         fine = parse_path(words, &states, &messages, arena, &path);

@@ -15,6 +15,18 @@ TEST(refused_read_leaves_the_cursor_in_place)
     CHECK_BYTES(span, "UIT");
 }
 
+TEST(a_saved_line_may_end_with_a_cr_alone)
+{
+    struct nm_cursor cursor = nm_cursor_over(NM_SPAN("a\r\rb\r\nc\nd\r"));
+    struct nm_buffer joined = { 0 };
+    for (struct nm_span line; nm_cursor_saved_line(&cursor, &line);) {
+        nm_buffer_add(&joined, line);
+        nm_buffer_add_byte(&joined, '|');
+    }
+    CHECK_BYTES(nm_buffer_span(&joined), "a||b|c|d|");
+    nm_buffer_free(&joined);
+}
+
 TEST(lines_end_with_lf_crlf_or_nothing)
 {
     struct nm_cursor cursor = nm_cursor_over(NM_SPAN("a\r\n\nb"));
@@ -126,8 +138,9 @@ TEST(a_file_is_read_up_to_its_limit_and_no_further)
 }
 
 RUN_TESTS(CASE(refused_read_leaves_the_cursor_in_place), CASE(lines_end_with_lf_crlf_or_nothing),
-          CASE(numbers_stop_at_64_bits), CASE(escaped_bytes_are_printable_and_come_back),
-          CASE(no_control_code_reaches_a_terminal), CASE(suggestions_are_near_or_absent),
+          CASE(a_saved_line_may_end_with_a_cr_alone), CASE(numbers_stop_at_64_bits),
+          CASE(escaped_bytes_are_printable_and_come_back), CASE(no_control_code_reaches_a_terminal),
+          CASE(suggestions_are_near_or_absent),
           CASE(a_reset_arena_hands_out_the_same_memory_zeroed),
           CASE(a_map_keeps_every_key_as_it_grows), CASE(a_weight_of_zero_is_never_drawn),
           CASE(a_file_is_read_up_to_its_limit_and_no_further))

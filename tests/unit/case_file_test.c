@@ -115,7 +115,7 @@ TEST(mutated_built_in_messages_come_back_with_the_same_bytes)
 
 TEST(a_bad_case_is_refused_with_its_line)
 {
-#define HEAD "\xef\xbb\xbfnearmiss case 1\r\n\r\nprotocol p tcp 7\r\n"
+#define HEAD "\xef\xbb\xbfnearmiss case 1\r\n\rprotocol p tcp 7\r\n"
     static const char *const bad[][2] = {
         { "USER x\n", "c:1: not a case" },
         { "nearmiss case 2\n", "c:1: the case has format 2" },
