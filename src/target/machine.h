@@ -23,6 +23,9 @@ extern const uint32_t nm_machine_audit_arch;
 
 bool nm_machine_registers(pid_t tid, struct nm_registers *out);
 
+/* Could a process have memory at this address? */
+bool nm_machine_can_map(uint64_t address);
+
 /* Turns the registers just after a call, whose return address is given, into the caller's. */
 void nm_machine_return(struct nm_registers *registers, uint64_t return_address);
 

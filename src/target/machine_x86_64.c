@@ -28,6 +28,12 @@ bool nm_machine_registers(pid_t tid, struct nm_registers *out)
     return true;
 }
 
+bool nm_machine_can_map(uint64_t address)
+{
+    enum { USER_ADDRESS_BITS = 47 };
+    return address >> USER_ADDRESS_BITS == 0;
+}
+
 void nm_machine_return(struct nm_registers *registers, uint64_t return_address)
 {
     registers->by_dwarf_number[DWARF_PC] = registers->pc = return_address;

@@ -158,6 +158,7 @@ void nm_layout_unwind(struct nm_layout *layout, const struct nm_stack *stack,
     layout->registers = stack->registers;
     layout->backtrace = out;
     out->count = 0;
+    out->is_smashed = false;
     /* After a call through a bad pointer, the caller is still on top of the stack. */
     Dwarf_Word caller;
     if (module_at(layout, stack->registers.pc) == NULL &&
@@ -173,7 +174,7 @@ void nm_layout_unwind(struct nm_layout *layout, const struct nm_stack *stack,
         dwfl_getthread_frames(layout->dwfl, 1, add_frame, layout);
     /* What follows the last known module is the content of a smashed stack. */
     while (out->count > 1 && module_at(layout, out->addresses[out->count - 1]) == NULL)
-        out->count--;
+        out->is_smashed = !nm_machine_can_map(out->addresses[--out->count] + 1);
 }
 
 struct nm_frame nm_layout_frame(struct nm_layout *layout, uint64_t address, bool with_source,

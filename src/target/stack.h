@@ -20,6 +20,7 @@ struct nm_stack {
 struct nm_backtrace {
     uint64_t addresses[NM_MAX_FRAMES];
     size_t count;
+    bool is_smashed; /* it ends at a return address that no program could have */
 };
 
 /* A line of /proc/PID/maps. */

@@ -110,6 +110,7 @@ struct nm_fault {
     const struct nm_frame *frames; /* innermost first; a plain target gives them all */
     size_t frame_count;
     struct nm_span report; /* the sanitizer's text, or the server's last output */
+    bool is_smash;         /* a return address or its guard has been overwritten */
 };
 
 /* Lasts until the next call on the target. */
@@ -130,6 +131,8 @@ struct nm_result {
     uint64_t cost;
     /* Earlier sessions whose traces this server may still hold; 0 when each starts afresh. */
     uint64_t sessions_before;
+    /* Under reuse and restart: not 0 where the whole server gave up, with no fault to be seen. */
+    int exit_status;
 };
 
 /* Starts the server, and returns once it listens. NM_BAD_SERVER says why not, with its output;

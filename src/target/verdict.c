@@ -97,6 +97,30 @@ static void open_layout(struct inquiry *inquiry, const struct nm_conversation *c
     inquiry->layout = nm_layout_open(nm_buffer_span(maps), server->keeper.root);
 }
 
+static bool has_broken_guard(const struct nm_fault *fault)
+{
+    for (size_t i = 0; i < first_own(fault); i++)
+        if (fault->frames[i].function != NULL &&
+            strcmp(fault->frames[i].function, "__stack_chk_fail") == 0)
+            return true;
+    return false;
+}
+
+/* Which instruction of the function fails, and how, depends only on how far the overflow ran. */
+static void note_smash(struct inquiry *inquiry, const struct nm_backtrace *backtrace,
+                       struct nm_fault *fault)
+{
+    int signal = inquiry->server->tracer.crash.signal;
+    size_t own = first_own(fault);
+    if (own == fault->frame_count ||
+        !(signal == SIGABRT ? has_broken_guard(fault) : backtrace->is_smashed))
+        return;
+    fault->is_smash = true;
+    uint64_t function = nm_layout_function(inquiry->layout, backtrace->addresses[own]);
+    if (function != 0)
+        fault->site = hash_text("smash", hash_place(fault->frames[own].module, function));
+}
+
 static struct nm_fault describe_crash(struct inquiry *inquiry)
 {
     const struct nm_crash *crash = &inquiry->server->tracer.crash;
@@ -110,6 +134,7 @@ static struct nm_fault describe_crash(struct inquiry *inquiry)
     if (crash->raised && first_own(&fault) == 0)
         for (size_t i = 1; i < NM_MIN(fault.frame_count, FRAMES_OF_A_STATIC_ABORT); i++)
             fault.site = nm_mix(fault.site, fault.frames[i].offset);
+    note_smash(inquiry, &backtrace, &fault);
     return fault;
 }
 

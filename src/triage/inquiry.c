@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "triage/minimise.h"
+#include "triage/overflow.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -191,15 +192,70 @@ static enum nm_status find_scenario(struct inquiry *inquiry, struct nm_scenario 
     return show(inquiry, scenario, &inquiry->plain, err);
 }
 
-static enum nm_status store_confirmed(struct inquiry *inquiry, const struct nm_scenario *scenario,
+/* What a plain server showed. It outlasts the showing, since a fault may not come again. */
+struct exhibit {
+    struct nm_scenario scenario;
+    struct nm_finding finding;
+    struct nm_recording recording;
+    enum nm_finding_kind kind;
+    uint64_t signature;
+};
+
+static struct exhibit exhibit_of(struct inquiry *inquiry, const struct nm_scenario *scenario)
+{
+    return (struct exhibit){
+        *scenario, nm_finding_of(&inquiry->showing.run, inquiry->symptom, &inquiry->arena),
+        nm_recording_copy(&inquiry->showing.recording, &inquiry->arena), inquiry->symptom->kind,
+        inquiry->symptom->signature
+    };
+}
+
+/* Even a seeming smash may be the caller's view of a damaged frame pointer. A server that we do not
+ * start has no stack to tell by. */
+static bool may_be_overflow(const struct inquiry *inquiry)
+{
+    const struct nm_symptom *symptom = inquiry->symptom;
+    return symptom->kind == NM_CRASH && symptom->fault->site != 0;
+}
+
+/* Replaces the exhibit if its crash is a matter of length, and a longer value smashes the stack. */
+static enum nm_status complete_overflow(struct inquiry *inquiry, struct exhibit *exhibit,
+                                        struct nm_error *err)
+{
+    size_t earlier = exhibit->scenario.count - 1;
+    struct nm_scenario scenario = without(&exhibit->scenario, earlier, 1, &inquiry->arena);
+    NM_ARENA_PUSH(&inquiry->arena, scenario, exhibit->scenario.items[earlier]);
+    struct nm_case *last = &scenario.items[scenario.count - 1];
+    struct nm_overflow_probes probes;
+    if (!nm_overflow_probes(last, &inquiry->arena, &probes))
+        return NM_OK;
+    /* Addresses differ from start to start, so a small overflow does not always crash. */
+    *last = probes.filled;
+    bool is_of_length = false;
+    for (size_t attempt = 0; attempt < ATTEMPTS && !is_of_length; attempt++) {
+        NM_TRY(show(inquiry, &scenario, &inquiry->plain, err));
+        is_of_length = inquiry->symptom != NULL;
+    }
+    for (size_t i = 0; is_of_length && i < NM_OVERFLOW_LENGTHS; i++) {
+        *last = probes.longer[i];
+        NM_TRY(show(inquiry, &scenario, &inquiry->plain, err));
+        if (inquiry->symptom != NULL && inquiry->symptom->kind == NM_CRASH &&
+            inquiry->symptom->fault->is_smash) {
+            if (inquiry->symptom->signature != exhibit->signature)
+                *exhibit = exhibit_of(inquiry, &scenario);
+            break;
+        }
+    }
+    return NM_OK;
+}
+
+static enum nm_status store_confirmed(struct inquiry *inquiry, const struct exhibit *exhibit,
                                       struct nm_error *err)
 {
-    struct nm_finding finding =
-        nm_finding_of(&inquiry->showing.run, inquiry->symptom, &inquiry->arena);
-    struct nm_recording recording = nm_recording_copy(&inquiry->showing.recording, &inquiry->arena);
-    uint64_t signature = inquiry->symptom->signature;
+    const struct nm_scenario *scenario = &exhibit->scenario;
+    struct nm_finding finding = exhibit->finding;
     /* A hang takes seconds to show, each time. */
-    uint64_t attempts = inquiry->symptom->kind == NM_HANG ? 1 : ATTEMPTS;
+    uint64_t attempts = exhibit->kind == NM_HANG ? 1 : ATTEMPTS;
     finding.confirmed = true;
     finding.signature = inquiry->suspect->signature;
     for (finding.recurred = finding.attempts = 1; finding.attempts < attempts; finding.attempts++) {
@@ -207,9 +263,10 @@ static enum nm_status store_confirmed(struct inquiry *inquiry, const struct nm_s
         inquiry->plain.seed++;
         if (show(inquiry, scenario, &inquiry->plain, err) != NM_OK)
             break;
-        finding.recurred += nm_symptoms_find(&inquiry->showing.symptoms, signature) != NULL;
+        finding.recurred +=
+            nm_symptoms_find(&inquiry->showing.symptoms, exhibit->signature) != NULL;
     }
-    return nm_dossier_store(inquiry->triage->worker, &finding, scenario, &recording, err);
+    return nm_dossier_store(inquiry->triage->worker, &finding, scenario, &exhibit->recording, err);
 }
 
 static enum nm_status store_unconfirmed(struct inquiry *inquiry, struct nm_error *err)
@@ -236,9 +293,15 @@ static enum nm_status inquire(struct inquiry *inquiry, struct nm_error *err)
         enum nm_status stored = store_unconfirmed(inquiry, status == NM_OK ? err : &storing);
         return status != NM_OK ? status : stored;
     }
-    nm_symptom_id(inquiry->symptom, inquiry->ruling->id);
+    struct exhibit exhibit = exhibit_of(inquiry, &scenario);
+    /* The exhibit stands even if the server will not start again. */
+    if (may_be_overflow(inquiry) && !shows_known_finding(inquiry))
+        (void)complete_overflow(inquiry, &exhibit, err);
+    snprintf(inquiry->ruling->id, sizeof inquiry->ruling->id, "%s", exhibit.finding.id);
     inquiry->ruling->confirmed = true;
-    return shows_known_finding(inquiry) ? NM_OK : store_confirmed(inquiry, &scenario, err);
+    return nm_triage_has_confirmed(inquiry->triage, exhibit.finding.id)
+               ? NM_OK
+               : store_confirmed(inquiry, &exhibit, err);
 }
 
 void nm_inquire(const struct nm_triage *triage, const struct nm_suspect *suspect,
