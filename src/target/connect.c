@@ -9,6 +9,7 @@
 #include "target/wire.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -155,38 +156,71 @@ static enum nm_outcome check_health(struct remote *remote)
     return outcome;
 }
 
-/* It is not waited for, since it may be the server itself, and its output is not ours to show. */
-static enum nm_status run_restart_command(const char *command, struct nm_error *err)
+/* It is not waited for, since it may be the server itself, and its output is not ours to show.
+ * Its exit status comes as text on *ending. */
+static enum nm_status run_restart_command(const char *command, int *ending, struct nm_error *err)
 {
-    char *const words[] = { "sh", "-c", "sh -c \"$0\" </dev/null >/dev/null 2>&1 &",
+    char *const words[] = { "sh", "-c",
+                            "{ sh -c \"$0\" >/dev/null; echo $?; } </dev/null 2>/dev/null &",
                             (char *)command, NULL };
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return nm_fail_errno(err, errno, "running the --restart command");
+    *ending = ends[0];
+    NM_SCOPED_FD output = ends[1];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     pid_t shell;
-    int failure = posix_spawn(&shell, "/bin/sh", NULL, NULL, words, environ);
+    int failure = posix_spawn(&shell, "/bin/sh", &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
     if (failure != 0)
         return nm_fail_errno(err, failure, "running the --restart command");
     (void)TEMP_FAILURE_RETRY(waitpid(shell, NULL, 0));
     return NM_OK;
 }
 
+/* Leaves *status as it is until the command has ended. */
+static void read_exit_status(int ending, uint64_t *status)
+{
+    char text[8];
+    uint64_t number;
+    ssize_t size = ending >= 0 ? read(ending, text, sizeof text) : 0;
+    if (size > 0 && nm_span_to_number(nm_span_trim(nm_span_of(text, (size_t)size)), 10, &number))
+        *status = number;
+}
+
 /* With no restart command, a watchdog may still bring it back. */
 static enum nm_status bring_back(struct remote *remote, struct nm_error *err)
 {
+    enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 }; /* as the shell says them */
     const struct nm_target_config *config = &remote->config;
     remote->sessions = 0;
     remote->is_down = false;
     if (check_health(remote) == NM_OUTCOME_FINISHED)
         return NM_OK;
+    NM_SCOPED_FD ending = -1;
     if (config->restart_command != NULL)
-        NM_TRY(run_restart_command(config->restart_command, err));
+        NM_TRY(run_restart_command(config->restart_command, &ending, err));
     else
         nm_warn("%s has stopped answering; waiting %.0f seconds for it", config->address,
                 comeback_limit);
-    for (double deadline = nm_clock_seconds() + comeback_limit; nm_clock_seconds() < deadline;) {
+    uint64_t status = 0;
+    double deadline = nm_clock_seconds() + comeback_limit;
+    while (nm_clock_seconds() < deadline && status != NOT_EXECUTABLE && status != NOT_FOUND) {
         pause_for(retry_pause);
         if (check_health(remote) == NM_OUTCOME_FINISHED)
             return NM_OK;
+        read_exit_status(ending, &status);
     }
     remote->is_down = true;
+    if (status != 0)
+        return nm_fail(err, NM_BAD_SERVER,
+                       "%s stopped answering, and the --restart command ended with status %u%s",
+                       config->address, (unsigned)status,
+                       status == NOT_FOUND        ? ": a program in it was not found"
+                       : status == NOT_EXECUTABLE ? ": a program in it cannot be run"
+                                                  : "");
     return nm_fail(err, NM_BAD_SERVER, "%s stopped answering, and %s", config->address,
                    config->restart_command != NULL
                        ? "the --restart command did not bring it back"

@@ -9,11 +9,24 @@ const char *nm_finding_kind_name(enum nm_finding_kind kind)
     return names[kind];
 }
 
-static void add_fault(struct nm_symptoms *out, enum nm_finding_kind kind,
-                      const struct nm_fault *fault)
+/* The message with which the server's last silence began, or else the last one. */
+static const struct nm_message *last_heard(const struct nm_run *run)
 {
+    size_t count = run->turn_count;
+    while (count > 1 && run->turns[count - 1].reply == NULL &&
+           run->turns[count - 2].reply == NULL && !run->turns[count - 2].message->silent)
+        count--;
+    return count > 0 ? run->turns[count - 1].message : NULL;
+}
+
+static void add_fault(struct nm_symptoms *out, enum nm_finding_kind kind,
+                      const struct nm_fault *fault, const struct nm_run *run)
+{
+    const struct nm_message *after = fault->site == 0 ? last_heard(run) : NULL;
+    uint64_t site = after != NULL ? nm_span_hash(nm_span_of_text(after->name), 0) : fault->site;
     if (out->count < NM_MAX_SYMPTOMS)
-        out->items[out->count++] = (struct nm_symptom){ kind, nm_mix(fault->site, kind), fault };
+        out->items[out->count++] =
+            (struct nm_symptom){ kind, nm_mix(site, kind), fault, .after = after };
 }
 
 void nm_symptoms_of(const struct nm_run *run, struct nm_symptoms *out)
@@ -27,9 +40,9 @@ void nm_symptoms_of(const struct nm_run *run, struct nm_symptoms *out)
                   result->outcome == NM_OUTCOME_CRASHED ? NM_CRASH
                   : result->outcome == NM_OUTCOME_HUNG  ? NM_HANG
                                                         : NM_MEMORY,
-                  &result->fault);
+                  &result->fault, run);
     for (size_t i = 0; i < result->later_fault_count; i++)
-        add_fault(out, NM_MEMORY, &result->later_faults[i]);
+        add_fault(out, NM_MEMORY, &result->later_faults[i], run);
 
     const struct nm_acceptance *accepted = nm_judge_accepted(run->judge);
     if (accepted != NULL && out->count < NM_MAX_SYMPTOMS) {
@@ -68,5 +81,7 @@ const char *nm_symptom_title(const struct nm_symptom *symptom, struct nm_arena *
             return nm_arena_format(arena, "%s in %s+0x%" PRIx64, cause, nm_path_name(frame->module),
                                    frame->offset);
     }
-    return nm_arena_format(arena, "%s", cause);
+    return symptom->after != NULL
+               ? nm_arena_format(arena, "%s after %s", cause, symptom->after->name)
+               : nm_arena_format(arena, "%s", cause);
 }

@@ -14,6 +14,7 @@ struct nm_symptom {
     uint64_t signature;                   /* equal for the same fault, under one executor */
     const struct nm_fault *fault;         /* NULL for NM_ACCEPTED */
     const struct nm_acceptance *accepted; /* only for NM_ACCEPTED */
+    const struct nm_message *after;       /* tells apart faults that have no stack; or NULL */
 };
 
 struct nm_symptoms {
