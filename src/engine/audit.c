@@ -43,7 +43,7 @@ static enum nm_status audit_one(struct nm_fuzzer *fuzzer, struct nm_player **pla
 
 enum nm_status nm_audit_now_and_then(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
-    if (fuzzer->began == 0 ||
+    if (fuzzer->began == 0 || !nm_fuzzer_can_afford_a_start(fuzzer) ||
         fuzzer->audit_seconds > share_of_time * (nm_clock_seconds() - fuzzer->began))
         return NM_OK;
     double start = nm_clock_seconds();

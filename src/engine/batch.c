@@ -150,10 +150,8 @@ enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
     batch.original = entry->steps;
     fuzzer->stats.imported_used += entry->imported;
     entry->imported = false;
-    batch.on_shared_server = fuzzer->campaign->chooses_executor &&
-                             fuzzer->main.executor <= NM_EXECUTOR_FORK &&
-                             nm_fuzzer_has(fuzzer, NM_PART_SHARED_STATE) &&
-                             nm_fuzzer_can_afford(fuzzer, NM_CHORE_SHARED_STATE);
+    batch.on_shared_server =
+        nm_fuzzer_may_share(fuzzer) && nm_fuzzer_can_afford(fuzzer, NM_CHORE_SHARED_STATE);
     if (nm_fuzzer_has(fuzzer, NM_PART_COMPARISONS) && !batch.on_shared_server)
         NM_TRY(nm_run_comparisons(fuzzer, batch.place, err));
     share_out_strategies(&batch);

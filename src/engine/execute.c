@@ -58,6 +58,7 @@ void nm_novelty_observe(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
             visit_of(fuzzer, run, i, i > 0 ? visits[i - 1].to : state_after(fuzzer, run, 0));
     novelty->visits = visits;
     novelty->cost = run->result.cost;
+    novelty->exit_status = run->result.exit_status;
     novelty->test.steps.count = count;
     novelty->focus = NM_MIN(novelty->focus, count - 1);
 }
@@ -284,6 +285,8 @@ static struct nm_lane *shared_lane(struct nm_fuzzer *fuzzer)
         return NULL;
     if (lane->player == NULL || lane->sessions >= NM_LANE_MEMORY) {
         struct nm_error err;
+        if (lane->player != NULL && fuzzer->server.times_cost)
+            fuzzer->chore_costs[NM_CHORE_SHARED_STATE] += (uint64_t)(fuzzer->start_seconds * 1e6);
         fuzzer->shared_failed =
             nm_lane_open(lane, fuzzer->server, NM_EXECUTOR_REUSE, &err) != NM_OK;
         if (fuzzer->shared_failed) {

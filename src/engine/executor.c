@@ -4,7 +4,10 @@
 
 #include "base/clock.h"
 
-enum { MOST_PROBES = 12, LEAST_PROBES = 4, REFERENCE_SECONDS = 2, TIMED_ROUNDS = 3 };
+enum { MOST_PROBES = 12, LEAST_PROBES = 4, TIMED_ROUNDS = 3 };
+
+/* Each probe costs a start. Past the second limit, even LEAST_PROBES is too many. */
+enum { REFERENCE_SECONDS = 2, MOST_REFERENCE_SECONDS = 4 };
 
 /* Each block of a traced probe costs a trap, so only the first few are compared by their code. */
 enum { TRACED_PROBES = 4 };
@@ -86,7 +89,8 @@ static enum nm_status take_reference(struct contest *contest, double *rate, stru
         probe->replies = nm_run_replies_hash(&run);
         for (size_t f = 0; f < run.result.feature_count; f++)
             nm_map_add(&probe->features, run.result.features[f]);
-        if (i + 1 >= LEAST_PROBES && nm_clock_seconds() - start > REFERENCE_SECONDS)
+        double taken = nm_clock_seconds() - start;
+        if (taken > (i + 1 >= LEAST_PROBES ? REFERENCE_SECONDS : MOST_REFERENCE_SECONDS))
             contest->count = i + 1;
     }
     *rate = (double)contest->count / (nm_clock_seconds() - start);
@@ -193,7 +197,7 @@ static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kin
             *winner = next;
         }
     }
-    nm_buffer_printf(&contest->reason, "restart runs %.0f", restart_rate);
+    nm_buffer_printf(&contest->reason, "restart runs %.*f", restart_rate < 10, restart_rate);
     return NM_OK;
 }
 
@@ -215,7 +219,10 @@ enum nm_status nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err
         nm_arena_free(&contest.arena);
         NM_TRY(status);
     }
-    return nm_lane_open(&fuzzer->main, fuzzer->server, executor, err);
+    double start = nm_clock_seconds();
+    NM_TRY(nm_lane_open(&fuzzer->main, fuzzer->server, executor, err));
+    fuzzer->start_seconds = nm_clock_seconds() - start;
+    return NM_OK;
 }
 
 enum nm_status nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *err)

@@ -26,6 +26,20 @@ void nm_fuzzer_warn(struct nm_fuzzer *fuzzer, const char *format, ...)
         nm_warn("%s", text);
 }
 
+/* The class of every reply to a message, if there is just one; else NULL. */
+static const char *only_answer(const struct nm_machine *machine)
+{
+    const char *name = NULL;
+    for (size_t i = 0; i < machine->transitions.count; i++) {
+        const struct nm_reply_state *state =
+            &machine->states.items[machine->transitions.items[i].to];
+        if (state->example.size > 0 && name != NULL && name != state->name)
+            return NULL;
+        name = state->example.size > 0 ? state->name : name;
+    }
+    return name;
+}
+
 void nm_advise(struct nm_fuzzer *fuzzer)
 {
     bool is_early =
@@ -34,6 +48,12 @@ void nm_advise(struct nm_fuzzer *fuzzer)
         return;
     fuzzer->advised = true;
     const struct nm_coverage *coverage = fuzzer->server.target.coverage;
+    const char *answer = only_answer(&fuzzer->schedule->machine);
+    if (answer != NULL)
+        nm_fuzzer_warn(fuzzer,
+                       "every message, valid or not, has drawn the reply class %s; check "
+                       "the protocol, --port and what the description says of replies",
+                       answer);
     if (fuzzer->main.executor == NM_EXECUTOR_CONNECT)
         return;
     if (nm_coverage_source(coverage) == NM_COVERAGE_NONE)

@@ -29,6 +29,21 @@ bool nm_fuzzer_can_afford(const struct nm_fuzzer *fuzzer, enum nm_chore chore)
     return fuzzer->chore_costs[chore] * 100 <= fuzzer->cost * percent[chore];
 }
 
+bool nm_fuzzer_may_share(const struct nm_fuzzer *fuzzer)
+{
+    return fuzzer->campaign->chooses_executor && fuzzer->main.executor <= NM_EXECUTOR_FORK &&
+           nm_fuzzer_has(fuzzer, NM_PART_SHARED_STATE) &&
+           (fuzzer->shared.player != NULL || nm_fuzzer_can_afford_a_start(fuzzer));
+}
+
+bool nm_fuzzer_can_afford_a_start(const struct nm_fuzzer *fuzzer)
+{
+    enum { SLOW_SECONDS = 1, STARTS_OF_TESTING = 10 };
+    return fuzzer->start_seconds < SLOW_SECONDS ||
+           (fuzzer->began > 0 &&
+            nm_clock_seconds() - fuzzer->began > STARTS_OF_TESTING * fuzzer->start_seconds);
+}
+
 struct nm_yield *nm_fuzzer_stage(const struct nm_fuzzer *fuzzer, enum nm_stage stage)
 {
     return &fuzzer->strategy_yields[nm_strategy_count() + stage];

@@ -44,6 +44,7 @@ struct nm_novelty {
     const char *name;              /* of its file, if it has one already */
     const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
     uint64_t cost;
+    int exit_status;
 };
 
 struct nm_state_visit {
@@ -74,7 +75,7 @@ struct nm_fuzzer {
     struct nm_yield *strategy_yields, *rule_yields;
     double *strategy_shares, *rule_shares;
     struct nm_buffer before, after; /* a message's bytes, for the filter */
-    struct nm_map tried;            /* compared words and swept fields */
+    struct nm_map tried;            /* compared words, swept fields, and messages that close */
     size_t sweep_round, places_swept;
     uint32_t cases_compared, transitions_claimed;
     unsigned barren_batches; /* in a row, that gave no test */
@@ -94,6 +95,7 @@ struct nm_fuzzer {
     uint64_t *step_hits; /* by state and message */
     uint64_t cost, chore_costs[NM_CHORES], aged_at;
     double began, attended_at, saved_at, blobs_saved_at, audit_seconds;
+    double start_seconds; /* that the main server took to start */
     bool advised;
 
     struct nm_rng audit_rng;
@@ -128,6 +130,11 @@ NM_STAGE_RESULT nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_seat
 bool nm_fuzzer_is_done(const struct nm_fuzzer *fuzzer);
 bool nm_fuzzer_has(const struct nm_fuzzer *fuzzer, unsigned part);
 bool nm_fuzzer_can_afford(const struct nm_fuzzer *fuzzer, enum nm_chore chore);
+/* A server that is slow to start is not started again for a chore until tests have had their turn.
+ */
+bool nm_fuzzer_can_afford_a_start(const struct nm_fuzzer *fuzzer);
+/* May tests run on a second server, which keeps running? */
+bool nm_fuzzer_may_share(const struct nm_fuzzer *fuzzer);
 struct nm_yield *nm_fuzzer_stage(const struct nm_fuzzer *fuzzer, enum nm_stage stage);
 void nm_fuzzer_start_clock(struct nm_fuzzer *fuzzer);
 /* Between tests: keeps what is new, and now and then saves the figures and meets the others. */

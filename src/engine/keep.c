@@ -149,6 +149,30 @@ static void add_to_corpus(struct nm_fuzzer *fuzzer, const struct nm_novelty *nov
                                               novelty->features.count, .imported = imported });
 }
 
+/* A server that a client can make exit has no finding to show, but its maintainer wants to know. A
+ * parked session ends alike whether or not the server would go on, so a running one is asked. */
+static enum nm_status warn_of_exit(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
+                                   struct nm_error *err)
+{
+    const struct nm_visit *last = &novelty->visits[novelty->test.steps.count - 1];
+    uint64_t warned = nm_mix(last->message, UINT64_MAX), asked = nm_mix(warned, 1);
+    int exit_status = novelty->exit_status;
+    if (!last->ended || nm_map_find(&fuzzer->tried, warned) != NULL)
+        return NM_OK;
+    if (nm_fuzzer_may_share(fuzzer) &&
+        (nm_map_add(&fuzzer->tried, asked) || novelty->merit == NM_MERIT_CODE)) {
+        struct nm_trial_result result;
+        struct nm_trial trial = { &novelty->test, .focus = novelty->focus,
+                                  .on_shared_server = true };
+        NM_TRY(nm_execute(fuzzer, &trial, &result, err));
+        exit_status = result.examined ? 0 : result.run.result.exit_status;
+    }
+    if (exit_status != 0 && nm_map_add(&fuzzer->tried, warned))
+        nm_fuzzer_warn(fuzzer, "the whole server exits, with status %d, after %s in corpus/%s",
+                       exit_status, fuzzer->protocol->messages[last->message].name, novelty->name);
+    return NM_OK;
+}
+
 enum nm_status nm_keep_novelties(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     /* The list can grow meanwhile, as trimming happens on new code. */
@@ -161,6 +185,8 @@ enum nm_status nm_keep_novelties(struct nm_fuzzer *fuzzer, struct nm_error *err)
         }
         NM_TRY(store(fuzzer, &novelty, err));
         add_to_corpus(fuzzer, &novelty, false);
+        if (novelty.merit != NM_MERIT_VALID)
+            NM_TRY(warn_of_exit(fuzzer, &novelty, err));
     }
     fuzzer->novelties.count = 0;
     nm_arena_reset(&fuzzer->novelty_arena);

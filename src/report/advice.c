@@ -18,11 +18,18 @@ static void replay_a_finding(const struct nm_overview *overview, struct nm_buffe
     }
 }
 
+static void run_a_test(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests == 0)
+        nm_buffer_add_text(out, "Nothing was tested: the campaign was stopped before its first "
+                                "test. Go on with --resume.");
+}
+
 static void reach_every_state(const struct nm_overview *overview, struct nm_buffer *out)
 {
     const char *refusal = "";
     size_t unreached = 0;
-    for (size_t i = 0; i < overview->total.states.count; i++) {
+    for (size_t i = 0; overview->total.tests > 0 && i < overview->total.states.count; i++) {
         const struct nm_state_stats *state = &overview->total.states.items[i];
         if (state->reached)
             continue;
@@ -61,14 +68,17 @@ static void get_past_the_parser(const struct nm_overview *overview, struct nm_bu
 static void get_feedback(const struct nm_overview *overview, struct nm_buffer *out)
 {
     if (overview->total.tests > 0 && nm_coverage_unit(overview) == NULL)
-        nm_buffer_add_text(out, "Only replies guided this campaign. Coverage needs a native server "
-                                "that nearmiss starts itself: -- SERVER [ARG...]");
+        nm_buffer_printf(
+            out, "Only replies guided this campaign. Coverage needs %s",
+            overview->settings->command.count == 0
+                ? "a server that nearmiss starts itself: -- SERVER [ARG...]"
+                : "native code; name a library that does the work with --cover-library.");
 }
 
 static void cover_every_rule(const struct nm_overview *overview, struct nm_buffer *out)
 {
     uint64_t gaps = overview->total.rules.count - overview->now.rules_covered;
-    if (gaps > 0)
+    if (gaps > 0 && overview->total.tests > 0)
         nm_buffer_printf(out,
                          "%s %s not been broken alone. The rule table in report.html gives the "
                          "cause of each gap.",
@@ -104,6 +114,20 @@ static void look_for_silent_faults(const struct nm_overview *overview, struct nm
                                 "run the campaign on a build with -fsanitize=address.");
 }
 
+static void pin_down_wild_faults(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    size_t unsteady = 0;
+    for (size_t i = 0; i < overview->findings.count; i++) {
+        const struct nm_finding *finding = &overview->findings.items[i].finding;
+        unsteady += finding->frames.count > 0 && strcmp(finding->kind, "crash") == 0 &&
+                    finding->confirmed && finding->recurred < finding->attempts;
+    }
+    if (unsteady > 0)
+        nm_buffer_add_text(out, "A crash that recurs only at times often lies far from its cause, "
+                                "and one cause can give several. Replay the findings on a build "
+                                "with -fsanitize=address.");
+}
+
 static void mind_other_builds(const struct nm_overview *overview, struct nm_buffer *out)
 {
     if (overview->other_builds > 0)
@@ -114,8 +138,9 @@ static void mind_other_builds(const struct nm_overview *overview, struct nm_buff
 }
 
 static adviser *const advisers[] = {
-    replay_a_finding, reach_every_state, steady_the_server,      get_past_the_parser, get_feedback,
-    cover_every_rule, go_on_or_change,   look_for_silent_faults, mind_other_builds,
+    replay_a_finding,       run_a_test,           reach_every_state, steady_the_server,
+    get_past_the_parser,    get_feedback,         cover_every_rule,  go_on_or_change,
+    look_for_silent_faults, pin_down_wild_faults, mind_other_builds,
 };
 
 struct nm_names nm_advice(const struct nm_overview *overview, struct nm_arena *arena)

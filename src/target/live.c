@@ -202,6 +202,8 @@ static enum nm_status end_live(struct nm_target *target, struct nm_result *resul
         nm_shim_link_collect(live->link, result);
     nm_arena_reset(&live->faults);
     nm_verdict_reach(&live->conversation, &live->faults, result);
+    if (result->outcome == NM_OUTCOME_FINISHED)
+        result->exit_status = nm_server_exit_status(live->server);
     if (can_serve_again(live)) {
         nm_server_forget_output(live->server);
         live->sessions++;

@@ -285,6 +285,23 @@ struct nm_file_mark *nm_server_mark_files(struct nm_server *server)
     return nm_file_mark_take(server->keeper.root, server->keeper.scratch);
 }
 
+void nm_server_await_ending(struct nm_server *server)
+{
+    for (unsigned round = 0; !server->keeper.command_ended && round < 1000; round++) {
+        nm_keeper_catch_up(&server->keeper);
+        nm_server_pause(server, NULL, round);
+    }
+}
+
+int nm_server_exit_status(struct nm_server *server)
+{
+    if (nm_tasks_first_alive(&server->tasks) != NULL)
+        return 0;
+    nm_server_await_ending(server);
+    int status = server->keeper.command_status;
+    return server->keeper.command_ended && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
 bool nm_server_restore_files(struct nm_server *server, struct nm_file_mark *mark)
 {
     (void)server;

@@ -75,6 +75,9 @@ struct nm_file_mark;
 struct nm_file_mark *nm_server_mark_files(struct nm_server *server);
 void nm_file_mark_free(struct nm_file_mark *mark);
 
+/* Of a server that has ended altogether, by exit; otherwise 0. */
+int nm_server_exit_status(struct nm_server *server);
+
 /* Undoes, in place, what has changed since the mark; any number of marks may be used in turn.
  * False when that cannot be done, and only a new server will have clean files. */
 NM_MUST_USE bool nm_server_restore_files(struct nm_server *server, struct nm_file_mark *mark);

@@ -40,6 +40,9 @@ struct nm_server {
  * NULL. The moment grows with the round, from none at round 0. */
 void nm_server_pause(struct nm_server *server, const struct nm_wire *wire, unsigned round);
 
+/* Once no task is left: waits a moment for the keeper to say how the command ended. */
+void nm_server_await_ending(struct nm_server *server);
+
 /* The task that waits to read one of the sockets, or NULL. */
 struct nm_task *nm_server_reader(struct nm_server *server, struct nm_inodes sockets);
 

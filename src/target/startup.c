@@ -183,10 +183,7 @@ static enum nm_status fail_ended(struct startup *startup, struct nm_error *err)
     struct nm_server *server = startup->server;
     const struct nm_keeper *keeper = &server->keeper;
     struct nm_buffer text = { 0 };
-    for (unsigned round = 0; !keeper->command_ended && round < 1000; round++) {
-        nm_keeper_catch_up(&server->keeper);
-        nm_server_pause(server, NULL, round);
-    }
+    nm_server_await_ending(server);
     nm_buffer_printf(&text, "the server (%s) ", server->config.command[0]);
     if (server->tracer.crash.pid != 0 || WIFSIGNALED(keeper->command_status))
         nm_buffer_printf(&text, "died of SIG%s",
