@@ -25,6 +25,27 @@ void nm_record_options(const struct nm_args *args, struct nm_settings *settings)
     }
 }
 
+/* The ids and not their file, which another machine may lack. */
+static const char ignored_id[] = "ignored-id";
+
+void nm_record_ignored(const struct nm_names *ids, struct nm_arena *arena,
+                       struct nm_settings *settings)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        NM_ARENA_PUSH(arena, settings->options, (struct nm_setting){ ignored_id, ids->items[i] });
+}
+
+struct nm_names nm_recorded_ignored(const struct nm_settings *settings, struct nm_arena *arena)
+{
+    struct nm_names ids = { 0 };
+    for (size_t i = 0; i < settings->options.count; i++) {
+        const struct nm_setting *setting = &settings->options.items[i];
+        if (strcmp(setting->name, ignored_id) == 0)
+            NM_ARENA_PUSH(arena, ids, nm_arena_text(arena, nm_span_of_text(setting->value)));
+    }
+    return ids;
+}
+
 static bool was_given(const struct nm_args *args, const struct nm_setting *setting)
 {
     if (strcmp(setting->name, "set") != 0)

@@ -9,6 +9,11 @@
 
 void nm_record_options(const struct nm_args *args, struct nm_settings *settings);
 
+/* The findings that --ignore named. */
+void nm_record_ignored(const struct nm_names *ids, struct nm_arena *arena,
+                       struct nm_settings *settings);
+struct nm_names nm_recorded_ignored(const struct nm_settings *settings, struct nm_arena *arena);
+
 /* The arguments, after those recorded options that the command knows and the user did not give.
  * Each --set adds to the recorded ones. */
 struct nm_args nm_args_with_recorded(const struct nm_args *args, const struct nm_command *command,

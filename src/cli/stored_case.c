@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/case_protocol.h"
+#include "cli/history.h"
 #include "cli/recorded.h"
 #include "cli/tls_options.h"
 #include "message/case_file.h"
@@ -63,24 +64,6 @@ static enum nm_status find_protocol(struct nm_case_loader *loader, const char *p
     return nm_case_protocol(loader->args, path, header, &loader->protocol, err);
 }
 
-static enum nm_status read_text(struct nm_case_loader *loader, const char *path,
-                                struct nm_span *text, struct nm_error *err)
-{
-    nm_buffer_clear(&loader->text);
-    NM_TRY(nm_file_read(path, NM_MAX_CASE_FILE_SIZE, &loader->text, err));
-    *text = nm_arena_copy(&loader->arena, nm_buffer_span(&loader->text));
-    return NM_OK;
-}
-
-static enum nm_status add_case(struct nm_case_loader *loader, const char *path, struct nm_span text,
-                               struct nm_error *err)
-{
-    struct nm_case test;
-    NM_TRY(nm_case_read(&loader->arena, loader->protocol, path, text, &test, err));
-    NM_ARENA_PUSH(&loader->arena, loader->scenario, test);
-    return NM_OK;
-}
-
 enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, struct nm_error *err)
 {
     struct nm_arena *arena = &loader->arena;
@@ -88,23 +71,18 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
     loader->scenario = (struct nm_scenario){ 0 };
     if (nm_path_is_folder(path))
         path = nm_arena_format(arena, "%s/case", path);
-    struct nm_span text;
+    nm_buffer_clear(&loader->text);
+    NM_TRY(nm_file_read(path, NM_MAX_CASE_FILE_SIZE, &loader->text, err));
+    struct nm_span text = nm_arena_copy(arena, nm_buffer_span(&loader->text));
     struct nm_case_header header;
-    NM_TRY(read_text(loader, path, &text, err));
     NM_TRY(nm_case_read_header(arena, path, text, &header, err));
     NM_TRY(find_campaign(loader, path, err));
     NM_TRY(find_protocol(loader, path, &header, err));
     loader->server.protocol = loader->protocol;
 
-    const char *name = nm_path_name(path);
-    for (size_t i = 1; strcmp(name, "case") == 0; i++) {
-        const char *earlier =
-            nm_arena_format(arena, "%.*shistory-%zu", (int)(name - path), path, i);
-        if (!nm_path_exists(earlier))
-            break;
-        struct nm_span earlier_text;
-        NM_TRY(read_text(loader, earlier, &earlier_text, err));
-        NM_TRY(add_case(loader, earlier, earlier_text, err));
-    }
-    return add_case(loader, path, text, err);
+    struct nm_case test;
+    NM_TRY(nm_history_read(path, loader->protocol, arena, &loader->scenario, err));
+    NM_TRY(nm_case_read(arena, loader->protocol, path, text, &test, err));
+    NM_ARENA_PUSH(arena, loader->scenario, test);
+    return NM_OK;
 }

@@ -1,4 +1,5 @@
 """What goes wrong for users of network fuzzers, and what nearmiss makes of each."""
+import re
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from campaigns import (AWAIT_PORT, PROGRAMS, example, folder_of, fuzz, fuzz_until, in_own_network,
                        status_after_repro, titles)
 from harness import NEARMISS, json_lines, nearmiss, summary
+from test_cover import compile_c, write_sessions
 
 MOODY = PROGRAMS / "moody.nm"
 
@@ -33,10 +35,11 @@ def test_a_stop_does_not_wait_for_a_server_that_has_yet_to_listen(stop, scratch)
     shared.mkdir()
     command = [NEARMISS, "fuzz", "ftp", "-o", scratch / "out", "--share", shared, "--", "sh", "-c",
                'echo > "$0/started"; sleep 4; echo > "$0/outlived"; sleep 1000', shared]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (shared / "started").exists():
             time.sleep(0.01)
         process.send_signal(stop)
+        assert "Nothing was tested" in process.stdout.read()
     assert process.returncode == 0
     assert not (shared / "outlived").exists()
     assert summary(scratch / "out")["tests"] == 0
@@ -67,6 +70,8 @@ def test_coverage_that_never_moves_is_reported(moody, scratch):
                           server=[moody, mood]) for mood in ("parrot", "fixed"))
     assert "coverage has not moved" in stuck["printed"]
     assert "coverage has not moved" not in moving["printed"]
+    assert "has drawn the reply class 200" in stuck["printed"]
+    assert "has drawn the reply class" not in moving["printed"]
 
 
 def test_a_server_that_never_answers_is_an_error(moody, scratch):
@@ -119,6 +124,17 @@ def test_a_crash_that_needs_an_earlier_connection_brings_it(moody, scratch):
     nearmiss("replay", finding, status=1)
     assert status_after_repro(finding, [moody, "remembers"], 7171) == 128 + signal.SIGSEGV
 
+    # The history follows the case wherever a command takes it.
+    small, server = scratch / "small", ["--protocol", MOODY, "--", moody, "remembers"]
+    small.mkdir()
+    nearmiss("minimize", finding, "-o", small / "repro")
+    assert len(json_lines(nearmiss("replay", small, "--json", *server, status=1))) == 1
+    nearmiss("export", small / "repro", "--as", "python", "-o", scratch, "--protocol", MOODY)
+    assert status_after_repro(scratch, [moody, "remembers"], 7171) == 128 + signal.SIGSEGV
+    assert "earlier sessions" in nearmiss("export", finding, "--as", "raw", "-o", scratch).stderr
+    nearmiss("minimize", min((scratch / "out" / "corpus").iterdir()), "-o", small / "repro")
+    assert [path.name for path in small.iterdir()] == ["repro"]
+
 
 def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratch):
     out = scratch / "out"
@@ -139,8 +155,38 @@ def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratc
     again = fuzz(MOODY, scratch / "again", "--tests", 1000, "--ignore", known, "--executor",
                  "fork", server=[moody, "two"], status=0)
     assert titles(again) == titles(result)
+    known.unlink()
+    nearmiss("fuzz", "-o", scratch / "again", "--resume", "--tests", 100, status=0)
     fuzz(MOODY, scratch / "hangs", "--tests", 500, "--fail-on", "hang", server=[moody, "two"],
          status=0)
+
+
+@pytest.mark.parametrize("build", ["-O0", "-O1", "-O2", "-O2 -fstack-protector-strong"])
+def test_an_overflow_on_the_stack_is_one_finding_wherever_it_lands(build, scratch):
+    """The seeds overflow by each small amount. The last has another fault, in the same field."""
+    program = compile_c(scratch, "moody", "-g", "-fno-stack-protector", *build.split(),
+                        PROGRAMS / "moody.c")
+    seeds = write_sessions(scratch, [f"PUT {'x' * size}\r\n" for size in range(40, 72)]
+                           + [f"PUT {'../' * 7}\r\n"])
+    result = fuzz(MOODY, scratch / "out", "-i", seeds, "--tests", 1, "--executor", "snapshot",
+                  server=[program, "smashes"])
+    functions = sorted(title.split()[-1] for title in titles(result))
+    assert functions == ["copy_to_stack", "fault_in_put"]
+
+
+@pytest.mark.parametrize("executor", ["auto", "reuse"])
+def test_a_server_that_a_client_can_make_exit_is_reported(executor, moody, scratch):
+    out = scratch / "out"
+    result = fuzz(MOODY, out, "--tests", 1000, "--executor", executor, server=[moody, "exits"])
+    case = re.search(r"exits, with status 7, after put in (corpus/\S+)", result["printed"])[1]
+    assert "exited with status 7" in nearmiss("replay", out / case).stdout
+
+
+def test_a_campaign_without_findings_passes_as_a_regression_suite(moody, scratch):
+    fuzz(MOODY, scratch / "out", "--tests", 10, server=[moody])
+    assert "0 cases" in nearmiss("replay", scratch / "out" / "findings").stdout
+    (scratch / "empty").mkdir()
+    nearmiss("replay", scratch / "empty", "--", moody, status=2)
 
 
 def test_minimize_keeps_the_finding(moody, scratch):
@@ -192,3 +238,18 @@ def test_a_connected_server_is_restarted_and_its_fault_tied_to_a_case(moody, scr
     [finding] = summary(out)["findings"]
     assert finding["kind"] == "crash" and finding["confirmed"]
     assert status_after_repro(out / finding["path"], [moody, "two"], 7171) == 128 + signal.SIGSEGV
+
+
+def test_a_connected_servers_faults_are_told_apart_by_their_messages(moody, scratch):
+    seeds = write_sessions(scratch, [f"PUT {'x' * 50}\r\n", f"GET 1 {'x' * 50}\r\n"])
+    done = in_own_network('"$1" fuzz "$3" -o "$4" -i "$5" --tests 1 --connect 127.0.0.1:7171 '
+                          '--restart "$2 two"', NEARMISS, moody, MOODY, scratch / "out", seeds)
+    assert done.returncode == 1, done.stderr
+    assert titles(summary(scratch / "out")) == ["server went down after get",
+                                                "server went down after put"]
+
+
+def test_a_restart_command_that_cannot_run_is_named(scratch):
+    done = in_own_network('"$1" fuzz "$2" -o "$3" --connect 127.0.0.1:7171 --restart ./typo',
+                          NEARMISS, MOODY, scratch / "out")
+    assert done.returncode == 3 and "not found" in done.stderr

@@ -1,7 +1,9 @@
 #include "base/json.h"
+#include "base/log.h"
 #include "base/map.h"
 #include "cli/case_protocol.h"
 #include "cli/command.h"
+#include "cli/history.h"
 #include "cli/input_files.h"
 #include "cli/inputs.h"
 #include "cli/protocol_options.h"
@@ -56,18 +58,26 @@ static void add_recording(struct exporter *exporter, const struct nm_recording *
         nm_aflnet_write(recording, &exporter->content);
 }
 
-static void add_case(struct exporter *exporter, const struct nm_input *input,
-                     const struct nm_case *test)
+static enum nm_status add_case(struct exporter *exporter, const struct nm_input *input,
+                               const struct nm_case *test, struct nm_error *err)
 {
+    struct nm_scenario scenario = { 0 };
+    if (input->recording == NULL)
+        NM_TRY(nm_history_read(input->path, test->protocol, input->arena, &scenario, err));
     if (exporter->format == FORMAT_PYTHON) {
-        nm_script_write(test, 1, nm_path_name(input->path), &exporter->content);
-        return;
+        NM_ARENA_PUSH(input->arena, scenario, *test);
+        nm_script_write(scenario.items, scenario.count, nm_path_name(input->path),
+                        &exporter->content);
+        return NM_OK;
     }
+    if (scenario.count > 0)
+        nm_warn("%s comes after earlier sessions, which only --as python carries", input->path);
     struct nm_session session;
     nm_session_init(&session, test->protocol, 0);
     struct nm_recording recording = nm_record_case(&session, test, input->arena);
     nm_session_free(&session);
     add_recording(exporter, &recording);
+    return NM_OK;
 }
 
 static enum nm_status find_case_protocol(struct exporter *exporter, const struct nm_input *input,
@@ -102,8 +112,7 @@ static enum nm_status convert(struct exporter *exporter, const struct nm_input *
         }
         struct nm_case *test;
         NM_TRY(nm_input_case(&own, input->arena, &test, err));
-        add_case(exporter, input, test);
-        return NM_OK;
+        return add_case(exporter, input, test, err);
     }
     struct nm_recording recording = *input->recording;
     bool is_parted = recording.client_chunks_are_messages || recording.transport == NM_UDP;

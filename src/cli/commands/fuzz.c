@@ -91,6 +91,7 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
     for (char *const *word = target->command; word != NULL && *word != NULL; word++)
         NM_ARENA_PUSH(arena, settings.command, *word);
     nm_record_options(&job->args, &settings);
+    nm_record_ignored(&job->campaign.ignored, arena, &settings);
     for (size_t i = 0; i < job->dictionary.list.count; i++) {
         nm_buffer_clear(&job->scratch);
         nm_text_escape(&job->scratch, job->dictionary.list.items[i]);
@@ -130,6 +131,8 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
         campaign->store ? nm_store_settings(campaign->store) : NULL;
     NM_TRY(nm_target_or_recorded(args, recorded, &campaign->server.target, err));
     NM_TRY(nm_campaign_from_args(args, campaign, err));
+    if (recorded != NULL && !nm_args_has(args, "ignore"))
+        campaign->ignored = nm_recorded_ignored(recorded, args->arena);
     NM_TRY(nm_failing_kinds(args, &job->failing_kinds, err));
     NM_TRY(load_dictionary(job, recorded, err));
     NM_TRY(

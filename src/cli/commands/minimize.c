@@ -1,8 +1,9 @@
 #include "base/json.h"
+#include "base/log.h"
+#include "cli/history.h"
 #include "cli/protocol_options.h"
 #include "cli/stored_case.h"
 #include "cli/target_options.h"
-#include "message/case_file.h"
 #include "triage/minimise.h"
 
 #include <stdio.h>
@@ -91,9 +92,10 @@ static enum nm_status minimize(struct nm_case_loader *loader, struct shrinking *
     struct nm_case original = loader->scenario.items[loader->scenario.count - 1], test = original;
     NM_TRY(shrink(shrinking, &test, &loader->arena, err));
 
-    nm_buffer_clear(&loader->text);
-    nm_case_write(&test, NULL, &loader->text);
-    NM_TRY(nm_file_write(out, nm_buffer_span(&loader->text), err));
+    shrinking->scenario.items[shrinking->scenario.count - 1] = test;
+    NM_TRY(nm_history_write(out, &shrinking->scenario, &loader->arena, err));
+    if (shrinking->scenario.count > 1)
+        nm_note("it comes after earlier sessions: keep the history files beside it");
     if (nm_args_has(args, "json"))
         nm_json_print(json_pack("{s:o, s:I, s:I, s:I}", "output", nm_json_text(out), "messages",
                                 (json_int_t)test.steps.count, "bytes", (json_int_t)size_of(&test),

@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/history.h"
 #include "cli/protocol_options.h"
 #include "cli/stored_case.h"
 #include "cli/target_options.h"
@@ -29,7 +30,7 @@ static enum nm_status gather(const char *path, size_t depth, struct nm_arena *ar
                              struct nm_names *cases, struct nm_error *err)
 {
     if (!nm_path_is_folder(path)) {
-        if (depth == 0 || (strncmp(nm_path_name(path), "history-", 8) != 0 && is_case_file(path)))
+        if (depth == 0 || (!nm_history_is_named(path) && is_case_file(path)))
             NM_ARENA_PUSH(arena, *cases, path);
         return NM_OK;
     }
@@ -74,6 +75,9 @@ static void print_text(const char *path, const struct nm_showing *showing,
         nm_text_printable(&text, nm_span_of_text(finding->title));
         nm_buffer_add_byte(&text, '\n');
         nm_finding_print_cause(finding, &text);
+    } else if (showing->run.result.exit_status != 0) {
+        nm_buffer_printf(&text, "No finding, but the server exited with status %d.\n",
+                         showing->run.result.exit_status);
     } else {
         nm_buffer_add_text(&text, "No finding.\n");
     }
@@ -128,7 +132,8 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     struct nm_names cases = { 0 };
     for (size_t i = 0; i < args->operands.count; i++)
         NM_TRY(gather(args->operands.items[i], 0, args->arena, &cases, err));
-    if (cases.count == 0)
+    /* A campaign that has found nothing is a regression suite that passes. */
+    if (cases.count == 0 && nm_store_locate(args->operands.items[0], args->arena) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s holds no case", args->operands.items[0]);
 
     struct nm_case_loader loader = { args, &nm_command_replay };
@@ -142,7 +147,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
         nm_showing_free(&showing);
     }
     nm_case_loader_free(&loader);
-    if (status == NM_OK && cases.count > 1 && !nm_args_has(args, "json"))
+    if (status == NM_OK && cases.count != 1 && !nm_args_has(args, "json"))
         printf("\n%zu cases, %zu with a finding\n", cases.count, findings);
     *found = findings > 0;
     return status;

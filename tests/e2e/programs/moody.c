@@ -58,6 +58,14 @@ static void write_past_block(void)
     free((void *)block);
 }
 
+__attribute__((noinline)) static void copy_to_stack(const char *value)
+{
+    char copy[LONG];
+    static void *(*volatile const unchecked_copy)(void *, const void *, size_t) = memcpy;
+    unchecked_copy(copy, value, strcspn(value, "\n"));
+    last_read = copy[0];
+}
+
 static void spin(void)
 {
     while (spinning)
@@ -82,6 +90,8 @@ static void misbehave_on_long_put(void)
         pthread_create(&thread, NULL, fault_in_thread, is("late") ? (void *)50000 : NULL);
     if (is("sloppy"))
         write_past_block();
+    if (is("exits"))
+        exit(7);
     poisoned_by = connection;
 }
 
@@ -96,6 +106,10 @@ static void answer(int fd, const char *line)
         fault_in_get();
     if (gets_value && is("token") && is_long && strtoul(line + 4, NULL, 10) == token)
         fault_in_get();
+    if (puts_value && is("smashes"))
+        copy_to_stack(line + 4);
+    if (puts_value && is("smashes") && strstr(line, "../../../../../../../") != NULL)
+        fault_in_put();
     if (puts_value && is("sloppy"))
         read_past_block();
     if (is("spins") && strstr(line, "spin") != NULL)
