@@ -192,6 +192,7 @@ static void prepare(struct nm_fuzzer *fuzzer)
     fuzzer->server.seed = nm_rng_next(&fuzzer->rng);
     fuzzer->server.times_cost = campaign->tests == 0;
     fuzzer->server.messages = &fuzzer->stats.messages;
+    fuzzer->server.target.stop = &fuzzer->seat->stop;
     fuzzer->server.target.coverage = nm_coverage_new();
     fuzzer->triage = (struct nm_triage){ .server = fuzzer->server,
                                          .worker = fuzzer->worker,

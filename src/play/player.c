@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "crypto/tls.h"
 #include "play/guard.h"
+#include "play/own_address.h"
 #include "play/parking.h"
 #include "protocol/compile.h"
 
@@ -290,10 +291,14 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
 {
     struct nm_progress *progress = player->progress;
     struct nm_session *session = &progress->session;
-    struct nm_wire wire = nm_session_send(session, step, last);
+    uint32_t own_address = nm_target_own_address(player->target);
+    struct nm_step addressed = *step;
+    if (own_address != NM_LOOPBACK && own_address != 0)
+        addressed.root = nm_address_put(step->root, own_address, &session->arena);
+    struct nm_wire wire = nm_session_send(session, &addressed, last);
     struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
     enum nm_side_channel channel = NM_CHANNEL_NONE;
-    if (!nm_may_send(session, wire.first_event, player->config.keep_addresses)) {
+    if (!nm_may_send(session, wire.first_event, player->config.keep_addresses, own_address)) {
         progress->ended = progress->withheld = true;
         return NM_OK;
     }
@@ -318,6 +323,7 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
     }
     turn.end_event = session->events.count;
     turn.reply = last_reply(session, turn.first_event);
+    turn.upload = channel == NM_CHANNEL_USES ? wire.upload : NM_SPAN("");
     turn.ended = progress->ended;
     NM_PUSH(progress->turns, turn);
     return NM_OK;

@@ -23,6 +23,7 @@ struct nm_turn {
     const struct nm_message *message; /* as the server would read its bytes */
     const struct nm_event *reply;     /* the last that it drew, or NULL */
     size_t first_event, end_event;    /* in the session */
+    struct nm_span upload;            /* what it carried over the second connection */
     bool ended;
 };
 

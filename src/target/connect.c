@@ -17,7 +17,7 @@
 /* In seconds. */
 static const double connect_limit = 5, step_limit = 10, comeback_limit = 30, retry_pause = 0.1;
 static const double first_silence = 1, shortest_silence = 0.05, longest_silence = 5;
-static const double shortest_gap = 0.005, health_limit = 3;
+static const double shortest_gap = 0.005, health_limit = 3, quick_comeback = 3;
 
 static const double silence_in_delays = 4, forgetting = 0.99;
 
@@ -206,8 +206,18 @@ static enum nm_status bring_back(struct remote *remote, struct nm_error *err)
         nm_warn("%s has stopped answering; waiting %.0f seconds for it", config->address,
                 comeback_limit);
     uint64_t status = 0;
-    double deadline = nm_clock_seconds() + comeback_limit;
-    while (nm_clock_seconds() < deadline && status != NOT_EXECUTABLE && status != NOT_FOUND) {
+    bool has_told = config->restart_command == NULL;
+    for (double began = nm_clock_seconds(), waited = 0;
+         waited < comeback_limit && status != NOT_EXECUTABLE && status != NOT_FOUND;
+         waited = nm_clock_seconds() - began) {
+        /* A quick restart is waited for even so, since it confirms a finding. */
+        if (waited > quick_comeback && config->stop != NULL && *config->stop)
+            break;
+        if (waited > quick_comeback && !has_told) {
+            nm_warn("%s is down, and the --restart command has yet to bring it back",
+                    config->address);
+            has_told = true;
+        }
         pause_for(retry_pause);
         if (check_health(remote) == NM_OUTCOME_FINISHED)
             return NM_OK;
@@ -321,6 +331,11 @@ static enum nm_status begin_remote(struct nm_target *target, struct nm_answer *a
             return nm_fail(err, NM_BAD_SERVER, "cannot connect to %s: %s", remote->config.address,
                            strerror(errno));
     }
+    const union nm_address *ours = &remote->wire.ours;
+    if (ours->any.sa_family == AF_INET)
+        target->own_address = ntohl(ours->v4.sin_addr.s_addr);
+    else
+        target->own_address = IN6_IS_ADDR_LOOPBACK(&ours->v6.sin6_addr) ? INADDR_LOOPBACK : 0;
     await_greeting(remote);
     nm_wire_answer(&remote->wire, answer);
     answer->delivered = true;

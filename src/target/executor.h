@@ -8,6 +8,7 @@
 struct nm_target {
     const struct nm_executor *executor;
     uint16_t port;
+    uint32_t own_address;
 };
 
 /* Each function is as its namesake in target.h. Those from `trace` on may be NULL. */

@@ -1,5 +1,7 @@
 #include "target/executor.h"
 
+#include <netinet/in.h>
+
 static const struct {
     const char *name;
     const struct nm_executor *executor;
@@ -22,6 +24,7 @@ enum nm_status nm_target_open(const struct nm_target_config *config, struct nm_t
     const struct nm_executor *executor = executors[config->executor].executor;
     NM_TRY(executor->open(config, out, err));
     (*out)->executor = executor;
+    (*out)->own_address = INADDR_LOOPBACK;
     return NM_OK;
 }
 
@@ -34,6 +37,11 @@ void nm_target_close(struct nm_target *target)
 uint16_t nm_target_port(const struct nm_target *target)
 {
     return target->port;
+}
+
+uint32_t nm_target_own_address(const struct nm_target *target)
+{
+    return target->own_address;
 }
 
 void nm_target_trace(struct nm_target *target)

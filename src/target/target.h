@@ -56,6 +56,7 @@ struct nm_target_config {
 
     const char *address;         /* --connect's HOST:PORT */
     const char *restart_command; /* run when that server stops answering */
+    const _Atomic bool *stop;    /* if not NULL: once set, we wait no longer for it to come back */
     double rate_limit;           /* sessions a second; 0 for none */
 };
 
@@ -99,7 +100,9 @@ struct nm_frame {
     uint64_t offset;             /* in the module, so the same in every run */
     const char *function, *file; /* NULL where unknown */
     unsigned line;
-    bool own; /* the server's code, not libc's or a sanitizer's */
+    bool own;      /* the server's code, not libc's or a sanitizer's */
+    bool gives_up; /* by its name, it only ends the program for a caller that found something wrong
+                    */
 };
 
 struct nm_fault {
@@ -143,6 +146,9 @@ void nm_target_close(struct nm_target *target);
 
 const char *nm_executor_name(enum nm_executor_kind executor);
 uint16_t nm_target_port(const struct nm_target *target);
+
+/* The IPv4 address by which the open session's server reaches us, as a number; 0 for none. */
+uint32_t nm_target_own_address(const struct nm_target *target);
 
 /* Makes the next session report all its features. That session is slower. */
 void nm_target_trace(struct nm_target *target);

@@ -29,18 +29,31 @@ static void add_lines(struct nm_names *lines, const struct nm_event *event, bool
     nm_buffer_free(&text);
 }
 
+static void add_upload(struct nm_names *lines, struct nm_span upload, struct nm_arena *arena)
+{
+    struct nm_buffer text = { 0 };
+    nm_buffer_printf(&text, "(%zu bytes for the second connection: ", upload.size);
+    nm_text_escape(&text, nm_span_slice(upload, 0, SHOWN_PER_LINE));
+    nm_buffer_add_text(&text, upload.size > SHOWN_PER_LINE ? "...)" : ")");
+    NM_ARENA_PUSH(arena, *lines, nm_arena_text(arena, nm_buffer_span(&text)));
+    nm_buffer_free(&text);
+}
+
 struct nm_names nm_conversation(const struct nm_run *run, struct nm_arena *arena)
 {
     struct nm_names lines = { 0 };
     const struct nm_session *session = run->session;
     size_t sent = run->turn_count > 0 ? run->turns[run->turn_count - 1].end_event : 0;
-    for (size_t i = 0; i < session->events.count; i++) {
+    for (size_t i = 0, turn = 0; i < session->events.count; i++) {
         const struct nm_event *event = session->events.items[i];
         if (event->from == NM_CLIENT && i >= sent)
             break;
         if (event->from == NM_CLIENT && !session->protocol->textual)
             NM_ARENA_PUSH(arena, lines, nm_arena_format(arena, "(%s)", event->message->name));
         add_lines(&lines, event, session->protocol->textual, arena);
+        for (; turn < run->turn_count && run->turns[turn].first_event <= i; turn++)
+            if (run->turns[turn].upload.size > 0)
+                add_upload(&lines, run->turns[turn].upload, arena);
     }
     if (run->withheld)
         NM_ARENA_PUSH(arena, lines, "(the next message may not be sent)");

@@ -161,6 +161,12 @@ def test_fuzzed_transfers_move_data_with_stock_proftpd(opener, reply, scratch):
     assert len(uploads) > 10
 
 
+def test_a_conversation_shows_what_was_uploaded(scratch):
+    fuzz("ftp", scratch / "out", *LOGIN, "--only", "user,pass,pasv,stor", "--tests", 1,
+         server=example("ftp-clean"))
+    assert "bytes for the second connection: " in nearmiss("replay", scratch / "out/corpus").stdout
+
+
 def test_a_campaign_of_format_1_resumes_and_its_findings_replay(scratch):
     out = scratch / "out"
     shutil.copytree(ROOT / "tests" / "fixtures" / "campaign-format-1-satfuzz", out)
