@@ -141,6 +141,19 @@ bool nm_checker_next_report(struct nm_cursor *output, struct nm_checker_report *
     return false;
 }
 
+bool nm_checker_began_report(struct nm_span output, struct nm_checker_report *out)
+{
+    struct nm_cursor cursor = nm_cursor_over(output);
+    struct nm_span line;
+    for (size_t start = 0; nm_cursor_line(&cursor, &line); start = cursor.at) {
+        if (read_heading(line, out) == SANITIZER) {
+            out->text = nm_span_slice(output, start, SIZE_MAX);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The copy starts a mapping of its own, which the kernel may have merged with its neighbours. */
 static bool recover_from(pid_t pid, uint64_t start, uint64_t end, struct nm_buffer *out)
 {

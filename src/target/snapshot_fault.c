@@ -2,6 +2,7 @@
 
 #include "target/report.h"
 #include "target/server_parts.h"
+#include "target/site.h"
 
 #include <stdio.h>
 
@@ -38,16 +39,11 @@ static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_ser
     struct nm_fault fault = { .cause = nm_arena_format(&faults->arena, "%s", cause),
                               .frames = frames,
                               .frame_count = count };
-    const struct nm_frame *place = NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         frames[i] = nm_layout_frame(faults->layout, addresses[i], false, &faults->arena);
-        if (!place && frames[i].own)
-            place = &frames[i];
-    }
     /* A smashed stack leaves no frame, and such faults must not each seem new. */
-    uint64_t site =
-        place ? nm_span_hash(nm_span_of_text(nm_path_name(place->module)), place->offset) : 0;
-    fault.site = nm_span_hash(nm_span_of_text(cause), site);
+    const struct nm_frame *place = nm_site_frame(&fault);
+    fault.site = nm_site_at(cause, place ? place->module : "", place ? place->offset : 0);
     return fault;
 }
 

@@ -15,12 +15,32 @@ static const char *const runtime_modules[] = {
 
 /* The same runtimes, where they are linked into the program. */
 static const char *const runtime_functions[] = {
-    "*__[almt]san*", "*__ubsan*",   "*__sanitizer*", "*__interceptor_*", "_Z[nd][awl]*",
-    "__afl_*",       "__libc_*",    "__pthread_*",   "pthread_*",        "__lll_*",
-    "__mem*",        "__str*",      "__stp*",        "__assert*",        "__*_chk",
-    "__*_fail",      "__v*printf*", "_IO_*",         "_int_*",           "malloc_printerr",
-    "malloc",        "free",        "cfree",         "realloc",          "raise",
-    "gsignal",       "abort",
+    "*__[almt]san*", "*__ubsan*",   "*__sanitizer*",   "*__interceptor_*", "_Z[nd][awl]*",
+    "__afl_*",       "__libc_*",    "__pthread_*",     "pthread_*",        "__lll_*",
+    "__mem*",        "__str*",      "__stp*",          "__assert*",        "__*_chk",
+    "__*_fail",      "__v*printf*", "_IO_*",           "_int_*",           "malloc_printerr",
+    "malloc",        "free",        "cfree",           "realloc",          "raise",
+    "gsignal",       "abort",       "*printf_common*", "*scanf_common*",   "__cxa_*",
+    "__gxx_*",       "_Unwind_*",
+};
+
+/* The C++ library, whose templates are compiled into the program. */
+static const char *const library_functions[] = {
+    "_ZS*",         "_ZNS*", "_ZNKS*", "_ZN9__gnu_cxx*", "_ZNK9__gnu_cxx*", "_ZN10__cxxabiv1*",
+    "*__gthread_*",
+};
+
+/* Those of its templates into which the server's own functions are inlined. */
+static const char *const library_callers[] = { "*_Function_handler*", "*_State_impl*" };
+
+static const char *const giving_up_functions[] = {
+    "die",   "*_die",   "fatal",         "*_fatal",          "fatal_error",
+    "panic", "*_panic", "*assert_fail*", "*assertion_fail*",
+};
+
+static const char *const system_headers[] = {
+    "/usr/include/*",      "/usr/local/include/*", "/usr/lib*/include/*",
+    "/usr/*/../include/*", "*/include/c++/*",
 };
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
@@ -34,6 +54,17 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 bool nm_module_is_own(const char *path)
 {
     return !matches_any(nm_path_name(path), runtime_modules, NM_COUNT(runtime_modules));
+}
+
+static bool is_library_function(const char *name)
+{
+    return matches_any(name, library_functions, NM_COUNT(library_functions)) &&
+           !matches_any(name, library_callers, NM_COUNT(library_callers));
+}
+
+static bool is_system_header(const char *file)
+{
+    return file != NULL && matches_any(file, system_headers, NM_COUNT(system_headers));
 }
 
 /* A sanitizer's stand-in for a libc function has that function's name, and a telling alias. */
@@ -98,8 +129,7 @@ static void add_source(Dwfl_Module *module, uint64_t address, struct nm_frame *f
                     : 0;
     for (int i = 0; i < count; i++) {
         int tag = dwarf_tag(&scopes[i]);
-        if (tag == DW_TAG_inlined_subroutine && frame->file != NULL &&
-            fnmatch("*/usr/*include/*", frame->file, 0) == 0) {
+        if (tag == DW_TAG_inlined_subroutine && is_system_header(frame->file)) {
             step_out(unit, &scopes[i], frame);
         } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
             const char *name = dwarf_diename(&scopes[i]);
@@ -146,9 +176,15 @@ struct nm_frame nm_symbols_frame(Dwfl_Module *module, uint64_t address, bool wit
         frame.function = name;
         frame.own = frame.own && !is_runtime_function(module, name, address - within);
     }
+    bool is_library = frame.function != NULL && is_library_function(frame.function);
     if (with_source && frame.own)
         add_source(module, address, &frame);
+    if (is_system_header(frame.file) ||
+        (is_library && (frame.file == NULL || strstr(frame.file, "libstdc++") != NULL)))
+        frame.own = false;
     frame.function = demangled(arena, frame.function);
+    frame.gives_up = frame.function != NULL && matches_any(frame.function, giving_up_functions,
+                                                           NM_COUNT(giving_up_functions));
     frame.file = keep(arena, frame.file);
     return frame;
 }

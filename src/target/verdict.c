@@ -3,6 +3,7 @@
 #include "base/rng.h"
 #include "target/fd.h"
 #include "target/report.h"
+#include "target/site.h"
 
 #include <signal.h>
 
@@ -17,16 +18,6 @@ struct inquiry {
     struct nm_layout *layout;
     struct nm_span output;
 };
-
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return nm_span_hash(nm_span_of_text(text), seed);
-}
-
-static uint64_t hash_place(const char *module, uint64_t offset)
-{
-    return hash_text(nm_path_name(module), offset);
-}
 
 /* The frame count when there is none. */
 static size_t first_own(const struct nm_fault *fault)
@@ -55,8 +46,11 @@ static const struct nm_frame *lowest_of_cycle(const struct nm_fault *fault)
     return lowest;
 }
 
+/* `by_line`: where the source is known, all the code that was compiled from one line is one site.
+ */
 static struct nm_fault describe(struct inquiry *inquiry, const char *cause,
-                                const struct nm_backtrace *backtrace, bool is_overflow)
+                                const struct nm_backtrace *backtrace, bool is_overflow,
+                                bool by_line)
 {
     bool plain = inquiry->server->config.plain;
     size_t count = plain || is_overflow ? backtrace->count : NM_MIN(backtrace->count, QUICK_FRAMES);
@@ -73,10 +67,14 @@ static struct nm_fault describe(struct inquiry *inquiry, const char *cause,
         .report = nm_span_slice(output, output.size - NM_MIN(output.size, SHOWN_OUTPUT), SIZE_MAX),
     };
     const struct nm_frame *place = is_overflow ? lowest_of_cycle(&fault) : NULL;
+    if (place == NULL)
+        place = nm_site_frame(&fault);
     if (place == NULL && count > 0)
-        place = &frames[first_own(&fault) < count ? first_own(&fault) : 0];
-    if (place != NULL)
-        fault.site = hash_text(cause, hash_place(place->module, place->offset));
+        place = &frames[0];
+    if (place != NULL && by_line)
+        fault.site = nm_site_of_line(cause, place);
+    if (place != NULL && fault.site == 0)
+        fault.site = nm_site_at(cause, place->module, place->offset);
     return fault;
 }
 
@@ -118,7 +116,7 @@ static void note_smash(struct inquiry *inquiry, const struct nm_backtrace *backt
     fault->is_smash = true;
     uint64_t function = nm_layout_function(inquiry->layout, backtrace->addresses[own]);
     if (function != 0)
-        fault->site = hash_text("smash", hash_place(fault->frames[own].module, function));
+        fault->site = nm_site_at("smash", fault->frames[own].module, function);
 }
 
 static struct nm_fault describe_crash(struct inquiry *inquiry)
@@ -128,8 +126,9 @@ static struct nm_fault describe_crash(struct inquiry *inquiry)
     if (crash->has_stack)
         nm_layout_unwind(inquiry->layout, &crash->stack, &backtrace);
     const char *cause = nm_arena_format(inquiry->arena, "SIG%s", sigabbrev_np(crash->signal));
-    struct nm_fault fault = describe(inquiry, cause, &backtrace,
-                                     crash->signal == SIGSEGV && backtrace.count == NM_MAX_FRAMES);
+    struct nm_fault fault =
+        describe(inquiry, cause, &backtrace,
+                 crash->signal == SIGSEGV && backtrace.count == NM_MAX_FRAMES, true);
     /* In a stripped static program, libc's abort looks like the server's own code. */
     if (crash->raised && first_own(&fault) == 0)
         for (size_t i = 1; i < NM_MIN(fault.frame_count, FRAMES_OF_A_STATIC_ABORT); i++)
@@ -180,20 +179,21 @@ static struct nm_fault describe_hang(struct inquiry *inquiry, enum nm_hang hang,
     /* Halted, it would never take the signal that asks it to write its counts. */
     if (inquiry->server->config.gentle_stop)
         nm_tracer_resume(tid);
-    struct nm_fault fault = describe(inquiry, cause, &backtrace, false);
+    struct nm_fault fault = describe(inquiry, cause, &backtrace, false, false);
     size_t own = first_own(&fault);
     if (hang == NM_HANG_SPIN && own < fault.frame_count)
-        fault.site = hash_text(
-            cause, hash_place(fault.frames[own].module,
-                              nm_layout_function(inquiry->layout, backtrace.addresses[own])));
+        fault.site = nm_site_at(cause, fault.frames[own].module,
+                                nm_layout_function(inquiry->layout, backtrace.addresses[own]));
     return fault;
 }
 
 static struct nm_fault describe_report(struct inquiry *inquiry,
                                        const struct nm_checker_report *report)
 {
+    /* Other tools' reports are matched with those of valid sessions, where no source is read. */
+    bool by_line = nm_span_find(report->text, NM_SPAN("Sanitizer")) != NM_NOT_FOUND;
     struct nm_fault fault = describe(inquiry, report->cause, &report->backtrace,
-                                     strcmp(report->cause, "stack-overflow") == 0);
+                                     strcmp(report->cause, "stack-overflow") == 0, by_line);
     fault.report = nm_arena_copy(inquiry->arena, report->text);
     return fault;
 }
@@ -227,6 +227,12 @@ void nm_verdict_reach(struct nm_conversation *conversation, struct nm_arena *are
     struct nm_fault *faults = NM_NEW(arena, struct nm_fault, MAX_FAULTS);
     size_t count = 0;
     open_layout(&inquiry, conversation);
+    /* A sanitizer may itself crash on the stack that it is to report; ours then stands in. */
+    const struct nm_crash *crash = &server->tracer.crash;
+    if (!reported && crashed && crash->has_stack && nm_checker_began_report(cursor.span, &report)) {
+        nm_layout_unwind(inquiry.layout, &crash->stack, &report.backtrace);
+        reported = report.backtrace.count > 0;
+    }
     if (reported) {
         result->outcome = report.is_signal ? NM_OUTCOME_CRASHED : NM_OUTCOME_MEMORY;
         do

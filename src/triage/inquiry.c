@@ -215,10 +215,24 @@ static struct exhibit exhibit_of(struct inquiry *inquiry, const struct nm_scenar
 static bool may_be_overflow(const struct inquiry *inquiry)
 {
     const struct nm_symptom *symptom = inquiry->symptom;
-    return symptom->kind == NM_CRASH && symptom->fault->site != 0;
+    return (symptom->kind == NM_CRASH || symptom->kind == NM_HANG) && symptom->fault->site != 0;
 }
 
-/* Replaces the exhibit if its crash is a matter of length, and a longer value smashes the stack. */
+/* Addresses differ from start to start, so a small overflow does harm only at times. */
+static enum nm_status show_until_harm(struct inquiry *inquiry, const struct nm_scenario *scenario,
+                                      struct nm_error *err)
+{
+    enum { MOST_ATTEMPTS = 20, PATIENT_SECONDS = 5 };
+    double deadline = nm_clock_seconds() + PATIENT_SECONDS;
+    for (size_t attempt = 1;; attempt++) {
+        NM_TRY(show(inquiry, scenario, &inquiry->plain, err));
+        if (inquiry->symptom != NULL || attempt == MOST_ATTEMPTS ||
+            (attempt >= ATTEMPTS && nm_clock_seconds() > deadline))
+            return NM_OK;
+    }
+}
+
+/* Replaces the exhibit if its fault is a matter of length, and a longer value smashes the stack. */
 static enum nm_status complete_overflow(struct inquiry *inquiry, struct exhibit *exhibit,
                                         struct nm_error *err)
 {
@@ -229,23 +243,25 @@ static enum nm_status complete_overflow(struct inquiry *inquiry, struct exhibit 
     struct nm_overflow_probes probes;
     if (!nm_overflow_probes(last, &inquiry->arena, &probes))
         return NM_OK;
-    /* Addresses differ from start to start, so a small overflow does not always crash. */
-    *last = probes.filled;
-    bool is_of_length = false;
-    for (size_t attempt = 0; attempt < ATTEMPTS && !is_of_length; attempt++) {
-        NM_TRY(show(inquiry, &scenario, &inquiry->plain, err));
-        is_of_length = inquiry->symptom != NULL;
-    }
-    for (size_t i = 0; is_of_length && i < NM_OVERFLOW_LENGTHS; i++) {
+    bool smashes = false;
+    for (size_t i = 0; i < NM_OVERFLOW_LENGTHS && !smashes; i++) {
         *last = probes.longer[i];
         NM_TRY(show(inquiry, &scenario, &inquiry->plain, err));
-        if (inquiry->symptom != NULL && inquiry->symptom->kind == NM_CRASH &&
-            inquiry->symptom->fault->is_smash) {
-            if (inquiry->symptom->signature != exhibit->signature)
-                *exhibit = exhibit_of(inquiry, &scenario);
-            break;
-        }
+        if (inquiry->symptom != NULL && inquiry->symptom->signature == exhibit->signature &&
+            (exhibit->kind == NM_HANG || inquiry->symptom->fault->is_smash))
+            return NM_OK;
+        smashes = inquiry->symptom != NULL && inquiry->symptom->kind == NM_CRASH &&
+                  inquiry->symptom->fault->is_smash;
     }
+    if (!smashes)
+        return NM_OK;
+    struct exhibit smash = exhibit_of(inquiry, &scenario);
+    struct nm_case longer = *last;
+    *last = probes.filled;
+    NM_TRY(show_until_harm(inquiry, &scenario, err));
+    *last = longer;
+    if (inquiry->symptom != NULL)
+        *exhibit = smash;
     return NM_OK;
 }
 

@@ -2,7 +2,7 @@
 import pytest
 
 from campaigns import PROGRAMS, folder_of, fuzz, fuzz_until, titles
-from harness import nearmiss
+from harness import json_lines, nearmiss
 from test_cover import compile_c, gcov_report, write_sessions
 
 LINES = PROGRAMS / "moody.nm"
@@ -36,6 +36,20 @@ def test_a_message_that_ends_a_server_is_kept_though_no_read_is_seen(quirky, scr
                         server=[quirky, "unseen-reads"])
     [finding] = result["findings"]
     assert finding["confirmed"] and finding["title"] == "SIGSEGV in Store::overflow"
+
+
+@pytest.mark.parametrize("executor", ["snapshot", "reuse"])
+def test_faults_that_end_in_shared_code_go_by_their_callers(executor, quirky, scratch):
+    seeds = write_sessions(scratch, [f"PUT {word}\r\n"
+                                     for word in ("first", "second", "third", "fourth")])
+    result = fuzz(LINES, scratch / "out", "-i", seeds, "--tests", 1, "--executor", executor,
+                  server=[quirky, "shares-code"])
+    assert titles(result) == 2 * ["SIGABRT in die"] + 2 * ["SIGABRT in fail_in_shared_code"]
+
+    renamed = quirky.rename(scratch / "renamed")
+    replayed = json_lines(nearmiss("replay", scratch / "out" / "findings", "--json", "--", renamed,
+                                   "shares-code", status=1))
+    assert {line["id"] for line in replayed} == {finding["id"] for finding in result["findings"]}
 
 
 def test_a_word_is_put_into_the_message_before_the_one_that_compares_it(quirky, scratch):

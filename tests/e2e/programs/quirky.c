@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -26,6 +27,30 @@ void overflow(void) __asm__("_ZN5Store8overflowEv");
 void overflow(void)
 {
     *nowhere = 1;
+}
+
+/* As std::vector<int>::at, which C++ compiles into the program. */
+void vector_at(void) __asm__("_ZNKSt6vectorIiSaIiEE2atEm");
+void vector_at(void)
+{
+    abort();
+}
+
+static void die(void)
+{
+    abort();
+}
+
+static void fail_in_shared_code(const char *line)
+{
+    if (strcmp(line, "PUT first") == 0)
+        vector_at();
+    if (strcmp(line, "PUT second") == 0)
+        vector_at();
+    if (strcmp(line, "PUT third") == 0)
+        die();
+    if (strcmp(line, "PUT fourth") == 0)
+        die();
 }
 
 static void on_get(void)
@@ -62,6 +87,8 @@ static void answer(int fd, char *line, char *name)
     }
     if ((is("unseen-reads") && strlen(line) > LONG) || (is("counts") && count_commas(line) > MANY))
         overflow();
+    if (is("shares-code"))
+        fail_in_shared_code(line);
     if (strcmp(line, "PUT spin") == 0)
         spin();
     unsigned sum = 0;
