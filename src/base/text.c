@@ -78,7 +78,8 @@ bool nm_text_unescape(struct nm_buffer *out, struct nm_span text, size_t *bad_at
     return true;
 }
 
-/* The size of the printable character at the start, or 0. C1 controls are not printable. */
+/* The size of the printable character at the start, or 0. C1 controls are not printable, nor
+ * those that turn the direction of the text. */
 static size_t printable_size(struct nm_span text)
 {
     static const uint32_t least[] = { 0, 0, 0xa0, 0x800, 0x10000 };
@@ -95,7 +96,8 @@ static size_t printable_size(struct nm_span text)
         code = code << 6 | (text.bytes[i] & 0x3fU);
     }
     bool is_character = (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
-    return code >= least[size] && code <= 0x10ffff && is_character ? size : 0;
+    bool turns_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code >= least[size] && code <= 0x10ffff && is_character && !turns_text ? size : 0;
 }
 
 void nm_text_printable(struct nm_buffer *out, struct nm_span bytes)

@@ -57,7 +57,7 @@ int main(int argc, char **argv)
     bool found = false;
     enum nm_status status = dispatch(argv + 1, &arena, &found, &err);
     nm_arena_free(&arena);
-    if (fflush(stdout) != 0 && status == NM_OK)
+    if (fflush(stdout) != 0 && errno != EPIPE && status == NM_OK)
         status = nm_fail_errno(&err, errno, "cannot write the result");
     if (status == NM_OK)
         return found ? EXIT_FOUND : EXIT_NOTHING_FOUND;

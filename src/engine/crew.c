@@ -36,6 +36,11 @@ struct crew {
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 static struct nm_seat *own_seat;
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
 static void stop_own_seat(int number)
 {
     (void)number;
@@ -153,6 +158,9 @@ enum nm_status nm_crew_run(const struct nm_crew_plan *plan, struct nm_error *err
             sigaddset(&crew.awaited, stop_signals[i]);
     }
     signal(SIGCHLD, SIG_DFL);
+    /* A closed log is no reason to lose the reports. Unlike SIG_IGN, a handler is not inherited. */
+    sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART },
+              NULL);
     sigprocmask(SIG_BLOCK, &crew.awaited, &crew.old_mask);
 
     for (unsigned i = 0; i < plan->size && !crew.stopping; i++) {

@@ -16,8 +16,14 @@ uint32_t nm_machine_state(struct nm_machine *machine, const char *name, struct n
 {
     uint64_t key = nm_span_hash(nm_span_of_text(name), 0);
     const uint64_t *place = nm_map_find(&machine->state_places, key);
-    if (place != NULL)
+    if (place != NULL) {
+        /* One that was read back from the test file has only its name. */
+        struct nm_reply_state *known = &machine->states.items[*place - 1];
+        if (known->example.size == 0 && example.size > 0)
+            known->example =
+                nm_arena_copy(&machine->arena, nm_span_slice(example, 0, EXAMPLE_SIZE));
         return (uint32_t)*place - 1;
+    }
     if (machine->states.count == NM_MAX_REPLY_STATES)
         return NM_MAX_REPLY_STATES - 1;
     if (machine->states.count == NM_MAX_REPLY_STATES - 1)

@@ -7,14 +7,23 @@ enum { MOST_NAMED_STATES = 4, ENOUGH_TESTS = 1000 };
 /* Each adviser appends its advice, or nothing when the campaign gives no cause for it. */
 typedef void adviser(const struct nm_overview *overview, struct nm_buffer *out);
 
+static bool is_acceptance(const struct nm_finding *finding)
+{
+    return strcmp(finding->kind, "accepted") == 0;
+}
+
 static void replay_a_finding(const struct nm_overview *overview, struct nm_buffer *out)
 {
-    for (size_t i = 0; i < overview->findings.count && out->size == 0; i++) {
+    const struct nm_finding *chosen = NULL;
+    for (size_t i = 0; i < overview->findings.count; i++) {
         const struct nm_overview_finding *item = &overview->findings.items[i];
-        if (item->finding.confirmed && !item->ignored) {
-            nm_buffer_add_text(out, "See a finding again:\n");
-            nm_finding_replay_command(overview, &item->finding, out);
-        }
+        if (item->finding.confirmed && !item->ignored &&
+            (chosen == NULL || (is_acceptance(chosen) && !is_acceptance(&item->finding))))
+            chosen = &item->finding;
+    }
+    if (chosen != NULL) {
+        nm_buffer_add_text(out, "See a finding again:\n");
+        nm_finding_replay_command(overview, chosen, out);
     }
 }
 
@@ -97,9 +106,11 @@ static void go_on_or_change(const struct nm_overview *overview, struct nm_buffer
             last_gain = then->seconds;
     }
     if (now->seconds < 60 || last_gain > now->seconds / 2)
-        nm_buffer_printf(out, "%s Go on with --resume, and add cores with -j.",
+        nm_buffer_printf(out, "%s Go on with --resume%s.",
                          now->seconds < 60 ? "This was a short campaign."
-                                           : "The campaign was still reaching new ground.");
+                                           : "The campaign was still reaching new ground.",
+                         overview->settings->command.count > 0 ? ", and add cores with -j"
+                                                               : " and --connect");
     else
         nm_buffer_printf(out,
                          "Nothing new was reached after %s. Add real sessions with -i or a "

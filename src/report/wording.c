@@ -99,5 +99,7 @@ void nm_finding_replay_command(const struct nm_overview *overview, const struct 
     char *path = nm_format("%s/findings/%s/case", overview->path, finding->id);
     nm_buffer_add_text(out, "nearmiss replay ");
     nm_text_shell_word(out, path);
+    if (overview->settings->command.count == 0)
+        nm_buffer_add_text(out, " --connect HOST:PORT");
     free(path);
 }

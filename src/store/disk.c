@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/rng.h"
+#include "store/layout.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -267,7 +268,7 @@ enum nm_status nm_disk_written(const struct nm_disk *disk, const char *name, int
 {
     if (errnum == 0)
         return NM_OK;
-    if (errnum != ENOSPC && errnum != EDQUOT)
+    if ((errnum != ENOSPC && errnum != EDQUOT) || !nm_disk_has(disk, NM_CAMPAIGN_FILE))
         return nm_fail_errno(err, errnum, "cannot write %s/%s", disk->path, name);
     return nm_fail(err, NM_SYSTEM,
                    "cannot write %s/%s: %s\n"

@@ -1,14 +1,16 @@
 """What goes wrong for users of network fuzzers, and what nearmiss makes of each."""
+import json
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
-from campaigns import (AWAIT_PORT, PROGRAMS, example, folder_of, fuzz, fuzz_until, in_own_network,
-                       status_after_repro, titles)
+from campaigns import (AWAIT_PORT, LOGIN, PROGRAMS, example, folder_of, fuzz, fuzz_until,
+                       in_own_network, status_after_repro, titles)
 from harness import NEARMISS, json_lines, nearmiss, summary
 from test_cover import compile_c, write_sessions
 
@@ -72,6 +74,21 @@ def test_coverage_that_never_moves_is_reported(moody, scratch):
     assert "coverage has not moved" not in moving["printed"]
     assert "has drawn the reply class 200" in stuck["printed"]
     assert "has drawn the reply class" not in moving["printed"]
+
+
+def test_a_resumed_campaign_counts_the_replies_that_it_knew(scratch):
+    fuzz("ftp", scratch / "out", *LOGIN, "--tests", 3000, server=example("ftp-clean"))
+    done = nearmiss("fuzz", "-o", scratch / "out", "--resume", "--tests", 10500)
+    assert "has drawn the reply class" not in done.stderr
+    latest = json.loads(max((scratch / "out").glob("workers/*/stats.json")).read_text())
+    assert "230" in [row["name"] for row in latest["stats"]["classes"]]
+
+
+def test_a_closed_log_loses_no_report(moody, scratch):
+    command = [NEARMISS, "fuzz", MOODY, "-o", scratch / "out", "--tests", "100", "--", moody]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and (scratch / "out" / "report.html").exists()
 
 
 def test_a_server_that_never_answers_is_an_error(moody, scratch):
@@ -157,16 +174,21 @@ def test_many_inputs_that_reach_two_faults_give_two_small_findings(moody, scratc
     assert titles(again) == titles(result)
     known.unlink()
     nearmiss("fuzz", "-o", scratch / "again", "--resume", "--tests", 100, status=0)
+    nearmiss("fuzz", "-o", out, "--join", "--tests", 1, "--fail-on", "hang", status=0)
+    assert 'failures="0"' in (out / "junit.xml").read_text()
+    (finding / "case").write_text("")
+    assert "no 'protocol' line" in nearmiss("replay", out / "findings", status=2).stderr
     fuzz(MOODY, scratch / "hangs", "--tests", 500, "--fail-on", "hang", server=[moody, "two"],
          status=0)
 
 
-@pytest.mark.parametrize("build", ["-O0", "-O1", "-O2", "-O2 -fstack-protector-strong"])
+@pytest.mark.parametrize("build", ["-O0", "-O1", "-O2", "-O2 -fstack-protector-strong",
+                                   "-O1 -fsanitize=address"])
 def test_an_overflow_on_the_stack_is_one_finding_wherever_it_lands(build, scratch):
     """The seeds overflow by each small amount. The last has another fault, in the same field."""
     program = compile_c(scratch, "moody", "-g", "-fno-stack-protector", *build.split(),
                         PROGRAMS / "moody.c")
-    seeds = write_sessions(scratch, [f"PUT {'x' * size}\r\n" for size in range(40, 72)]
+    seeds = write_sessions(scratch, [f"PUT {'x' * size}\r\n" for size in range(40, 104)]
                            + [f"PUT {'../' * 7}\r\n"])
     result = fuzz(MOODY, scratch / "out", "-i", seeds, "--tests", 1, "--executor", "snapshot",
                   server=[program, "smashes"])
@@ -253,3 +275,27 @@ def test_a_restart_command_that_cannot_run_is_named(scratch):
     done = in_own_network('"$1" fuzz "$2" -o "$3" --connect 127.0.0.1:7171 --restart ./typo',
                           NEARMISS, MOODY, scratch / "out")
     assert done.returncode == 3 and "not found" in done.stderr
+
+
+def test_a_stop_does_not_wait_out_a_restart_that_fails(moody, scratch):
+    seeds = write_sessions(scratch, [f"PUT {'x' * 50}\r\n"])
+    done = in_own_network('"$2" two &\n' + AWAIT_PORT + '"$1" fuzz "$3" -o "$4" -i "$5" '
+                          '--connect 127.0.0.1:7171 --restart true 2> "$4.log" & fuzzer=$!\n'
+                          'until grep -qs "is down" "$4.log"; do sleep 0.1; done\n'
+                          'kill $fuzzer; wait $fuzzer',
+                          NEARMISS, moody, MOODY, scratch / "out", seeds)
+    assert done.returncode == 0, done.stderr
+    [finding] = summary(scratch / "out")["findings"]
+    assert not finding["confirmed"]
+
+
+def test_a_server_on_another_machine_is_given_only_our_own_address(scratch):
+    heard = scratch / "heard"
+    done = in_own_network('ip address add 10.9.8.7/32 dev lo\n"$4" "$2" "$5" &\n' + AWAIT_PORT
+                          + '"$1" fuzz ftp -o "$3" --rng 1 --tests 400 --only user,pass,port,eprt '
+                          '--connect 10.9.8.7:2121', NEARMISS, PROGRAMS / "agreeable.py",
+                          scratch / "out", sys.executable, heard)
+    assert done.returncode == 0, done.stderr
+    text = heard.read_bytes()
+    assert set(re.findall(rb"(?mi)^PORT ((?:\d+,){4})\d+,\d+\r$", text)) == {b"10,9,8,7,"}
+    assert set(re.findall(rb"(?mi)^EPRT \|1\|([\d.]+)\|", text)) == {b"10.9.8.7"}

@@ -70,6 +70,9 @@ TEST(no_control_code_reaches_a_terminal)
     struct nm_buffer text = { 0 };
     nm_text_printable(&text, NM_SPAN("\x1b[2J \xc2\x9b \xc3\xa9 \xc0\x80\r\n"));
     CHECK_BYTES(nm_buffer_span(&text), "\\x1b[2J \\xc2\\x9b \xc3\xa9 \\xc0\\x80\\r\n");
+    nm_buffer_clear(&text);
+    nm_text_printable(&text, nm_span_of((const uint8_t[]){ 0xe2, 0x80, 0xae }, 3));
+    CHECK_BYTES(nm_buffer_span(&text), "\\xe2\\x80\\xae");
     nm_buffer_free(&text);
 }
 

@@ -30,7 +30,8 @@ static enum nm_status gather(const char *path, size_t depth, struct nm_arena *ar
                              struct nm_names *cases, struct nm_error *err)
 {
     if (!nm_path_is_folder(path)) {
-        if (depth == 0 || (!nm_history_is_named(path) && is_case_file(path)))
+        if (depth == 0 || strcmp(nm_path_name(path), "case") == 0 ||
+            (!nm_history_is_named(path) && is_case_file(path)))
             NM_ARENA_PUSH(arena, *cases, path);
         return NM_OK;
     }
@@ -60,7 +61,7 @@ static void print_json(const char *path, const struct nm_showing *showing,
 }
 
 static void print_text(const char *path, const struct nm_showing *showing,
-                       const struct nm_finding *finding)
+                       const struct nm_finding *finding, bool is_debugged)
 {
     struct nm_buffer text = { 0 };
     nm_text_printable(&text, nm_span_of_text(path));
@@ -75,6 +76,8 @@ static void print_text(const char *path, const struct nm_showing *showing,
         nm_text_printable(&text, nm_span_of_text(finding->title));
         nm_buffer_add_byte(&text, '\n');
         nm_finding_print_cause(finding, &text);
+    } else if (is_debugged) {
+        nm_buffer_add_text(&text, "Under gdb, nearmiss gives no verdict.\n");
     } else if (showing->run.result.exit_status != 0) {
         nm_buffer_printf(&text, "No finding, but the server exited with status %d.\n",
                          showing->run.result.exit_status);
@@ -122,7 +125,10 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
     *found = showing->symptoms.count > 0;
     if (*found)
         finding = nm_finding_of(&showing->run, &showing->symptoms.items[0], &loader->arena);
-    (nm_args_has(loader->args, "json") ? print_json : print_text)(path, showing, &finding);
+    if (nm_args_has(loader->args, "json"))
+        print_json(path, showing, &finding);
+    else
+        print_text(path, showing, &finding, server.target.interactive);
     fflush(stdout);
     return NM_OK;
 }
