@@ -216,7 +216,7 @@ static const char *on_pasv(struct client *client, char *argument)
 
 static const char *on_epsv(struct client *client, char *argument)
 {
-    if (argument == NULL || strcasecmp(argument, "ALL") != 0)
+    if (argument == NULL || strcasecmp(argument + strspn(argument, " "), "ALL") != 0)
         return listen_for_data(client, true);
     ((struct session *)client->session)->only_epsv = true;
     return "200 Only EPSV from now on";

@@ -80,6 +80,13 @@ static void see_extra_reply(struct nm_oracle *oracle, const struct nm_event *rep
     oracle->unsure = true;
 }
 
+/* A server that refuses the first line may read the rest as the start of the next message. */
+static bool ends_within_a_line(struct nm_span message)
+{
+    return nm_span_find(message, NM_SPAN("\n")) != NM_NOT_FOUND &&
+           !nm_span_ends_with(message, NM_SPAN("\n"));
+}
+
 void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
                          const struct nm_event *reply, const struct nm_rule_list *rules,
                          struct nm_arena *scratch)
@@ -104,6 +111,7 @@ void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *sess
     bool rejected = reply->verdict == NM_VERDICT_REJECT;
     if (rejected && !session->protocol->states[request->state].captive) {
         oracle->diverged = true;
+        oracle->unsure |= session->protocol->textual && ends_within_a_line(request->root->bytes);
         return;
     }
     /* Having taken something wrong, it may be in any state. */

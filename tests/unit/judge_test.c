@@ -211,6 +211,7 @@ TEST(no_alarm_is_raised_where_the_server_may_be_right)
     };
     static const struct example smtp[] = {
         { ASK("MAIL FROM:<a@b>", 250) ASK("RCPT TO:<a@b>", 250), "" },
+        { "BDAT 5 LAST\r\nNOOP |<500 x\r\n|" ASK("RCPT TO:<a@b>", 250), "" },
         { ASK("EHLO a", 250) ASK("MAIL FROM:<a@b>", 250) ASK("EHLO a", 501)
               ASK("RCPT TO:<a@b>", 250),
           "" },
