@@ -62,7 +62,8 @@ def main() -> None:
         [NEARMISS, "fuzz", args.protocol, "-o", args.out, "-t", f"{args.minutes * 60 + 10}s",
          *(f"--set={setting}" for setting in args.set), "--", *args.server],
         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    print("minute  tests/s  tests/cpu-s  own MB  all MB  disk MB  descriptors  processes  corpus  blocks")
+    print("minute  tests/s  tests/cpu-s  own MB  all MB  disk MB  "
+          "descriptors  processes  corpus  blocks")
     tests, seconds = 0, 0.0
     for minute in range(1, args.minutes + 1):
         time.sleep(60)
@@ -74,8 +75,8 @@ def main() -> None:
         new_tests, new_seconds = summary["tests"] - tests, processor_seconds(everyone) - seconds
         tests, seconds = tests + new_tests, seconds + new_seconds
         print(f"{minute:6}  {new_tests / 60:7.0f}  {new_tests / new_seconds:11.0f}  "
-              f"{megabytes(own):6.0f}  {megabytes(everyone):6.0f}  {disk_megabytes(args.out):7.1f}  "
-              f"{descriptors:11}  {len(everyone):9}  "
+              f"{megabytes(own):6.0f}  {megabytes(everyone):6.0f}  "
+              f"{disk_megabytes(args.out):7.1f}  {descriptors:11}  {len(everyone):9}  "
               f"{summary['corpus']:6}  {summary['coverage']['covered']:6}", flush=True)
     process.wait()
 
