@@ -175,13 +175,18 @@ static bool read_call(struct nm_task *task)
     return readable;
 }
 
+/* The clock alone is not enough: a task shows as asleep just before its time is added there. Its
+ * turns are counted as they begin. */
 static bool read_clock(struct nm_tasks *tasks, struct nm_task *task, bool *moved)
 {
     char line[96];
     if (!read_line(task, NM_FILE_CLOCK, line, sizeof line))
         return false;
     uint64_t cpu_time = strtoull(line, NULL, 10);
-    *moved |= cpu_time != task->cpu_time;
+    const char *last_field = strrchr(line, ' ');
+    uint64_t turns = last_field != NULL ? strtoull(last_field, NULL, 10) : 0;
+    *moved |= cpu_time != task->cpu_time || turns != task->turns;
+    task->turns = turns;
     task->ran |= *moved;
     tasks->cpu_time += cpu_time > task->cpu_time ? cpu_time - task->cpu_time : 0;
     task->cpu_time = cpu_time;

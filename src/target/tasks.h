@@ -27,6 +27,7 @@ struct nm_task {
     struct nm_call call;
     int only_core; /* the one core that it may run on, or -1 */
     uint64_t cpu_time;
+    uint64_t turns;          /* how often it has been given a core */
     uint64_t resident_bytes; /* of its process */
     bool ran;                /* since the watcher last cleared this */
     bool restless; /* was busy before any session, so nobody waits for it; cleared if it sleeps */
