@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Shows whether a long campaign holds its speed and its use of the machine.
 
 usage: endurance.py PROTOCOL -o OUT [--minutes N] [--set NAME=VALUE]... -- SERVER [ARG...]

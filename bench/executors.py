@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Runs the executors side by side on one core, with coverage on.
 
 usage: executors.py PROTOCOL [--seconds N] [--set NAME=VALUE]... -- SERVER [ARG...]

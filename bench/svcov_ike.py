@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """SVCov and Violated on an IKEv1 responder, against tests: Figures 4 and 5 of the SVCov paper.
 
     python3 bench/svcov_ike.py OUT -- examples/servers/strongswan.sh /tmp/strongswan 500
