@@ -31,7 +31,7 @@ static void mark_rules(struct nm_composer *composer, const struct nm_message *me
     for (size_t sample = 0; sample < SAMPLES; sample++) {
         nm_arena_reset(&arena);
         nm_composer_begin(composer, &arena, &rng);
-        if (!nm_compose_way_in(composer, message))
+        if (!nm_compose_prefix(composer, message))
             continue;
         struct nm_step step = nm_step_build(&arena, message, &rng);
         nm_compose_trial(composer, &step);

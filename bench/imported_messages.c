@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "crypto/hooks.h"
-#include "formats/boofuzz.h"
+#include "formats/boofuzz/boofuzz.h"
 #include "message/case.h"
 #include "protocol/compile.h"
 

@@ -2,9 +2,9 @@
  *
  *     judge_bench PROTOCOL [NAME=VALUE...] -- SERVER [ARG...]
  *
- * It plays SFSNP's suite under the snapshot executor, the fastest, with each way in parked and each
- * way on cut to one message. After each test it judges that session once more, from where it was
- * parked, as the player does. Reading the fields is not counted: sending needs that anyway. */
+ * It plays SFSNP's suite under the snapshot executor, the fastest, with each prefix saved and each
+ * suffix cut to one message. After each test it judges that session once more, from where it was
+ * saved, as the player does. Reading the fields is not counted: sending needs that anyway. */
 #include "base/clock.h"
 #include "crypto/hooks.h"
 #include "plan/suite.h"
@@ -16,14 +16,14 @@
 
 struct bench {
     struct nm_player *player;
-    struct nm_judge parked, judge;
+    struct nm_judge saved, judge;
     struct nm_svcov svcov;
     uint64_t running, judging; /* nanoseconds */
 };
 
 static enum nm_status measure(struct bench *bench, struct nm_suite_case made, struct nm_error *err)
 {
-    const struct nm_play_options options = { .way_in = made.step };
+    const struct nm_play_options options = { .prefix = made.step };
     struct nm_run run;
     made.test.steps.count = NM_MIN(made.test.steps.count, made.step + 2);
     NM_TRY(nm_player_prepare(bench->player, &made.test, made.step, err));
@@ -33,10 +33,10 @@ static enum nm_status measure(struct bench *bench, struct nm_suite_case made, st
     if (run.resumed_at != made.step || run.turn_count <= made.step)
         return NM_OK;
 
-    nm_judge_reset(&bench->parked);
-    nm_judge_until(&bench->parked, run.session, run.turns[made.step].first_event);
+    nm_judge_reset(&bench->saved);
+    nm_judge_until(&bench->saved, run.session, run.turns[made.step].first_event);
     start = nm_clock_nanoseconds();
-    nm_judge_branch(&bench->judge, &bench->parked);
+    nm_judge_branch(&bench->judge, &bench->saved);
     nm_judge_until(&bench->judge, run.session, SIZE_MAX);
     nm_svcov_add(&bench->svcov, &bench->judge);
     bench->judging += nm_clock_nanoseconds() - start;
@@ -57,7 +57,7 @@ static enum nm_status run_suite(const struct nm_protocol *protocol, char **serve
     NM_TRY(nm_player_open(&config, &bench.player, err));
     nm_paths_mark(&paths, NM_MARKING_PAPER);
     struct nm_suite *suite = nm_suite_new(protocol, &paths);
-    nm_judge_init(&bench.parked, protocol);
+    nm_judge_init(&bench.saved, protocol);
     nm_judge_init(&bench.judge, protocol);
     nm_svcov_init(&bench.svcov, protocol);
 
@@ -76,7 +76,7 @@ static enum nm_status run_suite(const struct nm_protocol *protocol, char **serve
     nm_player_close(bench.player);
     nm_svcov_free(&bench.svcov);
     nm_judge_free(&bench.judge);
-    nm_judge_free(&bench.parked);
+    nm_judge_free(&bench.saved);
     nm_suite_free(suite);
     nm_arena_free(&arena);
     return status;

@@ -1,4 +1,4 @@
-/* The four usual ways in which a server divides its connections among processes and threads. */
+/* The four usual prefixes which a server divides its connections among processes and threads. */
 #ifndef EXAMPLES_MODELS_H
 #define EXAMPLES_MODELS_H
 

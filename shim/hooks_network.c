@@ -31,7 +31,7 @@ NM_HOOK int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 
 static bool is_from_nearmiss(int fd)
 {
-    union nm_address peer = { 0 };
+    union nm_socket_address peer = { 0 };
     socklen_t size = sizeof peer;
     nm_sys(SYS_getpeername, fd, &peer, &size);
     return nm_shared->session.client_port != 0 &&

@@ -67,19 +67,19 @@ struct nm_bell {
     _Atomic uint32_t rings, has_sleeper;
 };
 
-struct nm_slot {
+struct nm_shared_slot {
     struct nm_bell bell;
     _Atomic uint32_t taken;      /* the rings that a process has answered */
     _Atomic uint32_t generation; /* its processes leave when this changes */
     bool busy;                   /* a session is open in it */
 };
 
-enum nm_order_kind { NM_ORDER_SEND, NM_ORDER_END, NM_ORDER_PARK };
+enum nm_order_kind { NM_ORDER_SEND, NM_ORDER_END, NM_ORDER_SAVE };
 enum nm_side_offer { NM_OFFER_NONE, NM_OFFER_CONNECT, NM_OFFER_LISTEN };
 
 struct nm_order {
     enum nm_order_kind kind;
-    uint32_t park_slot;
+    uint32_t save_slot;
     enum nm_side_offer offer; /* made before the order is carried out */
     uint16_t offer_port;
     bool uses_side;
@@ -87,26 +87,26 @@ struct nm_order {
 };
 
 /* Bytes on their way to the server. */
-struct nm_stream {
+struct nm_shared_stream {
     uint32_t size, taken;
 };
 
-enum nm_verdict {
-    NM_VERDICT_OPEN, /* the session goes on */
-    NM_VERDICT_PARKED,
-    NM_VERDICT_FINISHED,
-    NM_VERDICT_SIGNAL,
-    NM_VERDICT_SPIN,
-    NM_VERDICT_DEADLOCK,
-    NM_VERDICT_UNFAITHFUL,
+enum nm_session_status {
+    NM_SESSION_OPEN, /* the session goes on */
+    NM_SESSION_SAVED,
+    NM_SESSION_FINISHED,
+    NM_SESSION_SIGNAL,
+    NM_SESSION_SPIN,
+    NM_SESSION_DEADLOCK,
+    NM_SESSION_UNFAITHFUL,
 };
 
 /* nearmiss clears this before each session. */
-struct nm_progress {
-    enum nm_verdict verdict;
+struct nm_shared_progress {
+    enum nm_session_status verdict;
     int signal;
     uint32_t frame_count;
-    struct nm_stream input, side_input;
+    struct nm_shared_stream input, side_input;
     bool datagram_waits;
     bool has_survived;      /* the server still served after the latest message */
     uint32_t taken_in_time; /* of the input, before nearmiss hung up */
@@ -123,11 +123,11 @@ struct nm_shared_session {
     uint16_t client_port;   /* of the connection that starts it */
     struct nm_bell answer;
     struct nm_order order;
-    struct nm_progress progress;
+    struct nm_shared_progress progress;
     bool is_napping; /* it waits for another process, and has not got stuck */
-    struct nm_slot slots[NM_SLOTS + 1];
+    struct nm_shared_slot slots[NM_SLOTS + 1];
 
-    char reason[128]; /* for NM_VERDICT_UNFAITHFUL */
+    char reason[128]; /* for NM_SESSION_UNFAITHFUL */
     uint32_t spin_site_count;
     uint64_t spin_sites[NM_MAX_SPIN_SITES];
     uint64_t frames[NM_MAX_FAULT_FRAMES]; /* innermost first, and none in libc */

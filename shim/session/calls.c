@@ -5,56 +5,56 @@
 #include <sys/prctl.h>
 
 struct handling {
-    long (*handle)(struct nm_call *call);
+    long (*handle)(struct nm_syscall *call);
     bool takes_fd; /* as its first argument */
 };
 
-long nm_pass(struct nm_call *call)
+long nm_pass(struct nm_syscall *call)
 {
     const long *args = call->args;
     NM_PROGRESS->kernel_calls++;
     return nm_kernel_for_server(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-static long pretend(struct nm_call *call)
+static long pretend(struct nm_syscall *call)
 {
     (void)call;
     return 0;
 }
 
 /* The caller then falls back on an older call. */
-static long deny(struct nm_call *call)
+static long deny(struct nm_syscall *call)
 {
     (void)call;
     return -ENOSYS;
 }
 
-static long give_up(struct nm_call *call)
+static long give_up(struct nm_syscall *call)
 {
     nm_session_give_up(call->number == SYS_seccomp ? "it filters its own system calls"
                                                    : "it makes a call that cannot be followed");
 }
 
-static long spoil(struct nm_call *call)
+static long spoil(struct nm_syscall *call)
 {
     nm_session_spoil();
     nm_descriptors_flush();
     return nm_pass(call);
 }
 
-static long spoil_files_too(struct nm_call *call)
+static long spoil_files_too(struct nm_syscall *call)
 {
     NM_PROGRESS->changed_files = true;
     return spoil(call);
 }
 
 /* The first argument names the process or one of its threads, by an id that the kernel lacks. */
-static long pass_about_self(struct nm_call *call)
+static long pass_about_self(struct nm_syscall *call)
 {
     return nm_sys(call->number, 0, call->args[1], call->args[2]);
 }
 
-static long tell_id(struct nm_call *call)
+static long tell_id(struct nm_syscall *call)
 {
     if (call->number == SYS_gettid)
         return nm_current->tid;
@@ -176,7 +176,7 @@ static const struct handling handlings[] = {
 };
 /* clang-format on */
 
-static long handle_once(struct nm_call *call)
+static long handle_once(struct nm_syscall *call)
 {
     if ((unsigned long)call->number >= NM_COUNT(handlings) || !handlings[call->number].handle)
         return spoil_files_too(call);
@@ -186,7 +186,7 @@ static long handle_once(struct nm_call *call)
     return handling->handle(call);
 }
 
-long nm_call_handle(struct nm_call *call)
+long nm_call_handle(struct nm_syscall *call)
 {
     struct nm_thread *self = nm_current;
     if (!self)

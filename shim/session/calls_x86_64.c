@@ -77,10 +77,10 @@ void nm_release_thread_storage(void)
                RSEQ_SIGNATURE);
 }
 
-struct nm_call *nm_call_on_stack(const struct nm_call *call, uintptr_t stack)
+struct nm_syscall *nm_call_on_stack(const struct nm_syscall *call, uintptr_t stack)
 {
-    struct nm_call *copy = (struct nm_call *)stack - 1;
-    memcpy(copy, call, offsetof(struct nm_call, red_zone));
+    struct nm_syscall *copy = (struct nm_syscall *)stack - 1;
+    memcpy(copy, call, offsetof(struct nm_syscall, red_zone));
     return copy;
 }
 
@@ -126,7 +126,7 @@ void nm_context_enter_call(ucontext_t *context)
     registers[REG_RIP] = (greg_t)nm_call_entry;
 }
 
-void nm_context_fail_call(ucontext_t *context, struct nm_call *call, long result)
+void nm_context_fail_call(ucontext_t *context, struct nm_syscall *call, long result)
 {
     greg_t *registers = context->uc_mcontext.gregs;
     registers[REG_RDI] = (greg_t)call;

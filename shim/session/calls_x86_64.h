@@ -5,7 +5,7 @@
 #include "shim.h"
 
 /* Lies on the caller's stack, and ends where its stack pointer was. */
-struct nm_call {
+struct nm_syscall {
     long number, args[6];
     long kept_registers[6];
     uintptr_t resume, origin;
@@ -21,11 +21,11 @@ struct nm_action {
 };
 
 void nm_call_entry(void);
-long nm_call_handle(struct nm_call *call);
-_Noreturn void nm_call_return(struct nm_call *call, long result);
+long nm_call_handle(struct nm_syscall *call);
+_Noreturn void nm_call_return(struct nm_syscall *call, long result);
 
 /* A copy of the call that returns on another stack, as the child of clone does. */
-struct nm_call *nm_call_on_stack(const struct nm_call *call, uintptr_t stack);
+struct nm_syscall *nm_call_on_stack(const struct nm_syscall *call, uintptr_t stack);
 
 /* Each leaves in *saved what a later nm_switch takes as `to`. */
 void nm_switch(void **saved, void *to);
@@ -62,7 +62,7 @@ void nm_divert_libc(bool (*is_in_use)(uintptr_t from, uintptr_t to));
 
 /* These change the context of a signal handler. */
 void nm_context_enter_call(ucontext_t *context);
-void nm_context_fail_call(ucontext_t *context, struct nm_call *call, long result);
+void nm_context_fail_call(ucontext_t *context, struct nm_syscall *call, long result);
 /* Where the signal cut a system call short, arranges to make it again. */
 void nm_context_repeat_call(ucontext_t *context);
 /* After a call to a bad address: goes back to the caller. */

@@ -29,7 +29,7 @@ static void let_go_of_parent(void)
     to_parent = -1;
 }
 
-void nm_child_take_role(enum nm_role role)
+void nm_child_take_role(enum nm_process_role role)
 {
     tell_parent(role == NM_SERVING            ? NOW_SERVES
                 : nm_fd_any(NM_FD_CONNECTION) ? GIVES_AWAY_CONNECTION
@@ -131,7 +131,7 @@ static void hear_from_child(int pid, long pipe)
 }
 
 /* A vfork becomes a fork. */
-static long start_process(struct nm_call *call, long flags, uintptr_t stack)
+static long start_process(struct nm_syscall *call, long flags, uintptr_t stack)
 {
     static const long kept_flags =
         CSIGNAL | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
@@ -159,12 +159,12 @@ static long start_process(struct nm_call *call, long flags, uintptr_t stack)
     return 0;
 }
 
-long nm_on_fork(struct nm_call *call)
+long nm_on_fork(struct nm_syscall *call)
 {
     return start_process(call, SIGCHLD, 0);
 }
 
-long nm_on_clone(struct nm_call *call)
+long nm_on_clone(struct nm_syscall *call)
 {
     static const long usual_flags =
         CSIGNAL | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
@@ -176,7 +176,7 @@ long nm_on_clone(struct nm_call *call)
     return start_process(call, flags, (uintptr_t)call->args[1]);
 }
 
-long nm_on_exec(struct nm_call *call)
+long nm_on_exec(struct nm_syscall *call)
 {
     if (nm_session.role == NM_SERVING)
         nm_session_give_up("it starts another program to serve the connection");
@@ -194,10 +194,10 @@ long nm_on_exec(struct nm_call *call)
 }
 
 /* wait4 and waitid. */
-long nm_on_wait(struct nm_call *call)
+long nm_on_wait(struct nm_syscall *call)
 {
     bool is_waitid = call->number == SYS_waitid;
-    struct nm_call look = *call;
+    struct nm_syscall look = *call;
     long *options = &look.args[is_waitid ? 3 : 2];
     bool blocks = !(*options & WNOHANG);
     *options |= WNOHANG;
@@ -214,9 +214,9 @@ long nm_on_wait(struct nm_call *call)
     return -ECHILD;
 }
 
-long nm_on_exit_group(struct nm_call *call)
+long nm_on_exit_group(struct nm_syscall *call)
 {
     if (nm_session.role != NM_SERVING)
         nm_sys(SYS_exit_group, call->args[0]);
-    nm_session_stop(NM_VERDICT_FINISHED);
+    nm_session_stop(NM_SESSION_FINISHED);
 }

@@ -56,7 +56,7 @@ struct timespec nm_time_left(int64_t deadline)
     return timespec_of(NM_MAX(deadline - nm_now, 0));
 }
 
-long nm_on_clock_gettime(struct nm_call *call)
+long nm_on_clock_gettime(struct nm_syscall *call)
 {
     nm_clock_read((clockid_t)call->args[0], (struct timespec *)call->args[1]);
     return 0;
@@ -77,7 +77,7 @@ static long sleep_until(int64_t deadline, struct timespec *left)
     return -EINTR;
 }
 
-long nm_on_nanosleep(struct nm_call *call)
+long nm_on_nanosleep(struct nm_syscall *call)
 {
     const struct timespec *duration = (const struct timespec *)call->args[0];
     if (!duration || !nm_is_valid_time(duration))
@@ -85,7 +85,7 @@ long nm_on_nanosleep(struct nm_call *call)
     return sleep_until(nm_deadline_after(duration), (struct timespec *)call->args[1]);
 }
 
-long nm_on_clock_nanosleep(struct nm_call *call)
+long nm_on_clock_nanosleep(struct nm_syscall *call)
 {
     const struct timespec *time = (const struct timespec *)call->args[2];
     if (!time || !nm_is_valid_time(time))
@@ -152,7 +152,7 @@ void nm_alarm_cancel(void)
     alarm_deadline = NM_NEVER;
 }
 
-long nm_on_alarm(struct nm_call *call)
+long nm_on_alarm(struct nm_syscall *call)
 {
     struct timeval left = read_alarm().it_value;
     set_alarm(&(struct itimerval){ .it_value.tv_sec = (unsigned)call->args[0] });
@@ -160,14 +160,14 @@ long nm_on_alarm(struct nm_call *call)
 }
 
 /* The timers that count processor time are accepted, and never expire. */
-long nm_on_getitimer(struct nm_call *call)
+long nm_on_getitimer(struct nm_syscall *call)
 {
     *(struct itimerval *)call->args[1] =
         (int)call->args[0] == ITIMER_REAL ? read_alarm() : (struct itimerval){ 0 };
     return 0;
 }
 
-long nm_on_setitimer(struct nm_call *call)
+long nm_on_setitimer(struct nm_syscall *call)
 {
     struct itimerval old = { 0 };
     if ((int)call->args[0] == ITIMER_REAL) {
@@ -181,7 +181,7 @@ long nm_on_setitimer(struct nm_call *call)
 }
 
 /* Nor do these. */
-long nm_on_timer_create(struct nm_call *call)
+long nm_on_timer_create(struct nm_syscall *call)
 {
     *(int *)call->args[2] = 0;
     return 0;

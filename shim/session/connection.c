@@ -11,7 +11,7 @@ enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_OPEN };
 static struct {
     bool is_udp, is_nonblocking, is_shut, has_hung_up;
     long socket; /* a copy that the server cannot close */
-    union nm_address client, server;
+    union nm_socket_address client, server;
     socklen_t address_size;
     size_t control_size; /* what came with the opening datagram comes with every other */
     _Alignas(struct cmsghdr) uint8_t control[MAX_CONTROL_SIZE];
@@ -128,7 +128,7 @@ uint16_t nm_connection_port(void)
 
 /* What the server does */
 
-static bool is_loopback(const union nm_address *address)
+static bool is_loopback(const union nm_socket_address *address)
 {
     const struct in6_addr *v6 = &address->v6.sin6_addr;
     const uint8_t *v4 = (const uint8_t *)&address->v4.sin_addr;
@@ -149,7 +149,7 @@ bool nm_connection_is_client(const void *address, size_t size)
 
 void nm_connection_follow(long fd, bool is_connected)
 {
-    union nm_address own = { 0 };
+    union nm_socket_address own = { 0 };
     socklen_t size = sizeof own;
     nm_sys(SYS_getsockname, fd, &own, &size);
     if (!is_connected && nm_address_port(&own) == nm_address_port(&connection.server))
@@ -167,7 +167,7 @@ bool *nm_connection_nonblocking(struct nm_fd *entry)
     return is_side(entry) ? &side.is_nonblocking : &connection.is_nonblocking;
 }
 
-static struct nm_stream *stream_of(const struct nm_fd *entry)
+static struct nm_shared_stream *stream_of(const struct nm_fd *entry)
 {
     return is_side(entry) ? &NM_PROGRESS->side_input : &NM_PROGRESS->input;
 }
@@ -193,7 +193,7 @@ short nm_connection_events(const struct nm_fd *entry)
                    (is_at_end(entry) ? POLLIN | POLLRDNORM | POLLRDHUP : 0));
 }
 
-static void copy_address(const union nm_address *address, void *out, socklen_t *size)
+static void copy_address(const union nm_socket_address *address, void *out, socklen_t *size)
 {
     memcpy(out, address, NM_MIN(*size, connection.address_size));
     *size = connection.address_size;
@@ -201,7 +201,7 @@ static void copy_address(const union nm_address *address, void *out, socklen_t *
 
 void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size)
 {
-    union nm_address address = of_peer ? connection.client : connection.server;
+    union nm_socket_address address = of_peer ? connection.client : connection.server;
     if (is_side(entry))
         address.v4.sin_port = __builtin_bswap16(of_peer ? side.client_port : entry->port);
     copy_address(&address, out, size);
@@ -220,7 +220,7 @@ static size_t scatter(const struct msghdr *message, const uint8_t *bytes, size_t
 
 static long receive_datagram(struct msghdr *message, int flags)
 {
-    struct nm_stream *stream = &NM_PROGRESS->input;
+    struct nm_shared_stream *stream = &NM_PROGRESS->input;
     size_t size = stream->size - stream->taken;
     size_t done = scatter(message, nm_shared->session.input + stream->taken, size);
     if (message->msg_name)
@@ -241,7 +241,7 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
     nm_current->is_involved = true;
     if (connection.is_udp && !is_side(entry))
         return receive_datagram(message, flags);
-    struct nm_stream *stream = stream_of(entry);
+    struct nm_shared_stream *stream = stream_of(entry);
     const uint8_t *bytes =
         is_side(entry) ? nm_shared->session.side_input : nm_shared->session.input;
     size_t done = scatter(message, bytes + stream->taken, nm_connection_unread(entry));
@@ -257,7 +257,7 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
 
 static void add_to_reply(const struct msghdr *message)
 {
-    struct nm_progress *progress = NM_PROGRESS;
+    struct nm_shared_progress *progress = NM_PROGRESS;
     if (connection.is_udp && progress->datagram_count == NM_MAX_REPLY_DATAGRAMS)
         return;
     uint32_t end = progress->reply_size;
@@ -324,12 +324,12 @@ long nm_side_accept(struct nm_fd *listener, int flags)
     return fd;
 }
 
-bool nm_side_connect(long fd, const union nm_address *address)
+bool nm_side_connect(long fd, const union nm_socket_address *address)
 {
     if (side.phase != SIDE_LISTENING || nm_address_port(address) != side.client_port ||
         !is_loopback(address))
         return false;
-    union nm_address own = { 0 };
+    union nm_socket_address own = { 0 };
     socklen_t size = sizeof own;
     nm_sys(SYS_getsockname, fd, &own, &size);
     side.phase = SIDE_OPEN;

@@ -8,7 +8,7 @@
 
 enum { WORD_BITS = 64, MAX_FLAG_CHANGES = 16, CLOSE_ON_EXEC_INSTEAD = 1 << 2 };
 
-/* A copy of a parked descriptor, made when the server first replaces it. 0 when there is none. */
+/* A copy of a saved descriptor, made when the server first replaces it. 0 when there is none. */
 struct spare {
     int fd;
     bool closes_on_exec;
@@ -18,7 +18,7 @@ static struct {
     int limit; /* above every entry in use */
     unsigned kind_counts[NM_FD_EPOLL + 1];
     bool is_stirred;
-    uint64_t changed[NM_FD_LIMIT / WORD_BITS]; /* in the kernel, since parking */
+    uint64_t changed[NM_FD_LIMIT / WORD_BITS]; /* in the kernel, since saving */
     size_t flag_change_count;
     struct {
         int fd, flags;
@@ -106,7 +106,7 @@ bool nm_fd_is_silent(const struct nm_fd *entry)
 static void note_change(long fd)
 {
     table.changed[fd / WORD_BITS] |= (uint64_t)1 << fd % WORD_BITS;
-    if (!table.entries[fd].is_parked || spares[fd].fd || !nm_session.can_rewind)
+    if (!table.entries[fd].is_saved || spares[fd].fd || !nm_session.can_rewind)
         return;
     long copy = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
     if (copy < 0)
@@ -154,13 +154,13 @@ static long close_descriptor(long fd)
     if (entry->kind == NM_FD_UNKNOWN)
         return nm_sys(SYS_close, fd);
     nm_epoll_forget((int)fd);
-    if (!entry->is_parked) {
+    if (!entry->is_saved) {
         if (entry->kind == NM_FD_CHANNEL)
             nm_descriptors_stir();
         NM_PROGRESS->kernel_calls++;
         return close_for_real(fd);
     }
-    /* The parked process keeps it open anyway, and most sessions end soon after closing one. */
+    /* The saved process keeps it open anyway, and most sessions end soon after closing one. */
     nm_fd_set_kind(fd, NM_FD_CLOSED);
     return 0;
 }
@@ -192,7 +192,7 @@ static void reopen_if_replaced(long fd)
 void nm_fd_place(long fd)
 {
     struct nm_fd *entry = nm_fd(fd);
-    if (entry->kind != NM_FD_FILE || !entry->is_parked || entry->is_placed)
+    if (entry->kind != NM_FD_FILE || !entry->is_saved || entry->is_placed)
         return;
     entry->is_placed = true;
     if (entry->is_young)
@@ -200,21 +200,21 @@ void nm_fd_place(long fd)
     nm_sys(SYS_lseek, fd, entry->offset, SEEK_SET);
 }
 
-/* Parking and undoing */
+/* Saving and undoing */
 
-void nm_descriptors_prepare_to_park(void)
+void nm_descriptors_prepare_to_save(void)
 {
     nm_journal_keep_changes();
     for (int fd = 0; fd < table.limit; fd++) {
         struct nm_fd *entry = &table.entries[fd];
-        if (entry->kind == NM_FD_FILE && (!entry->is_parked || entry->is_placed))
+        if (entry->kind == NM_FD_FILE && (!entry->is_saved || entry->is_placed))
             entry->offset = nm_sys(SYS_lseek, fd, 0, SEEK_CUR);
         else if (entry->kind >= NM_FD_CHANNEL && entry->kind <= NM_FD_RELATIVE)
             entry->is_silent = nm_sys(SYS_poll, (&(struct pollfd){ fd, POLLIN, 0 }), 1, 0) == 0;
     }
 }
 
-void nm_descriptors_park(void)
+void nm_descriptors_save(void)
 {
     nm_session_spoil();
     nm_descriptors_flush();
@@ -224,7 +224,7 @@ void nm_descriptors_park(void)
         spares[fd].fd = 0;
     }
     for (int fd = 0; fd < table.limit; fd++) {
-        table.entries[fd].is_parked = table.entries[fd].kind != NM_FD_UNKNOWN;
+        table.entries[fd].is_saved = table.entries[fd].kind != NM_FD_UNKNOWN;
         table.entries[fd].is_placed = false;
     }
     memset(table.changed, 0, sizeof table.changed);
@@ -246,7 +246,7 @@ static bool put_back(int fd)
     const struct spare *spare = &spares[fd];
     if (spare->fd)
         return nm_sys(SYS_dup3, spare->fd, fd, spare->closes_on_exec ? O_CLOEXEC : 0) == fd;
-    if (table.entries[fd].kind != NM_FD_UNKNOWN && !table.entries[fd].is_parked)
+    if (table.entries[fd].kind != NM_FD_UNKNOWN && !table.entries[fd].is_saved)
         nm_sys(SYS_close, fd);
     return true;
 }
@@ -268,12 +268,12 @@ bool nm_descriptors_undo(void)
 
 /* Calls */
 
-long nm_on_close(struct nm_call *call)
+long nm_on_close(struct nm_syscall *call)
 {
     return close_descriptor((int)call->args[0]);
 }
 
-long nm_on_close_range(struct nm_call *call)
+long nm_on_close_range(struct nm_syscall *call)
 {
     for (unsigned fd = (unsigned)call->args[0];
          fd <= (unsigned)call->args[1] && fd < (unsigned)table.limit; fd++) {
@@ -296,11 +296,11 @@ static long copied(long from, long to)
     nm_fd_opened(to, nm_fd(from)->kind);
     struct nm_fd *entry = nm_fd(to);
     *entry = *nm_fd(from);
-    entry->is_parked = entry->is_silent = false;
+    entry->is_saved = entry->is_silent = false;
     return to;
 }
 
-long nm_on_dup(struct nm_call *call)
+long nm_on_dup(struct nm_syscall *call)
 {
     nm_descriptors_flush();
     nm_fd_place(call->args[0]);
@@ -308,7 +308,7 @@ long nm_on_dup(struct nm_call *call)
 }
 
 /* dup2 too. */
-long nm_on_dup3(struct nm_call *call)
+long nm_on_dup3(struct nm_syscall *call)
 {
     int from = (int)call->args[0], to = (int)call->args[1];
     if (to < 0 || to >= NM_FD_LIMIT)
@@ -330,7 +330,7 @@ static bool *nonblocking_flag(struct nm_fd *entry)
     return is_ours ? nm_connection_nonblocking(entry) : NULL;
 }
 
-static long set_flags(struct nm_call *call, bool is_nonblocking)
+static long set_flags(struct nm_syscall *call, bool is_nonblocking)
 {
     int fd = (int)call->args[0];
     bool *flag = nonblocking_flag(nm_fd(fd));
@@ -338,14 +338,14 @@ static long set_flags(struct nm_call *call, bool is_nonblocking)
         *flag = is_nonblocking;
         return 0;
     }
-    if (nm_fd(fd)->is_parked && table.flag_change_count < MAX_FLAG_CHANGES) {
+    if (nm_fd(fd)->is_saved && table.flag_change_count < MAX_FLAG_CHANGES) {
         table.flag_changes[table.flag_change_count].fd = fd;
         table.flag_changes[table.flag_change_count++].flags = (int)nm_sys(SYS_fcntl, fd, F_GETFL);
     }
     return nm_pass(call);
 }
 
-long nm_on_fcntl(struct nm_call *call)
+long nm_on_fcntl(struct nm_syscall *call)
 {
     struct nm_fd *entry = nm_fd(call->args[0]);
     const bool *is_nonblocking = nonblocking_flag(entry);
@@ -372,7 +372,7 @@ long nm_on_fcntl(struct nm_call *call)
     }
 }
 
-long nm_on_ioctl(struct nm_call *call)
+long nm_on_ioctl(struct nm_syscall *call)
 {
     const struct nm_fd *entry = nm_fd(call->args[0]);
     int *value = (int *)call->args[2];

@@ -30,9 +30,9 @@ enum nm_fd_kind {
 
 struct nm_fd {
     uint8_t kind;
-    bool is_parked : 1;  /* the parked process has it too */
-    bool is_silent : 1;  /* it had nothing to read at parking */
-    bool is_placed : 1;  /* a parked file that has been moved to `offset` in this session */
+    bool is_saved : 1;   /* the saved process has it too */
+    bool is_silent : 1;  /* it had nothing to read at saving */
+    bool is_placed : 1;  /* a saved file that has been moved to `offset` in this session */
     bool is_young : 1;   /* a file opened for writing since the connection came */
     bool is_nonblocking; /* a listener */
     bool has_caller : 1; /* a listener, to which the second connection is being made */
@@ -43,7 +43,7 @@ struct nm_fd {
     int64_t offset;
 };
 
-union nm_address {
+union nm_socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
@@ -72,17 +72,17 @@ bool nm_fd_is_silent(const struct nm_fd *entry);
 
 /* Again once it is known which process serves. */
 void nm_descriptors_find_relatives(void);
-/* In the process that is parking, then in the parked one, then in each fork of that. */
-void nm_descriptors_prepare_to_park(void);
-void nm_descriptors_park(void);
+/* In the process that is saving, then in the saved one, then in each fork of that. */
+void nm_descriptors_prepare_to_save(void);
+void nm_descriptors_save(void);
 bool nm_descriptors_undo(void);
 
-long nm_on_close(struct nm_call *call);
-long nm_on_close_range(struct nm_call *call);
-long nm_on_dup(struct nm_call *call);
-long nm_on_dup3(struct nm_call *call);
-long nm_on_fcntl(struct nm_call *call);
-long nm_on_ioctl(struct nm_call *call);
+long nm_on_close(struct nm_syscall *call);
+long nm_on_close_range(struct nm_syscall *call);
+long nm_on_dup(struct nm_syscall *call);
+long nm_on_dup3(struct nm_syscall *call);
+long nm_on_fcntl(struct nm_syscall *call);
+long nm_on_ioctl(struct nm_syscall *call);
 
 /* classify.c */
 
@@ -92,13 +92,13 @@ bool nm_fd_leads_to_relative(int fd);
 
 /* files.c */
 
-long nm_on_open(struct nm_call *call);
-long nm_on_file_change(struct nm_call *call);
-long nm_on_pwrite(struct nm_call *call);
-long nm_on_file_position(struct nm_call *call);
-long nm_on_new_channel(struct nm_call *call);
-long nm_on_new_pair(struct nm_call *call);
-long nm_on_new_device(struct nm_call *call);
+long nm_on_open(struct nm_syscall *call);
+long nm_on_file_change(struct nm_syscall *call);
+long nm_on_pwrite(struct nm_syscall *call);
+long nm_on_file_position(struct nm_syscall *call);
+long nm_on_new_channel(struct nm_syscall *call);
+long nm_on_new_pair(struct nm_syscall *call);
+long nm_on_new_device(struct nm_syscall *call);
 
 /* journal.c */
 
@@ -106,7 +106,7 @@ enum { NM_AT_OFFSET = -1 };
 
 /* Before a write to a file. Where it cannot be undone here, nearmiss is told to undo it. */
 void nm_journal_write(long fd, int64_t offset, size_t size);
-/* For a session that is being parked. */
+/* For a session that is being saved. */
 void nm_journal_keep_changes(void);
 void nm_journal_undo(void);
 
@@ -133,27 +133,27 @@ void nm_connection_shut(const struct nm_fd *entry, int how);
 void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size);
 /* The server's two ways to get the second connection. */
 long nm_side_accept(struct nm_fd *listener, int flags);
-bool nm_side_connect(long fd, const union nm_address *address);
+bool nm_side_connect(long fd, const union nm_socket_address *address);
 
 /* sockets.c */
 
-uint16_t nm_address_port(const union nm_address *address);
+uint16_t nm_address_port(const union nm_socket_address *address);
 
-long nm_on_socket(struct nm_call *call);
-long nm_on_bind(struct nm_call *call);
-long nm_on_listen(struct nm_call *call);
-long nm_on_accept(struct nm_call *call);
-long nm_on_connect(struct nm_call *call);
-long nm_on_shutdown(struct nm_call *call);
-long nm_on_socket_name(struct nm_call *call);
-long nm_on_setsockopt(struct nm_call *call);
+long nm_on_socket(struct nm_syscall *call);
+long nm_on_bind(struct nm_syscall *call);
+long nm_on_listen(struct nm_syscall *call);
+long nm_on_accept(struct nm_syscall *call);
+long nm_on_connect(struct nm_syscall *call);
+long nm_on_shutdown(struct nm_syscall *call);
+long nm_on_socket_name(struct nm_syscall *call);
+long nm_on_setsockopt(struct nm_syscall *call);
 
 /* transfer.c */
 
-long nm_on_read(struct nm_call *call);
-long nm_on_write(struct nm_call *call);
-long nm_on_many_messages(struct nm_call *call);
-long nm_on_sendfile(struct nm_call *call);
+long nm_on_read(struct nm_syscall *call);
+long nm_on_write(struct nm_syscall *call);
+long nm_on_many_messages(struct nm_syscall *call);
+long nm_on_sendfile(struct nm_syscall *call);
 
 /* polling.c */
 
@@ -165,12 +165,12 @@ long nm_await(long fd, short events, bool is_nonblocking);
 long nm_await_kernel(long fd, short events, int message_flags);
 
 /* A look at some descriptors. It writes its results when there are any, or when it is the last. */
-typedef long nm_look(struct nm_call *call, unsigned *on, bool is_last);
-long nm_poll_until(struct nm_call *call, nm_look *look, int64_t deadline, const uint64_t *mask);
+typedef long nm_look(struct nm_syscall *call, unsigned *on, bool is_last);
+long nm_poll_until(struct nm_syscall *call, nm_look *look, int64_t deadline, const uint64_t *mask);
 int64_t nm_deadline_in_milliseconds(int milliseconds);
 
-long nm_on_poll(struct nm_call *call);
-long nm_on_select(struct nm_call *call);
+long nm_on_poll(struct nm_syscall *call);
+long nm_on_select(struct nm_syscall *call);
 
 /* epoll.c */
 
@@ -181,8 +181,8 @@ void nm_epoll_forget(int fd);
 void nm_epoll_rearm(void);
 bool nm_epoll_is_ready(const struct nm_fd *set, unsigned *on);
 
-long nm_on_epoll_create(struct nm_call *call);
-long nm_on_epoll_ctl(struct nm_call *call);
-long nm_on_epoll_wait(struct nm_call *call);
+long nm_on_epoll_create(struct nm_syscall *call);
+long nm_on_epoll_ctl(struct nm_syscall *call);
+long nm_on_epoll_wait(struct nm_syscall *call);
 
 #endif

@@ -96,7 +96,7 @@ bool nm_epoll_is_ready(const struct nm_fd *set, unsigned *on)
 
 /* Calls */
 
-long nm_on_epoll_create(struct nm_call *call)
+long nm_on_epoll_create(struct nm_syscall *call)
 {
     nm_descriptors_flush();
     long fd = nm_fd_opened(nm_pass(call), NM_FD_EPOLL);
@@ -105,7 +105,7 @@ long nm_on_epoll_create(struct nm_call *call)
     return fd;
 }
 
-long nm_on_epoll_ctl(struct nm_call *call)
+long nm_on_epoll_ctl(struct nm_syscall *call)
 {
     int operation = (int)call->args[1], fd = (int)call->args[2];
     enum nm_fd_kind kind = nm_fd(fd)->kind;
@@ -133,7 +133,7 @@ long nm_on_epoll_ctl(struct nm_call *call)
     return 0;
 }
 
-static long look_for_epoll(struct nm_call *call, unsigned *on, bool is_last)
+static long look_for_epoll(struct nm_syscall *call, unsigned *on, bool is_last)
 {
     (void)is_last;
     const struct nm_fd *set = nm_fd(call->args[0]);
@@ -157,7 +157,7 @@ static long look_for_epoll(struct nm_call *call, unsigned *on, bool is_last)
 }
 
 /* epoll_pwait and epoll_pwait2 too. */
-long nm_on_epoll_wait(struct nm_call *call)
+long nm_on_epoll_wait(struct nm_syscall *call)
 {
     int64_t deadline = call->number == SYS_epoll_pwait2
                            ? nm_deadline_after((const struct timespec *)call->args[3])

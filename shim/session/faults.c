@@ -47,9 +47,9 @@ static void on_fault(int signal, siginfo_t *info, void *data)
     bool is_near_stack_end = address - (nm_context_sp(context) - STACK_REACH) < 2 * STACK_REACH;
     if (signal == SIGSEGV && is_near_stack_end && trace->count == NM_MAX_TRACED) {
         uintptr_t function = recurring_function(trace);
-        nm_report_fault(NM_VERDICT_SIGNAL, signal, &function, 1);
+        nm_report_fault(NM_SESSION_SIGNAL, signal, &function, 1);
     }
-    nm_report_fault(NM_VERDICT_SIGNAL, signal, trace->places, trace->count);
+    nm_report_fault(NM_SESSION_SIGNAL, signal, trace->places, trace->count);
 }
 
 static void on_system_call(int signal, siginfo_t *info, void *context)

@@ -12,7 +12,7 @@ static bool is_empty(long fd)
 }
 
 /* open, openat and creat. */
-long nm_on_open(struct nm_call *call)
+long nm_on_open(struct nm_syscall *call)
 {
     const long *args = call->args + (call->number == SYS_openat);
     long flags = call->number == SYS_creat ? O_WRONLY | O_CREAT | O_TRUNC : args[1];
@@ -30,14 +30,14 @@ long nm_on_open(struct nm_call *call)
     return fd;
 }
 
-long nm_on_pwrite(struct nm_call *call)
+long nm_on_pwrite(struct nm_syscall *call)
 {
     if (call->args[3] >= 0)
         nm_journal_write(call->args[0], call->args[3], (size_t)call->args[2]);
     return nm_pass(call);
 }
 
-long nm_on_file_change(struct nm_call *call)
+long nm_on_file_change(struct nm_syscall *call)
 {
     long result = nm_pass(call);
     if (result >= 0)
@@ -45,26 +45,26 @@ long nm_on_file_change(struct nm_call *call)
     return result;
 }
 
-long nm_on_file_position(struct nm_call *call)
+long nm_on_file_position(struct nm_syscall *call)
 {
     nm_fd_place(call->args[0]);
     return nm_pass(call);
 }
 
-long nm_on_new_channel(struct nm_call *call)
+long nm_on_new_channel(struct nm_syscall *call)
 {
     nm_descriptors_flush();
     return nm_fd_opened(nm_pass(call), NM_FD_CHANNEL);
 }
 
-long nm_on_new_device(struct nm_call *call)
+long nm_on_new_device(struct nm_syscall *call)
 {
     nm_descriptors_flush();
     return nm_fd_opened(nm_pass(call), NM_FD_SOCKET);
 }
 
 /* pipe, pipe2 and socketpair. */
-long nm_on_new_pair(struct nm_call *call)
+long nm_on_new_pair(struct nm_syscall *call)
 {
     const int *ends = (const int *)call->args[call->number == SYS_socketpair ? 3 : 0];
     nm_descriptors_flush();

@@ -29,7 +29,7 @@ struct layout {
 };
 
 static struct layout *layout;
-static uintptr_t server_break, parked_break;
+static uintptr_t server_break, saved_break;
 static size_t change_count;
 static struct change changes[MAX_CHANGES];
 
@@ -100,10 +100,10 @@ void nm_mappings_let_fork_copy(void)
     }
 }
 
-bool nm_mappings_park(void)
+bool nm_mappings_save(void)
 {
     move_real_break(server_break);
-    parked_break = server_break;
+    saved_break = server_break;
     change_count = layout->count = 0;
     const char *text = nm_read_proc("self/maps");
     while (text && *text && layout->count < MAX_REGIONS)
@@ -166,7 +166,7 @@ struct overlap {
 };
 
 /* False when the call can go to the kernel as it is. */
-static bool find_overlap(const struct nm_call *call, struct overlap *out)
+static bool find_overlap(const struct nm_syscall *call, struct overlap *out)
 {
     out->start = (uintptr_t)call->args[0];
     out->end = nm_page_up(out->start + (size_t)call->args[1]);
@@ -225,12 +225,12 @@ static bool zero_in_place(const struct overlap *overlap)
 /* Calls */
 
 /* The real heap only grows, so that sessions after the first need no call and no page fault. */
-long nm_on_brk(struct nm_call *call)
+long nm_on_brk(struct nm_syscall *call)
 {
     uintptr_t wanted = (uintptr_t)call->args[0];
     if (wanted == 0)
         return (long)server_break;
-    if (wanted > parked_break + MAX_HEAP_GROWTH)
+    if (wanted > saved_break + MAX_HEAP_GROWTH)
         nm_session_spoil();
     if (!nm_session.can_rewind) {
         move_real_break(server_break);
@@ -250,7 +250,7 @@ long nm_on_brk(struct nm_call *call)
 
 /* A page that is read before it is written faults twice, which looks like a new dirty page. Where
  * those are slow to look for, a small mapping or the header of a large one is filled at once. */
-static long map(struct nm_call *call)
+static long map(struct nm_syscall *call)
 {
     enum { SMALL = 128 << 10, HEADER = 16 << 10, POPULATE_WRITE = 23 };
     long start = nm_pass(call), size = call->args[1];
@@ -260,7 +260,7 @@ static long map(struct nm_call *call)
     return start;
 }
 
-long nm_on_mmap(struct nm_call *call)
+long nm_on_mmap(struct nm_syscall *call)
 {
     int protection = (int)call->args[2], flags = (int)call->args[3];
     struct overlap overlap;
@@ -283,7 +283,7 @@ long nm_on_mmap(struct nm_call *call)
     return start;
 }
 
-long nm_on_munmap(struct nm_call *call)
+long nm_on_munmap(struct nm_syscall *call)
 {
     struct overlap overlap;
     if (!find_overlap(call, &overlap)) {
@@ -295,7 +295,7 @@ long nm_on_munmap(struct nm_call *call)
     return nm_sys(SYS_mprotect, overlap.start, overlap.end - overlap.start, PROT_NONE);
 }
 
-long nm_on_mprotect(struct nm_call *call)
+long nm_on_mprotect(struct nm_syscall *call)
 {
     struct overlap overlap;
     if (find_overlap(call, &overlap))
@@ -303,7 +303,7 @@ long nm_on_mprotect(struct nm_call *call)
     return nm_pass(call);
 }
 
-long nm_on_mremap(struct nm_call *call)
+long nm_on_mremap(struct nm_syscall *call)
 {
     struct overlap overlap;
     if (find_overlap(call, &overlap) || (call->args[3] & MREMAP_FIXED))
@@ -318,14 +318,14 @@ long nm_on_mremap(struct nm_call *call)
 }
 
 /* An ending thread drops the unused part of its stack, and never looks at it again. */
-static bool is_own_stack(const struct nm_call *call)
+static bool is_own_stack(const struct nm_syscall *call)
 {
     return (uintptr_t)call - (uintptr_t)(call->args[0] + call->args[1]) < (64 << 10) &&
            nm_current->tid != nm_session.pid;
 }
 
 /* Any other advice changes nothing that the server can see, or would change what a fork copies. */
-long nm_on_madvise(struct nm_call *call)
+long nm_on_madvise(struct nm_syscall *call)
 {
     if (call->args[2] != MADV_DONTNEED || is_own_stack(call))
         return 0;

@@ -1,6 +1,6 @@
-/* Puts dirty pages back. A runner shares every page with the parked process until it writes to it,
+/* Puts dirty pages back. A runner shares every page with the saved process until it writes to it,
  * and pagemap tells which pages are its alone. Those stay so, and are copied back after every
- * session, from originals that were read once from the parked process. While the kernel counts no
+ * session, from originals that were read once from the saved process. While the kernel counts no
  * new page fault there can be no new dirty page, and pagemap is not read. */
 #include "session.h"
 
@@ -57,7 +57,7 @@ struct runner {
 typedef bool visit_page(uintptr_t address, uint64_t entry);
 
 static struct runner *runner;
-static long parked_memory = -1;
+static long saved_memory = -1;
 static long *pagemap; /* kept, but not zeroed by a fork */
 static bool can_scan, is_vast;
 
@@ -95,12 +95,12 @@ static bool open_pagemap(void)
     return *pagemap >= 0;
 }
 
-bool nm_pages_park(void)
+bool nm_pages_save(void)
 {
-    if (parked_memory >= 0)
-        nm_sys(SYS_close, parked_memory);
-    parked_memory = nm_open_proc("self/mem");
-    if (parked_memory < 0 || !open_pagemap())
+    if (saved_memory >= 0)
+        nm_sys(SYS_close, saved_memory);
+    saved_memory = nm_open_proc("self/mem");
+    if (saved_memory < 0 || !open_pagemap())
         return false;
     uintptr_t page = (uintptr_t)pagemap;
     can_scan = scan(&page, page + NM_PAGE_SIZE) >= 0;
@@ -224,7 +224,7 @@ static bool read_originals(const uint8_t *first_new)
                runner->dirty[i + 1].original == first->original + size;
              i++)
             size += NM_PAGE_SIZE;
-        if (nm_sys(SYS_pread64, parked_memory, first->original, size, first->address) != (long)size)
+        if (nm_sys(SYS_pread64, saved_memory, first->original, size, first->address) != (long)size)
             return false;
     }
     return true;

@@ -115,7 +115,7 @@ long nm_await_kernel(long fd, short events, int message_flags)
     return nm_await(fd, events, false);
 }
 
-static long look_until(struct nm_call *call, nm_look *look, int64_t deadline)
+static long look_until(struct nm_syscall *call, nm_look *look, int64_t deadline)
 {
     bool was_polling = nm_current->empty_tries > 0;
     for (bool has_waited = false;; has_waited = true) {
@@ -140,7 +140,7 @@ static long look_until(struct nm_call *call, nm_look *look, int64_t deadline)
     }
 }
 
-long nm_poll_until(struct nm_call *call, nm_look *look, int64_t deadline, const uint64_t *mask)
+long nm_poll_until(struct nm_syscall *call, nm_look *look, int64_t deadline, const uint64_t *mask)
 {
     uint64_t blocked = nm_current->blocked_signals;
     if (mask)
@@ -159,13 +159,13 @@ int64_t nm_deadline_in_milliseconds(int milliseconds)
 
 /* poll and ppoll */
 
-static long look_for_poll(struct nm_call *call, unsigned *on, bool is_last)
+static long look_for_poll(struct nm_syscall *call, unsigned *on, bool is_last)
 {
     (void)is_last;
     return nm_poll_now((struct pollfd *)call->args[0], (unsigned)call->args[1], on);
 }
 
-long nm_on_poll(struct nm_call *call)
+long nm_on_poll(struct nm_syscall *call)
 {
     if (call->number == SYS_poll)
         return nm_poll_until(call, look_for_poll, nm_deadline_in_milliseconds((int)call->args[2]),
@@ -210,7 +210,7 @@ static bool is_selected(const struct pollfd *fd, size_t set)
     return (fd->events & select_sets[set].asked) && (fd->revents & select_sets[set].reported);
 }
 
-static long look_for_select(struct nm_call *call, unsigned *on, bool is_last)
+static long look_for_select(struct nm_syscall *call, unsigned *on, bool is_last)
 {
     static struct pollfd fds[MAX_POLLED];
     uint64_t *const sets[] = { (uint64_t *)call->args[1], (uint64_t *)call->args[2],
@@ -231,7 +231,7 @@ static long look_for_select(struct nm_call *call, unsigned *on, bool is_last)
     return ready;
 }
 
-long nm_on_select(struct nm_call *call)
+long nm_on_select(struct nm_syscall *call)
 {
     /* select's timeval is a timespec but for its unit. */
     long unit = call->number == SYS_select ? 1000 : 1;

@@ -9,13 +9,13 @@ struct ids {
     unsigned users[3], groups[3]; /* real, effective, saved */
 };
 
-static char parked_folder[PATH_MAX], folder_to_park[PATH_MAX];
-static long parked_umask;
-static struct ids parked_ids;
+static char saved_folder[PATH_MAX], folder_to_save[PATH_MAX];
+static long saved_umask;
+static struct ids saved_ids;
 static bool changed_folder;                          /* since the connection came */
-static bool left_folder, changed_umask, changed_ids; /* since parking */
+static bool left_folder, changed_umask, changed_ids; /* since saving */
 static uint32_t changed_limits;
-static struct rlimit parked_limits[RLIM_NLIMITS];
+static struct rlimit saved_limits[RLIM_NLIMITS];
 static uint64_t random_state;
 
 static struct ids read_ids(void)
@@ -26,39 +26,39 @@ static struct ids read_ids(void)
     return ids;
 }
 
-static bool has_parked_ids(void)
+static bool has_saved_ids(void)
 {
     struct ids ids = read_ids();
     for (size_t i = 0; i < NM_COUNT(ids.users); i++)
-        if (ids.users[i] != parked_ids.users[i] || ids.groups[i] != parked_ids.groups[i])
+        if (ids.users[i] != saved_ids.users[i] || ids.groups[i] != saved_ids.groups[i])
             return false;
     return true;
 }
 
 static bool undo_ids(void)
 {
-    if (has_parked_ids())
+    if (has_saved_ids())
         return true;
-    const unsigned *users = parked_ids.users, *groups = parked_ids.groups;
+    const unsigned *users = saved_ids.users, *groups = saved_ids.groups;
     nm_sys(SYS_setresuid, -1, 0, -1);
     nm_sys(SYS_setresgid, groups[0], groups[1], groups[2]);
     nm_sys(SYS_setresuid, users[0], users[1], users[2]);
-    return has_parked_ids();
+    return has_saved_ids();
 }
 
-/* By the time that the parked process runs, nearmiss may have removed the folder. */
-void nm_process_prepare_to_park(void)
+/* By the time that the saved process runs, nearmiss may have removed the folder. */
+void nm_process_prepare_to_save(void)
 {
-    if (nm_sys(SYS_getcwd, folder_to_park, sizeof folder_to_park) < 0)
-        folder_to_park[0] = '\0';
+    if (nm_sys(SYS_getcwd, folder_to_save, sizeof folder_to_save) < 0)
+        folder_to_save[0] = '\0';
 }
 
-void nm_process_park(void)
+void nm_process_save(void)
 {
-    memcpy(parked_folder, folder_to_park, sizeof parked_folder);
-    parked_umask = nm_sys(SYS_umask, 0);
-    nm_sys(SYS_umask, parked_umask);
-    parked_ids = read_ids();
+    memcpy(saved_folder, folder_to_save, sizeof saved_folder);
+    saved_umask = nm_sys(SYS_umask, 0);
+    nm_sys(SYS_umask, saved_umask);
+    saved_ids = read_ids();
     left_folder = changed_umask = changed_ids = false;
     changed_limits = 0;
 }
@@ -67,7 +67,7 @@ void nm_process_park(void)
 void nm_process_resume(void)
 {
     if (changed_folder)
-        nm_sys(SYS_chdir, parked_folder);
+        nm_sys(SYS_chdir, saved_folder);
 }
 
 bool nm_process_undo(void)
@@ -76,14 +76,14 @@ bool nm_process_undo(void)
         return false;
     for (unsigned resource = 0; changed_limits >> resource; resource++)
         if ((changed_limits >> resource & 1) &&
-            nm_sys(SYS_prlimit64, 0, resource, &parked_limits[resource], NULL) < 0)
+            nm_sys(SYS_prlimit64, 0, resource, &saved_limits[resource], NULL) < 0)
             return false;
     if (changed_umask)
-        nm_sys(SYS_umask, parked_umask);
-    return !left_folder || nm_sys(SYS_chdir, parked_folder) == 0;
+        nm_sys(SYS_umask, saved_umask);
+    return !left_folder || nm_sys(SYS_chdir, saved_folder) == 0;
 }
 
-long nm_on_chdir(struct nm_call *call)
+long nm_on_chdir(struct nm_syscall *call)
 {
     long result = nm_pass(call);
     if (result == 0)
@@ -91,14 +91,14 @@ long nm_on_chdir(struct nm_call *call)
     return result;
 }
 
-long nm_on_umask(struct nm_call *call)
+long nm_on_umask(struct nm_syscall *call)
 {
     changed_umask = true;
     return nm_pass(call);
 }
 
 /* setresuid and setresgid. */
-long nm_on_set_ids(struct nm_call *call)
+long nm_on_set_ids(struct nm_syscall *call)
 {
     bool is_only_effective = (int)call->args[0] == -1 && (int)call->args[2] == -1;
     changed_ids |= is_only_effective;
@@ -117,13 +117,13 @@ void nm_fill_random(uint8_t *bytes, size_t size)
     }
 }
 
-long nm_on_getrandom(struct nm_call *call)
+long nm_on_getrandom(struct nm_syscall *call)
 {
     nm_fill_random((uint8_t *)call->args[0], (size_t)call->args[1]);
     return call->args[1];
 }
 
-long nm_on_prctl(struct nm_call *call)
+long nm_on_prctl(struct nm_syscall *call)
 {
     switch ((int)call->args[0]) {
     case PR_SET_NAME:
@@ -151,12 +151,12 @@ long nm_on_prctl(struct nm_call *call)
     }
 }
 
-long nm_on_prlimit(struct nm_call *call)
+long nm_on_prlimit(struct nm_syscall *call)
 {
     unsigned resource = (unsigned)call->args[1];
     if (call->args[2] && resource < RLIM_NLIMITS && !(changed_limits >> resource & 1)) {
         changed_limits |= 1U << resource;
-        nm_sys(SYS_prlimit64, 0, resource, NULL, &parked_limits[resource]);
+        nm_sys(SYS_prlimit64, 0, resource, NULL, &saved_limits[resource]);
     }
     return nm_sys(SYS_prlimit64, 0, resource, call->args[2], call->args[3]);
 }

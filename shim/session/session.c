@@ -1,4 +1,4 @@
-/* Takes nearmiss's orders. A parked process holds a slot, and runs none of the server. It keeps one
+/* Takes nearmiss's orders. A saved process holds a slot, and runs none of the server. It keeps one
  * fork of itself, the runner, which runs session after session for as long as it can be rewound. */
 #include "descriptors.h"
 
@@ -10,10 +10,10 @@
 
 enum { STACK_SIZE = 64 << 10 };
 
-struct nm_session nm_session;
+struct nm_shim_session nm_session;
 
 static uint8_t *stack_top;
-static struct nm_slot *slot; /* NULL before the first snapshot */
+static struct nm_shared_slot *slot; /* NULL before the first snapshot */
 static uint32_t generation;
 
 static void ring(struct nm_bell *bell)
@@ -51,22 +51,22 @@ static void await_order(void)
     }
 }
 
-static void set_verdict(enum nm_verdict verdict)
+static void set_verdict(enum nm_session_status verdict)
 {
-    if (NM_PROGRESS->verdict == NM_VERDICT_OPEN)
+    if (NM_PROGRESS->verdict == NM_SESSION_OPEN)
         NM_PROGRESS->verdict = verdict;
 }
 
 static void set_reason(const char *reason)
 {
-    if (NM_PROGRESS->verdict != NM_VERDICT_OPEN)
+    if (NM_PROGRESS->verdict != NM_SESSION_OPEN)
         return;
     nm_shared->session.reason[0] = '\0';
     nm_append(nm_shared->session.reason, sizeof nm_shared->session.reason, reason);
-    set_verdict(NM_VERDICT_UNFAITHFUL);
+    set_verdict(NM_SESSION_UNFAITHFUL);
 }
 
-/* The parked process */
+/* The saved process */
 
 static void prepare_to_hold(uint32_t index)
 {
@@ -75,12 +75,12 @@ static void prepare_to_hold(uint32_t index)
     /* A change of user took /proc/self away from the process. */
     nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
     nm_stand_in_forget();
-    nm_descriptors_park();
-    nm_process_park();
-    nm_session.can_rewind = nm_shared->session.rewinds && nm_mappings_park() && nm_pages_park();
+    nm_descriptors_save();
+    nm_process_save();
+    nm_session.can_rewind = nm_shared->session.rewinds && nm_mappings_save() && nm_pages_save();
 }
 
-/* Returns in each runner. From its first fork on, the parked process must write to no memory that
+/* Returns in each runner. From its first fork on, the saved process must write to no memory that
  * is rewound: its pages are the originals. */
 static void hold(void)
 {
@@ -93,7 +93,7 @@ static void hold(void)
             return;
         }
         int status = 0;
-        /* Its other children hold slots that were parked from this one. */
+        /* Its other children hold slots that were saved from this one. */
         for (long ended = 0; runner > 0 && ended != runner && ended != -ECHILD;)
             ended = nm_sys(SYS_wait4, -1, &status, __WALL);
         if (slot->generation == generation && slot->busy) {
@@ -110,22 +110,22 @@ static void hold(void)
 
 /* The runner */
 
-static bool can_park(void)
+static bool can_save(void)
 {
     return !nm_has_children() && !nm_connection_is_closed() &&
            NM_PROGRESS->input.taken == NM_PROGRESS->input.size && !NM_PROGRESS->datagram_waits;
 }
 
 /* True in the new slot's runners. */
-static bool park(uint32_t index)
+static bool save(uint32_t index)
 {
-    if (!can_park())
+    if (!can_save())
         return false;
-    nm_descriptors_prepare_to_park();
-    nm_process_prepare_to_park();
+    nm_descriptors_prepare_to_save();
+    nm_process_prepare_to_save();
     if (nm_session.can_rewind && !nm_pages_find_dirty(true))
         nm_session_spoil();
-    struct nm_slot *target = &nm_shared->session.slots[index];
+    struct nm_shared_slot *target = &nm_shared->session.slots[index];
     uint32_t replacing = ++target->generation;
     ring(&target->bell);
     target->taken = target->bell.rings;
@@ -134,7 +134,7 @@ static bool park(uint32_t index)
     if (holder < 0)
         nm_session_give_up("no new process can be made");
     if (holder > 0)
-        nm_session_stop(NM_VERDICT_PARKED);
+        nm_session_stop(NM_SESSION_SAVED);
     prepare_to_hold(index);
     generation = replacing;
     hold();
@@ -152,7 +152,7 @@ static void take_step(const struct nm_order *order)
     if (order->kind == NM_ORDER_END || order->is_last || nm_connection_is_closed()) {
         nm_connection_hang_up();
         nm_settle();
-        nm_session_stop(NM_VERDICT_FINISHED);
+        nm_session_stop(NM_SESSION_FINISHED);
     }
 }
 
@@ -165,9 +165,9 @@ static _Noreturn void serve(void)
             nm_process_resume();
         }
         struct nm_order order = nm_shared->session.order;
-        if (order.kind != NM_ORDER_PARK)
+        if (order.kind != NM_ORDER_SAVE)
             take_step(&order);
-        else if (park(order.park_slot))
+        else if (save(order.save_slot))
             continue;
         answer();
     }
@@ -185,7 +185,7 @@ static _Noreturn void wind_up(void)
     }
     nm_children_kill();
     nm_set_key_rights(0); /* all, for pages under any key must be put back */
-    /* Even in a spoilt process: it shares pipes with the parked one, and holds ports. */
+    /* Even in a spoilt process: it shares pipes with the saved one, and holds ports. */
     bool is_undone =
         nm_descriptors_undo() && nm_session.can_rewind && nm_process_undo() && nm_mappings_undo();
     NM_PROGRESS->needs_fork = !is_undone;
@@ -202,7 +202,7 @@ static _Noreturn void go_to_wind_up(void)
     nm_start_on(stack_top, wind_up);
 }
 
-void nm_session_stop(enum nm_verdict verdict)
+void nm_session_stop(enum nm_session_status verdict)
 {
     nm_current = NULL;
     set_verdict(verdict);
@@ -214,7 +214,7 @@ void nm_session_give_up(const char *reason)
 {
     set_reason(reason);
     nm_session_spoil();
-    nm_session_stop(NM_VERDICT_UNFAITHFUL);
+    nm_session_stop(NM_SESSION_UNFAITHFUL);
 }
 
 void nm_session_spoil(void)
@@ -230,17 +230,17 @@ static _Noreturn void greet(void)
     nm_settle();
     if (nm_connection_is_closed())
         nm_session_give_up("it closes the connection at once, or hands it to another process");
-    if (!can_park())
+    if (!can_save())
         nm_session_give_up("it needs another process to serve the connection");
     nm_watch_for_spins(false);
     nm_descriptors_find_relatives();
-    nm_descriptors_prepare_to_park();
-    nm_process_prepare_to_park();
+    nm_descriptors_prepare_to_save();
+    nm_process_prepare_to_save();
     nm_mappings_let_fork_copy();
     prepare_to_hold(NM_START_SLOT);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
         set_reason("its memory cannot be rewound on this kernel");
-    set_verdict(NM_VERDICT_PARKED);
+    set_verdict(NM_SESSION_SAVED);
     answer();
     hold();
     serve();
@@ -248,7 +248,7 @@ static _Noreturn void greet(void)
 
 void nm_session_start(int fd)
 {
-    /* Nothing else may run in the parked processes, such as the server's idle timer. */
+    /* Nothing else may run in the saved processes, such as the server's idle timer. */
     uint64_t all = ~nm_signal_bit(SIGTRAP), blocked = 0;
     nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
     nm_shared->session.client_port = 0;

@@ -22,16 +22,16 @@ enum { NM_RESTART = -512 };
 /* session.c */
 
 /* A child of the server is a helper, unless it goes on to wait for the connection. */
-enum nm_role { NM_SERVING, NM_NEW_CHILD, NM_HELPER };
+enum nm_process_role { NM_SERVING, NM_NEW_CHILD, NM_HELPER };
 
-struct nm_session {
+struct nm_shim_session {
     bool is_running;
     bool can_rewind; /* false before the first snapshot, under the fork executor, or if spoilt */
-    enum nm_role role;
+    enum nm_process_role role;
     int pid, parent_pid; /* as the server knows them */
 };
 
-extern struct nm_session nm_session;
+extern struct nm_shim_session nm_session;
 
 #define NM_PROGRESS (&nm_shared->session.progress)
 
@@ -39,7 +39,7 @@ extern struct nm_session nm_session;
 void nm_session_start(int fd);
 
 /* These leave the server's code for good. The first verdict of a session stands. */
-_Noreturn void nm_session_stop(enum nm_verdict verdict);
+_Noreturn void nm_session_stop(enum nm_session_status verdict);
 _Noreturn void nm_session_give_up(const char *reason);
 
 /* Something has happened that only a new fork can undo. */
@@ -61,7 +61,7 @@ long nm_open_proc(const char *path);
 /* Makes the kernel send us the calls that nm_divert_libc does not catch. A fork forgets this. */
 bool nm_dispatch_calls(void);
 /* Lets the kernel carry out the call. */
-long nm_pass(struct nm_call *call);
+long nm_pass(struct nm_syscall *call);
 
 /* clock.c: nanoseconds since the session started */
 
@@ -83,13 +83,13 @@ int64_t nm_alarm_deadline(void);
 void nm_alarm_ring_if_due(void);
 void nm_alarm_cancel(void);
 
-long nm_on_clock_gettime(struct nm_call *call);
-long nm_on_nanosleep(struct nm_call *call);
-long nm_on_clock_nanosleep(struct nm_call *call);
-long nm_on_alarm(struct nm_call *call);
-long nm_on_setitimer(struct nm_call *call);
-long nm_on_getitimer(struct nm_call *call);
-long nm_on_timer_create(struct nm_call *call);
+long nm_on_clock_gettime(struct nm_syscall *call);
+long nm_on_nanosleep(struct nm_syscall *call);
+long nm_on_clock_nanosleep(struct nm_syscall *call);
+long nm_on_alarm(struct nm_syscall *call);
+long nm_on_setitimer(struct nm_syscall *call);
+long nm_on_getitimer(struct nm_syscall *call);
+long nm_on_timer_create(struct nm_syscall *call);
 
 /* threads.c */
 
@@ -123,9 +123,9 @@ struct nm_thread {
     uint32_t futex_bits;
     uint64_t blocked_signals, pending_signals;
 
-    void *saved_stack;    /* NULL until it first runs */
-    ucontext_t *adopted;  /* where it first runs, if it is older than the session */
-    struct nm_call *call; /* the one that it is in, or at first returns from */
+    void *saved_stack;       /* NULL until it first runs */
+    ucontext_t *adopted;     /* where it first runs, if it is older than the session */
+    struct nm_syscall *call; /* the one that it is in, or at first returns from */
     uintptr_t thread_pointer;
     uint32_t key_rights;
     uint32_t *clear_tid;
@@ -150,11 +150,11 @@ void nm_threads_run(void);
 enum nm_wake nm_wait(unsigned on, int64_t deadline);
 void nm_note_event(void);
 
-long nm_start_thread(struct nm_call *call);
-long nm_on_exit(struct nm_call *call);
-long nm_on_futex(struct nm_call *call);
-long nm_on_sched_yield(struct nm_call *call);
-long nm_on_set_tid_address(struct nm_call *call);
+long nm_start_thread(struct nm_syscall *call);
+long nm_on_exit(struct nm_syscall *call);
+long nm_on_futex(struct nm_syscall *call);
+long nm_on_sched_yield(struct nm_syscall *call);
+long nm_on_set_tid_address(struct nm_syscall *call);
 
 /* adoption.c */
 
@@ -184,14 +184,14 @@ void nm_signals_forget_pending(void);
 /* Gives the kernel the server's mask and ignored signals, for a new program to inherit. */
 void nm_signals_hand_over(void);
 
-long nm_on_sigaction(struct nm_call *call);
-long nm_on_sigprocmask(struct nm_call *call);
-long nm_on_sigpending(struct nm_call *call);
-long nm_on_sigsuspend(struct nm_call *call);
-long nm_on_sigtimedwait(struct nm_call *call);
-long nm_on_sigaltstack(struct nm_call *call);
-long nm_on_kill(struct nm_call *call);
-long nm_on_tgkill(struct nm_call *call);
+long nm_on_sigaction(struct nm_syscall *call);
+long nm_on_sigprocmask(struct nm_syscall *call);
+long nm_on_sigpending(struct nm_syscall *call);
+long nm_on_sigsuspend(struct nm_syscall *call);
+long nm_on_sigtimedwait(struct nm_syscall *call);
+long nm_on_sigaltstack(struct nm_syscall *call);
+long nm_on_kill(struct nm_syscall *call);
+long nm_on_tgkill(struct nm_syscall *call);
 
 /* faults.c, trace.c and spins.c */
 
@@ -207,11 +207,11 @@ void nm_faults_fit_context(ucontext_t *context);
 /* A fork forgets this. */
 void nm_watch_for_spins(bool watches);
 void nm_note_step(void);
-/* Before a stack is read or parked: it may be under watch for a spin. */
+/* Before a stack is read or saved: it may be under watch for a spin. */
 void nm_clear_return_traps(void);
 bool nm_is_signal_stack(uintptr_t address);
 /* Ends the session, with the calling thread's stack as the place. */
-_Noreturn void nm_fault_here(enum nm_verdict verdict, int signal);
+_Noreturn void nm_fault_here(enum nm_session_status verdict, int signal);
 
 /* children.c */
 
@@ -222,37 +222,37 @@ bool nm_has_running_child(void);
 bool nm_children_check(void);
 void nm_children_kill(void);
 /* In a new child that can go no further: its parent runs again, unless the child now serves. */
-void nm_child_take_role(enum nm_role role);
+void nm_child_take_role(enum nm_process_role role);
 
-long nm_on_clone(struct nm_call *call);
-long nm_on_fork(struct nm_call *call);
-long nm_on_exec(struct nm_call *call);
-long nm_on_wait(struct nm_call *call);
-long nm_on_exit_group(struct nm_call *call);
+long nm_on_clone(struct nm_syscall *call);
+long nm_on_fork(struct nm_syscall *call);
+long nm_on_exec(struct nm_syscall *call);
+long nm_on_wait(struct nm_syscall *call);
+long nm_on_exit_group(struct nm_syscall *call);
 
 /* process.c: working folder, umask, user ids and random numbers */
 
-void nm_process_prepare_to_park(void);
-void nm_process_park(void);
+void nm_process_prepare_to_save(void);
+void nm_process_save(void);
 void nm_process_resume(void);
 bool nm_process_undo(void);
 void nm_fill_random(uint8_t *bytes, size_t size);
 
-long nm_on_chdir(struct nm_call *call);
-long nm_on_umask(struct nm_call *call);
-long nm_on_set_ids(struct nm_call *call);
-long nm_on_getrandom(struct nm_call *call);
-long nm_on_prctl(struct nm_call *call);
-long nm_on_prlimit(struct nm_call *call);
+long nm_on_chdir(struct nm_syscall *call);
+long nm_on_umask(struct nm_syscall *call);
+long nm_on_set_ids(struct nm_syscall *call);
+long nm_on_getrandom(struct nm_syscall *call);
+long nm_on_prctl(struct nm_syscall *call);
+long nm_on_prlimit(struct nm_syscall *call);
 
 /* stand_in.c */
 
 void nm_stand_in_start(void);
-/* In a parked process, whose only thread is the one that was the stand-in. */
+/* In a saved process, whose only thread is the one that was the stand-in. */
 void nm_stand_in_forget(void);
 /* Returns only when there is none to end. Otherwise the old thread goes on, in `afterwards`. */
 void nm_stand_in_end(void (*afterwards)(void));
-long nm_on_privilege_change(struct nm_call *call);
+long nm_on_privilege_change(struct nm_syscall *call);
 
 /* mappings.c and pages.c */
 
@@ -266,20 +266,20 @@ void nm_mappings_start(void);
 /* Even memory that the server has kept from forks, or shares with them. */
 void nm_mappings_let_fork_copy(void);
 /* Records the address space, in a process that will run no more of the server. */
-bool nm_mappings_park(void);
+bool nm_mappings_save(void);
 size_t nm_mappings(const struct nm_region **out);
 bool nm_mappings_undo(void);
 
-long nm_on_brk(struct nm_call *call);
-long nm_on_mmap(struct nm_call *call);
-long nm_on_munmap(struct nm_call *call);
-long nm_on_mprotect(struct nm_call *call);
-long nm_on_mremap(struct nm_call *call);
-long nm_on_madvise(struct nm_call *call);
+long nm_on_brk(struct nm_syscall *call);
+long nm_on_mmap(struct nm_syscall *call);
+long nm_on_munmap(struct nm_syscall *call);
+long nm_on_mprotect(struct nm_syscall *call);
+long nm_on_mremap(struct nm_syscall *call);
+long nm_on_madvise(struct nm_syscall *call);
 
 void nm_pages_start(void);
-/* In the parked process, and then in each fork of it. False when it cannot be rewound. */
-bool nm_pages_park(void);
+/* In the saved process, and then in each fork of it. False when it cannot be rewound. */
+bool nm_pages_save(void);
 bool nm_pages_follow_fork(void);
 /* As under a sanitizer, where looking for dirty pages is slow. */
 bool nm_pages_are_vast(void);

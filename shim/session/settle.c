@@ -164,7 +164,7 @@ void nm_settle(void)
     unsigned skips = 0, naps = 0;
     for (;;) {
         nm_threads_run();
-        if (NM_PROGRESS->verdict != NM_VERDICT_OPEN && nm_session.role == NM_SERVING)
+        if (NM_PROGRESS->verdict != NM_SESSION_OPEN && nm_session.role == NM_SERVING)
             nm_session_stop(NM_PROGRESS->verdict);
         if (is_owed_answer()) {
             if (++naps > MAX_NAPS)

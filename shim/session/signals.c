@@ -30,7 +30,7 @@ void nm_signals_start(void)
 {
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
         nm_sys(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof pending);
-    /* Parked processes must be able to wait for their runners. */
+    /* Saved processes must be able to wait for their runners. */
     nm_sys(SYS_rt_sigaction, SIGCHLD, &(struct nm_action){ 0 }, NULL, sizeof pending);
 }
 
@@ -84,10 +84,10 @@ static int take_signal(uint64_t set, siginfo_t *info)
 static _Noreturn void die_of(int signal)
 {
     if (signal == SIGTRAP || signal == SIGSYS)
-        nm_fault_here(NM_VERDICT_SIGNAL, signal);
+        nm_fault_here(NM_SESSION_SIGNAL, signal);
     if (nm_session.role != NM_SERVING)
         nm_sys(SYS_kill, nm_sys(SYS_getpid), SIGKILL);
-    nm_session_stop(NM_VERDICT_FINISHED);
+    nm_session_stop(NM_SESSION_FINISHED);
 }
 
 bool nm_signals_deliver(void)
@@ -106,7 +106,7 @@ bool nm_signals_deliver(void)
         restarts &= (action.flags & SA_RESTART) != 0;
 
         uint64_t blocked = self->blocked_signals;
-        struct nm_call *call = self->call;
+        struct nm_syscall *call = self->call;
         self->blocked_signals |= action.mask;
         if (!(action.flags & SA_NODEFER))
             self->blocked_signals |= nm_signal_bit(signal);
@@ -131,7 +131,7 @@ void nm_signals_hand_over(void)
 
 /* Calls */
 
-long nm_on_sigaction(struct nm_call *call)
+long nm_on_sigaction(struct nm_syscall *call)
 {
     int signal = (int)call->args[0];
     const struct nm_action *action = (const struct nm_action *)call->args[1];
@@ -147,7 +147,7 @@ long nm_on_sigaction(struct nm_call *call)
     return 0;
 }
 
-long nm_on_sigprocmask(struct nm_call *call)
+long nm_on_sigprocmask(struct nm_syscall *call)
 {
     const uint64_t *set = (const uint64_t *)call->args[1];
     uint64_t old = nm_current->blocked_signals;
@@ -163,14 +163,14 @@ long nm_on_sigprocmask(struct nm_call *call)
     return 0;
 }
 
-long nm_on_sigpending(struct nm_call *call)
+long nm_on_sigpending(struct nm_syscall *call)
 {
     *(uint64_t *)call->args[0] = pending | nm_current->pending_signals;
     return 0;
 }
 
 /* pause too. */
-long nm_on_sigsuspend(struct nm_call *call)
+long nm_on_sigsuspend(struct nm_syscall *call)
 {
     uint64_t blocked = nm_current->blocked_signals;
     if (call->number == SYS_rt_sigsuspend)
@@ -182,7 +182,7 @@ long nm_on_sigsuspend(struct nm_call *call)
     return -EINTR;
 }
 
-long nm_on_sigtimedwait(struct nm_call *call)
+long nm_on_sigtimedwait(struct nm_syscall *call)
 {
     uint64_t set = *(const uint64_t *)call->args[0];
     int64_t deadline = nm_deadline_after((const struct timespec *)call->args[2]);
@@ -198,7 +198,7 @@ long nm_on_sigtimedwait(struct nm_call *call)
     }
 }
 
-long nm_on_sigaltstack(struct nm_call *call)
+long nm_on_sigaltstack(struct nm_syscall *call)
 {
     if (call->args[1])
         *(stack_t *)call->args[1] = (stack_t){ .ss_flags = SS_DISABLE };
@@ -212,13 +212,13 @@ static long send_to_self(struct nm_thread *thread, int signal)
     if (!is_signal(signal))
         return -EINVAL;
     if (nm_signal_bit(signal) & FAULTS)
-        nm_fault_here(NM_VERDICT_SIGNAL, signal);
+        nm_fault_here(NM_SESSION_SIGNAL, signal);
     nm_signal_raise(thread, signal);
     return 0;
 }
 
-/* Every other process in reach is parked, or is the server's parent, and must not be disturbed. */
-long nm_on_kill(struct nm_call *call)
+/* Every other process in reach is saved, or is the server's parent, and must not be disturbed. */
+long nm_on_kill(struct nm_syscall *call)
 {
     int pid = (int)call->args[0], signal = (int)call->args[1];
     if (pid == nm_session.pid || pid == 0)
@@ -227,7 +227,7 @@ long nm_on_kill(struct nm_call *call)
 }
 
 /* tkill too, which lacks the first argument. */
-long nm_on_tgkill(struct nm_call *call)
+long nm_on_tgkill(struct nm_syscall *call)
 {
     const long *args = call->args + (call->number == SYS_tgkill);
     struct nm_thread *thread = nm_thread_find((int)args[0]);

@@ -5,12 +5,12 @@
 
 enum { CONNECT_PATIENCE_IN_MILLISECONDS = 200 };
 
-static bool is_internet(const union nm_address *address)
+static bool is_internet(const union nm_socket_address *address)
 {
     return address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6;
 }
 
-uint16_t nm_address_port(const union nm_address *address)
+uint16_t nm_address_port(const union nm_socket_address *address)
 {
     return is_internet(address) ? __builtin_bswap16(address->v4.sin_port) : 0;
 }
@@ -20,15 +20,15 @@ static bool is_connection(const struct nm_fd *entry)
     return entry->kind == NM_FD_CONNECTION || entry->kind == NM_FD_SIDE;
 }
 
-static union nm_address own_address(long fd)
+static union nm_socket_address own_address(long fd)
 {
-    union nm_address address = { 0 };
+    union nm_socket_address address = { 0 };
     socklen_t size = sizeof address;
     nm_sys(SYS_getsockname, fd, &address, &size);
     return address;
 }
 
-long nm_on_socket(struct nm_call *call)
+long nm_on_socket(struct nm_syscall *call)
 {
     long fd = nm_on_new_device(call);
     if (fd >= 0)
@@ -36,7 +36,7 @@ long nm_on_socket(struct nm_call *call)
     return fd;
 }
 
-long nm_on_bind(struct nm_call *call)
+long nm_on_bind(struct nm_syscall *call)
 {
     long result = nm_pass(call);
     if (result == 0 && ((const struct sockaddr *)call->args[1])->sa_family == AF_UNIX)
@@ -44,11 +44,11 @@ long nm_on_bind(struct nm_call *call)
     return result;
 }
 
-/* A port that is only bound can be bound again, so the ports of parked sessions are in no way. */
-long nm_on_listen(struct nm_call *call)
+/* A port that is only bound can be bound again, so the ports of saved sessions are in no way. */
+long nm_on_listen(struct nm_syscall *call)
 {
     long fd = (int)call->args[0];
-    union nm_address address = own_address(fd);
+    union nm_socket_address address = own_address(fd);
     if (!is_internet(&address) || !nm_fd(fd)->is_stream)
         return nm_pass(call);
     if (nm_address_port(&address) == 0) {
@@ -65,7 +65,7 @@ long nm_on_listen(struct nm_call *call)
 }
 
 /* accept4 too. */
-long nm_on_accept(struct nm_call *call)
+long nm_on_accept(struct nm_syscall *call)
 {
     long fd = (int)call->args[0];
     struct nm_fd *entry = nm_fd(fd);
@@ -83,7 +83,7 @@ long nm_on_accept(struct nm_call *call)
 }
 
 /* The kernel would hold up every thread, perhaps for minutes. */
-static long connect_without_blocking(struct nm_call *call, long fd)
+static long connect_without_blocking(struct nm_syscall *call, long fd)
 {
     long flags = nm_sys(SYS_fcntl, fd, F_GETFL);
     if (flags & O_NONBLOCK)
@@ -110,11 +110,11 @@ static bool is_pretended_port(uint16_t port)
     return port == nm_connection_port();
 }
 
-long nm_on_connect(struct nm_call *call)
+long nm_on_connect(struct nm_syscall *call)
 {
     long fd = (int)call->args[0];
     struct nm_fd *entry = nm_fd(fd);
-    const union nm_address *address = (const union nm_address *)call->args[1];
+    const union nm_socket_address *address = (const union nm_socket_address *)call->args[1];
     if (is_connection(entry))
         return entry->kind == NM_FD_SIDE || entry->is_stream ? -EISCONN : 0;
     if ((socklen_t)call->args[2] < sizeof address->v4 || !is_internet(address))
@@ -132,20 +132,20 @@ long nm_on_connect(struct nm_call *call)
     return connect_without_blocking(call, fd);
 }
 
-long nm_on_shutdown(struct nm_call *call)
+long nm_on_shutdown(struct nm_syscall *call)
 {
     const struct nm_fd *entry = nm_fd(call->args[0]);
     if (is_connection(entry))
         nm_connection_shut(entry, (int)call->args[1]);
-    /* Other sessions share a parked socket. */
-    if (is_connection(entry) || entry->is_parked)
+    /* Other sessions share a saved socket. */
+    if (is_connection(entry) || entry->is_saved)
         return 0;
     nm_descriptors_stir();
     return nm_pass(call);
 }
 
 /* getsockname and getpeername. */
-long nm_on_socket_name(struct nm_call *call)
+long nm_on_socket_name(struct nm_syscall *call)
 {
     const struct nm_fd *entry = nm_fd(call->args[0]);
     if (!is_connection(entry))
@@ -155,9 +155,9 @@ long nm_on_socket_name(struct nm_call *call)
     return 0;
 }
 
-long nm_on_setsockopt(struct nm_call *call)
+long nm_on_setsockopt(struct nm_syscall *call)
 {
     const struct nm_fd *entry = nm_fd(call->args[0]);
-    bool is_shared = entry->is_parked && entry->kind != NM_FD_FILE;
+    bool is_shared = entry->is_saved && entry->kind != NM_FD_FILE;
     return is_connection(entry) || is_shared ? 0 : nm_pass(call);
 }

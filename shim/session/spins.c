@@ -97,7 +97,7 @@ static void judge_loop(void)
             return;
         session->spin_sites[session->spin_site_count++ % NM_MAX_SPIN_SITES] = function;
     }
-    nm_report_fault(NM_VERDICT_SPIN, 0, functions, count);
+    nm_report_fault(NM_SESSION_SPIN, 0, functions, count);
 }
 
 void nm_on_tick(int signal, siginfo_t *info, void *context)

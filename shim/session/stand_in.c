@@ -39,7 +39,7 @@ static void await_stand_in(void)
     stand_in->afterwards();
 }
 
-long nm_on_privilege_change(struct nm_call *call)
+long nm_on_privilege_change(struct nm_syscall *call)
 {
     if (nm_session.can_rewind && !stand_in->tid) {
         uint64_t all = UINT64_MAX;

@@ -4,13 +4,13 @@
 #include <sys/syscall.h>
 
 #define RED_ZONE 128
-#define CALL_SIZE (15 * 8 + RED_ZONE) /* of struct nm_call */
+#define CALL_SIZE (15 * 8 + RED_ZONE) /* of struct nm_syscall */
 #define VECTOR_AREA 520               /* what fxsave fills, and padding to align it */
 
     .text
 
 /* Jumped to in place of a syscall instruction. rcx holds the address after that instruction, for
- * unwinders, and r11 where to go on. The pushes build a struct nm_call. */
+ * unwinders, and r11 where to go on. The pushes build a struct nm_syscall. */
 FUNCTION nm_call_entry
     .cfi_def_cfa %rsp, 0
     .cfi_register %rip, %rcx

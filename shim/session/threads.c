@@ -63,7 +63,7 @@ static _Noreturn void run_for_first_time(void)
 {
     if (nm_current->adopted)
         nm_resume_context(nm_current->adopted);
-    struct nm_call *call = nm_current->call;
+    struct nm_syscall *call = nm_current->call;
     nm_current->call = NULL;
     nm_call_return(call, 0);
 }
@@ -116,7 +116,7 @@ enum nm_wake nm_wait(unsigned on, int64_t deadline)
     give_way();
     self->is_blocked = false;
     if (self->is_deadlocked)
-        nm_fault_here(NM_VERDICT_DEADLOCK, 0);
+        nm_fault_here(NM_SESSION_DEADLOCK, 0);
     if (self->is_woken)
         return NM_WOKEN;
     if (nm_signal_is_due(self))
@@ -124,7 +124,7 @@ enum nm_wake nm_wait(unsigned on, int64_t deadline)
     return deadline <= nm_now ? NM_TIMED_OUT : NM_WOKEN;
 }
 
-long nm_on_sched_yield(struct nm_call *call)
+long nm_on_sched_yield(struct nm_syscall *call)
 {
     (void)call;
     give_way();
@@ -172,7 +172,7 @@ static bool is_mutex(const uint32_t *futex, int value)
     return nm_thread_find(owner) || (owner >= FIRST_TID && owner < next_tid);
 }
 
-long nm_on_futex(struct nm_call *call)
+long nm_on_futex(struct nm_syscall *call)
 {
     const uint32_t *futex = (const uint32_t *)call->args[0];
     const struct timespec *time = (const struct timespec *)call->args[3];
@@ -201,7 +201,7 @@ long nm_on_futex(struct nm_call *call)
 
 /* Birth and death */
 
-long nm_start_thread(struct nm_call *call)
+long nm_start_thread(struct nm_syscall *call)
 {
     long flags = call->args[0];
     struct nm_thread *thread = nm_thread_add(next_tid++);
@@ -222,13 +222,13 @@ long nm_start_thread(struct nm_call *call)
     return thread->tid;
 }
 
-long nm_on_set_tid_address(struct nm_call *call)
+long nm_on_set_tid_address(struct nm_syscall *call)
 {
     nm_current->clear_tid = (uint32_t *)call->args[0];
     return nm_current->tid;
 }
 
-long nm_on_exit(struct nm_call *call)
+long nm_on_exit(struct nm_syscall *call)
 {
     if (nm_current->clear_tid) {
         *nm_current->clear_tid = 0;

@@ -96,10 +96,11 @@ void nm_trace_cut_short(void)
     __builtin_longjmp(tracer->way_out, 1);
 }
 
-void nm_report_fault(enum nm_verdict verdict, int signal, const uintptr_t *places, size_t count)
+void nm_report_fault(enum nm_session_status verdict, int signal, const uintptr_t *places,
+                     size_t count)
 {
-    struct nm_progress *progress = NM_PROGRESS;
-    if (progress->verdict == NM_VERDICT_OPEN) {
+    struct nm_shared_progress *progress = NM_PROGRESS;
+    if (progress->verdict == NM_SESSION_OPEN) {
         progress->signal = signal;
         progress->frame_count = (uint32_t)NM_MIN(count, NM_MAX_FAULT_FRAMES);
         memcpy(nm_shared->session.frames, places, progress->frame_count * sizeof *places);
@@ -109,7 +110,7 @@ void nm_report_fault(enum nm_verdict verdict, int signal, const uintptr_t *place
     nm_session_stop(verdict);
 }
 
-void nm_fault_here(enum nm_verdict verdict, int signal)
+void nm_fault_here(enum nm_session_status verdict, int signal)
 {
     nm_clear_return_traps();
     const struct nm_trace *trace = nm_trace_stack(0);

@@ -22,7 +22,7 @@ bool nm_is_tracing(void);
 /* On a wrecked stack the unwinder faults. What it had found by then stands. */
 _Noreturn void nm_trace_cut_short(void);
 
-_Noreturn void nm_report_fault(enum nm_verdict verdict, int signal, const uintptr_t *places,
+_Noreturn void nm_report_fault(enum nm_session_status verdict, int signal, const uintptr_t *places,
                                size_t count);
 
 /* spins.c */

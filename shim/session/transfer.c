@@ -11,7 +11,7 @@ struct transfer {
     struct iovec own_part;
 };
 
-static void describe(struct transfer *transfer, const struct nm_call *call)
+static void describe(struct transfer *transfer, const struct nm_syscall *call)
 {
     const long *args = call->args;
     transfer->fd = (int)args[0];
@@ -63,7 +63,7 @@ static long wait_for_whole(const struct transfer *transfer, const struct nm_fd *
     return 0;
 }
 
-static long read_connection(const struct nm_call *call, struct transfer *transfer)
+static long read_connection(const struct nm_syscall *call, struct transfer *transfer)
 {
     struct nm_fd *entry = nm_fd(transfer->fd);
     enum nm_fd_kind kind = entry->kind;
@@ -90,7 +90,7 @@ static long read_random(const struct msghdr *message)
     return (long)total_size(message);
 }
 
-static long read_kernel(struct nm_call *call, const struct transfer *transfer)
+static long read_kernel(struct nm_syscall *call, const struct transfer *transfer)
 {
     long refusal = nm_await_kernel(transfer->fd, POLLIN, transfer->flags);
     if (refusal)
@@ -106,7 +106,7 @@ static long read_kernel(struct nm_call *call, const struct transfer *transfer)
 }
 
 /* read, readv, recvfrom and recvmsg. */
-long nm_on_read(struct nm_call *call)
+long nm_on_read(struct nm_syscall *call)
 {
     struct transfer transfer;
     describe(&transfer, call);
@@ -154,7 +154,7 @@ static long write_to_relative(const struct transfer *transfer)
     return (long)total_size(transfer->message);
 }
 
-static long write_kernel(struct nm_call *call, const struct transfer *transfer)
+static long write_kernel(struct nm_syscall *call, const struct transfer *transfer)
 {
     struct nm_fd *entry = nm_fd(transfer->fd);
     if (nm_connection_is_client(transfer->message->msg_name, transfer->message->msg_namelen)) {
@@ -173,7 +173,7 @@ static long write_kernel(struct nm_call *call, const struct transfer *transfer)
 }
 
 /* write, writev, sendto and sendmsg. */
-long nm_on_write(struct nm_call *call)
+long nm_on_write(struct nm_syscall *call)
 {
     struct transfer transfer;
     describe(&transfer, call);
@@ -200,12 +200,12 @@ long nm_on_write(struct nm_call *call)
 }
 
 /* recvmmsg and sendmmsg, as a run of single calls of which only the first may wait. */
-long nm_on_many_messages(struct nm_call *call)
+long nm_on_many_messages(struct nm_syscall *call)
 {
     struct mmsghdr *messages = (struct mmsghdr *)call->args[1];
     bool receives = call->number == SYS_recvmmsg;
-    struct nm_call single = { .number = receives ? SYS_recvmsg : SYS_sendmsg,
-                              .args = { call->args[0], 0, call->args[3] & ~MSG_WAITFORONE } };
+    struct nm_syscall single = { .number = receives ? SYS_recvmsg : SYS_sendmsg,
+                                 .args = { call->args[0], 0, call->args[3] & ~MSG_WAITFORONE } };
     long done = 0;
     for (; done < (unsigned)call->args[2]; done++) {
         single.args[1] = (long)&messages[done].msg_hdr;
@@ -218,7 +218,7 @@ long nm_on_many_messages(struct nm_call *call)
     return done;
 }
 
-long nm_on_sendfile(struct nm_call *call)
+long nm_on_sendfile(struct nm_syscall *call)
 {
     static uint8_t bytes[4 * NM_PAGE_SIZE];
     long from = (int)call->args[1];
@@ -231,7 +231,7 @@ long nm_on_sendfile(struct nm_call *call)
                            : nm_sys(SYS_read, from, bytes, part);
         if (size > 0)
             size = nm_on_write(
-                &(struct nm_call){ SYS_write, .args = { call->args[0], (long)bytes, size } });
+                &(struct nm_syscall){ SYS_write, .args = { call->args[0], (long)bytes, size } });
         if (size <= 0)
             return done ? (long)done : size;
         done += (size_t)size;

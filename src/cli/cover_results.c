@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cover/source.h"
+#include "cover/meter/source.h"
 
 #include <stdio.h>
 

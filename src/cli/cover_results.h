@@ -3,7 +3,7 @@
 #define NM_CLI_COVER_RESULTS_H
 
 #include "base/json.h"
-#include "cover/meter.h"
+#include "cover/meter/meter.h"
 
 /* The figures so far, over all binaries. The caller releases the object. */
 json_t *nm_cover_totals_json(const struct nm_meter *meter);

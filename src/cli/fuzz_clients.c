@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/in_flight.h"
+#include "engine/campaign/in_flight.h"
 #include "formats/playback.h"
 
 enum { DEFAULT_SECONDS = 30, DEFAULT_RUNS = 32, DEFAULT_RUNS_SECONDS = 3, MOST_RUNS = 10000 };
@@ -105,7 +105,7 @@ enum nm_status nm_clients_add_mutants(const struct nm_clients *clients, const st
             break;
         NM_TRY(nm_mutate_in_flight(campaign, config, &client->first_run, &rng, args->arena, err));
     }
-    nm_note("a message was mutated on its way in %zu of %zu more runs of the client",
+    nm_note("a message was mutated on its prefix %zu of %zu more runs of the client",
             campaign->mutants.count, done);
     return NM_OK;
 }

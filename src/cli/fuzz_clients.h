@@ -3,8 +3,8 @@
 #define NM_CLI_FUZZ_CLIENTS_H
 
 #include "cli/args.h"
-#include "engine/campaign.h"
-#include "target/client.h"
+#include "engine/campaign/campaign.h"
+#include "proxy/client.h"
 
 struct nm_client {
     struct nm_client_config config;

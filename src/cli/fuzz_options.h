@@ -3,7 +3,7 @@
 #define NM_CLI_FUZZ_OPTIONS_H
 
 #include "cli/args.h"
-#include "engine/campaign.h"
+#include "engine/campaign/campaign.h"
 
 extern const struct nm_option nm_campaign_options[], nm_method_options[];
 

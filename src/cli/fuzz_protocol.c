@@ -4,7 +4,7 @@
 #include "cli/fuzz_clients.h"
 #include "cli/inputs.h"
 #include "cli/protocol_options.h"
-#include "engine/relearn.h"
+#include "engine/campaign/relearn.h"
 
 struct seed_reader {
     struct nm_arena *arena;

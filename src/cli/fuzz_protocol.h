@@ -3,7 +3,7 @@
 #define NM_CLI_FUZZ_PROTOCOL_H
 
 #include "cli/args.h"
-#include "engine/campaign.h"
+#include "engine/campaign/campaign.h"
 #include "protocol/compile.h"
 
 /* `store` is the campaign being continued, or NULL. Sets the campaign's protocol and seeds; the

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "cli/input_files.h"
 #include "formats/aflnet.h"
+#include "formats/capture/selection.h"
 #include "formats/playback.h"
-#include "formats/selection.h"
 #include "learn/text_framing.h"
 #include "message/case_file.h"
 

@@ -4,8 +4,8 @@
 #define NM_CLI_RECORDED_H
 
 #include "cli/command.h"
+#include "executor/target.h"
 #include "store/store.h"
-#include "target/target.h"
 
 void nm_record_options(const struct nm_args *args, struct nm_settings *settings);
 

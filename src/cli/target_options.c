@@ -1,8 +1,8 @@
 #include "cli/target_options.h"
 
 #include "base/log.h"
-#include "target/connect.h"
-#include "target/forward.h"
+#include "executor/remote/connect.h"
+#include "sandbox/forward.h"
 
 const struct nm_option nm_target_options[] = {
     { "port", 0, "N", "the server's port; needed only when it listens on several" },

@@ -4,7 +4,7 @@
 #define NM_CLI_TARGET_OPTIONS_H
 
 #include "cli/args.h"
-#include "target/target.h"
+#include "executor/target.h"
 
 /* --connect, --port, --share, --forward, --no-sandbox, --restart, --rate, --cover-library. */
 extern const struct nm_option nm_target_options[];

@@ -12,7 +12,7 @@ static enum nm_status play(struct nm_fuzzer *fuzzer, struct nm_player **player,
                            const struct nm_case *test, struct nm_run *run, struct nm_error *err)
 {
     if (fuzzer->main.executor == NM_EXECUTOR_CONNECT)
-        return nm_lane_play(&fuzzer->main, test, NULL, run, err);
+        return nm_instance_play(&fuzzer->main, test, NULL, run, err);
     struct nm_player_config config = fuzzer->server;
     config.target.coverage = NULL;
     config.target.executor = NM_EXECUTOR_REUSE;
@@ -71,7 +71,7 @@ enum nm_status nm_audit_sample(struct nm_fuzzer *fuzzer, struct nm_error *err)
         if (nm_clock_seconds() - start < RESTARTING_SECONDS) {
             nm_player_close(player);
             player = NULL;
-        } else if (fuzzer->seat->stop) {
+        } else if (fuzzer->member->stop) {
             break;
         }
         status = audit_one(fuzzer, &player, err);

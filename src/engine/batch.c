@@ -1,4 +1,4 @@
-/* The loop's body: choose a place, then mutate and run many tests that share its way in. */
+/* The loop's body: choose a place, then mutate and run many tests that share its prefix. */
 #include "engine/fuzzer.h"
 
 enum {
@@ -18,7 +18,7 @@ struct batch {
 };
 
 /* What follows the mutated message mostly repeats what was seen, so it is mostly left out. */
-static size_t way_on_length(struct nm_fuzzer *fuzzer)
+static size_t suffix_length(struct nm_fuzzer *fuzzer)
 {
     static const size_t lengths[] = {
         0, 0, 0, 1, 1, 2, NM_MAX_MUTATED_STEPS, NM_MAX_MUTATED_STEPS
@@ -32,7 +32,7 @@ static struct nm_mutation start_mutation(const struct batch *batch)
 {
     struct nm_fuzzer *fuzzer = batch->fuzzer;
     size_t step = batch->place.step;
-    size_t end = step + 1 + way_on_length(fuzzer);
+    size_t end = step + 1 + suffix_length(fuzzer);
     size_t count = NM_MIN(batch->original->steps.count, end);
     nm_arena_reset(&fuzzer->scratch);
     struct nm_mutation mutation = {
@@ -97,7 +97,7 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     struct nm_fuzzer *fuzzer = batch->fuzzer;
     struct nm_trial trial = {
         .test = &mutation->test,
-        .way_in = batch->place.step,
+        .prefix = batch->place.step,
         .focus = mutation->focus,
         .gives_up = nm_fuzzer_has(fuzzer, NM_PART_STACKING) && !nm_rng_one_in(&fuzzer->rng, 4),
         .on_shared_server = batch->on_shared_server,
@@ -156,10 +156,10 @@ enum nm_status nm_run_batch(struct nm_fuzzer *fuzzer, struct nm_error *err)
         NM_TRY(nm_run_comparisons(fuzzer, batch.place, err));
     share_out_strategies(&batch);
 
-    /* A batch pays for parking its way in. With nothing to park, more variety is free. */
-    bool parks = fuzzer->main.executor <= NM_EXECUTOR_FORK && !batch.on_shared_server;
+    /* A batch pays for saving its prefix. With nothing to save, more variety is free. */
+    bool saves = fuzzer->main.executor <= NM_EXECUTOR_FORK && !batch.on_shared_server;
     size_t most =
-        parks ? NM_MIN(FIRST_TESTS + fuzzer->stats.tests / TESTS_TO_GROW, MOST_TESTS) : LEAST_TESTS;
+        saves ? NM_MIN(FIRST_TESTS + fuzzer->stats.tests / TESTS_TO_GROW, MOST_TESTS) : LEAST_TESTS;
     uint64_t cost_limit = fuzzer->cost + BATCH_COST;
     if (fuzzer->filter != NULL)
         nm_filter_begin_batch(fuzzer->filter);

@@ -81,7 +81,7 @@ static enum nm_status collect(struct nm_fuzzer *fuzzer, const struct nm_case *te
     struct nm_run run;
     NM_TRY(nm_player_prepare(fuzzer->main.player, test, step, err));
     nm_target_watch(target, NULL, 0);
-    NM_TRY(nm_execute_chore(fuzzer, test, &(struct nm_play_options){ .way_in = step }, &run, err));
+    NM_TRY(nm_execute_chore(fuzzer, test, &(struct nm_play_options){ .prefix = step }, &run, err));
     const struct nm_comparison *comparisons;
     size_t count = nm_target_comparisons(target, &comparisons);
     /* The message before it too: a user's name, say, is looked up when the password comes. */

@@ -1,4 +1,4 @@
-/* Cases made to be wrong in exactly one way. Workers share a fixed list out by their seats. */
+/* Cases made to be wrong in exactly one way. Workers share a fixed list out by their members. */
 #include "engine/fuzzer.h"
 
 #include "rules/witness.h"
@@ -7,7 +7,7 @@ enum { WITNESSES_A_RULE = 6, DRAWS_A_BATCH = 8, BATCH_COST = 20000 };
 
 static bool is_ours(const struct nm_fuzzer *fuzzer, size_t index)
 {
-    return index % fuzzer->campaign->workers == fuzzer->seat->index;
+    return index % fuzzer->campaign->workers == fuzzer->member->index;
 }
 
 static enum nm_status run_witness(struct nm_fuzzer *fuzzer, const struct nm_witness *witness,
@@ -64,7 +64,7 @@ enum nm_status nm_run_suite(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     const struct nm_suite *suite = fuzzer->campaign->suite;
     fuzzer->stats.suite_total = nm_suite_size(suite);
-    uint64_t done_before = fuzzer->seat->tests; /* by a worker that died in this seat */
+    uint64_t done_before = fuzzer->member->tests; /* by a worker that died in this member */
     for (size_t i = 0; i < nm_suite_size(suite) && !nm_fuzzer_is_done(fuzzer); i++) {
         if (!is_ours(fuzzer, i) || i / fuzzer->campaign->workers < done_before)
             continue;

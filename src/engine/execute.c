@@ -118,7 +118,7 @@ static size_t learn_transitions(struct nm_fuzzer *fuzzer, const struct nm_trial 
 {
     const struct nm_run *run = &result->run;
     struct nm_machine *machine = &fuzzer->schedule->machine;
-    size_t first = NM_MIN(trial->way_in, run->turn_count), novel = NM_NOT_FOUND;
+    size_t first = NM_MIN(trial->prefix, run->turn_count), novel = NM_NOT_FOUND;
     uint32_t state = state_after(fuzzer, run, first);
     if (first == 0)
         machine->states.items[state].hits++;
@@ -202,7 +202,7 @@ enum nm_status nm_execute_chore(struct nm_fuzzer *fuzzer, const struct nm_case *
                                 const struct nm_play_options *options, struct nm_run *run,
                                 struct nm_error *err)
 {
-    NM_TRY(nm_lane_play(&fuzzer->main, test, options, run, err));
+    NM_TRY(nm_instance_play(&fuzzer->main, test, options, run, err));
     fuzzer->cost += run->result.cost;
     if (run->result.new_feature_count > 0 && is_sound(run))
         queue(fuzzer, (struct nm_novelty){ *test, SIZE_MAX, NM_MERIT_CODE }, run);
@@ -212,7 +212,7 @@ enum nm_status nm_execute_chore(struct nm_fuzzer *fuzzer, const struct nm_case *
 static enum nm_status rerun(void *context, const struct nm_case *test, struct nm_run *run,
                             struct nm_error *err)
 {
-    struct nm_play_options options = { .way_in = test->steps.count - 1, .once = true };
+    struct nm_play_options options = { .prefix = test->steps.count - 1, .once = true };
     return nm_execute_chore(context, test, &options, run, err);
 }
 
@@ -224,7 +224,7 @@ static bool is_baseline(const struct nm_trial *trial, const struct nm_symptom *s
 }
 
 /* All that triage needs is copied out first, since the run ends when another begins. */
-static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_lane *lane,
+static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_instance *instance,
                                     const struct nm_trial *trial, const struct nm_run *run,
                                     const struct nm_symptom *symptom, struct nm_arena *arena)
 {
@@ -232,13 +232,14 @@ static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_la
     sent.steps.count = NM_MIN(sent.steps.count, NM_MAX(run->turn_count, 1));
     *test = nm_case_copy(arena, &sent);
     struct nm_suspect suspect = { test, symptom->kind, symptom->signature,
-                                  nm_lane_history(lane, run, arena), .context = fuzzer };
+                                  nm_instance_history(instance, run, arena), .context = fuzzer };
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
-    if (lane == &fuzzer->main && lane->executor != NM_EXECUTOR_CONNECT && test->steps.count > 0)
+    if (instance == &fuzzer->main && instance->executor != NM_EXECUTOR_CONNECT &&
+        test->steps.count > 0)
         suspect.rerun = rerun;
-    if (lane->ring != NULL &&
+    if (instance->ring != NULL &&
         (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
-         (symptom->kind == NM_HANG && lane->executor == NM_EXECUTOR_CONNECT))) {
+         (symptom->kind == NM_HANG && instance->executor == NM_EXECUTOR_CONNECT))) {
         struct nm_finding *finding = NM_NEW(arena, struct nm_finding, 1);
         *finding = nm_finding_of(run, symptom, arena);
         suspect.as_seen = finding;
@@ -247,7 +248,7 @@ static struct nm_suspect suspect_of(struct nm_fuzzer *fuzzer, const struct nm_la
     return suspect;
 }
 
-static enum nm_status examine(struct nm_fuzzer *fuzzer, const struct nm_lane *lane,
+static enum nm_status examine(struct nm_fuzzer *fuzzer, const struct nm_instance *instance,
                               const struct nm_trial *trial, struct nm_trial_result *result,
                               struct nm_error *err)
 {
@@ -256,13 +257,13 @@ static enum nm_status examine(struct nm_fuzzer *fuzzer, const struct nm_lane *la
     struct nm_suspect suspects[NM_MAX_SYMPTOMS];
     struct nm_arena arenas[NM_MAX_SYMPTOMS] = { 0 };
     size_t count = 0;
-    for (size_t i = 0; i < symptoms.count && !fuzzer->seat->stop; i++) {
+    for (size_t i = 0; i < symptoms.count && !fuzzer->member->stop; i++) {
         const struct nm_symptom *symptom = &symptoms.items[i];
         if (is_baseline(trial, symptom)) {
             nm_triage_excuse(&fuzzer->triage, symptom);
         } else if (nm_triage_wants(&fuzzer->triage, symptom)) {
             suspects[count] =
-                suspect_of(fuzzer, lane, trial, &result->run, symptom, &arenas[count]);
+                suspect_of(fuzzer, instance, trial, &result->run, symptom, &arenas[count]);
             count++;
         }
     }
@@ -278,50 +279,50 @@ static enum nm_status examine(struct nm_fuzzer *fuzzer, const struct nm_lane *la
 }
 
 /* NULL where there is none. It is started afresh often enough for its whole history to be known. */
-static struct nm_lane *shared_lane(struct nm_fuzzer *fuzzer)
+static struct nm_instance *shared_instance(struct nm_fuzzer *fuzzer)
 {
-    struct nm_lane *lane = &fuzzer->shared;
+    struct nm_instance *instance = &fuzzer->shared;
     if (fuzzer->main.executor > NM_EXECUTOR_FORK || fuzzer->shared_failed)
         return NULL;
-    if (lane->player == NULL || lane->sessions >= NM_LANE_MEMORY) {
+    if (instance->player == NULL || instance->sessions >= NM_INSTANCE_MEMORY) {
         struct nm_error err;
-        if (lane->player != NULL && fuzzer->server.times_cost)
+        if (instance->player != NULL && fuzzer->server.times_cost)
             fuzzer->chore_costs[NM_CHORE_SHARED_STATE] += (uint64_t)(fuzzer->start_seconds * 1e6);
         fuzzer->shared_failed =
-            nm_lane_open(lane, fuzzer->server, NM_EXECUTOR_REUSE, &err) != NM_OK;
+            nm_instance_open(instance, fuzzer->server, NM_EXECUTOR_REUSE, &err) != NM_OK;
         if (fuzzer->shared_failed) {
             nm_fuzzer_warn(fuzzer, "no second server can run beside the first: %s", err.text);
             return NULL;
         }
     }
-    return lane;
+    return instance;
 }
 
 static enum nm_status play(struct nm_fuzzer *fuzzer, const struct nm_trial *trial,
-                           struct nm_lane **lane, struct nm_trial_result *result,
+                           struct nm_instance **instance, struct nm_trial_result *result,
                            struct nm_error *err)
 {
-    struct nm_play_options options = { .way_in = trial->way_in,
+    struct nm_play_options options = { .prefix = trial->prefix,
                                        .give_up_after = trial->gives_up ? trial->focus + 1 : 0,
                                        .spares_captives = true };
-    if (trial->way_in == 0) {
-        /* No other case is known to start like it, but it may start like one that is parked. */
-        options.way_in = trial->is_valid ? trial->test->steps.count - 1 : trial->focus;
+    if (trial->prefix == 0) {
+        /* No other case is known to start like it, but it may start like one that is saved. */
+        options.prefix = trial->is_valid ? trial->test->steps.count - 1 : trial->focus;
         options.once = true;
     }
     struct nm_run *run = &result->run;
-    *lane = trial->on_shared_server ? shared_lane(fuzzer) : NULL;
-    if (*lane == NULL) {
-        *lane = &fuzzer->main;
-        NM_TRY(nm_lane_play(*lane, trial->test, &options, run, err));
+    *instance = trial->on_shared_server ? shared_instance(fuzzer) : NULL;
+    if (*instance == NULL) {
+        *instance = &fuzzer->main;
+        NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));
         result->cost += run->result.cost;
-        if (run->result.outcome != NM_OUTCOME_UNFAITHFUL || shared_lane(fuzzer) == NULL)
+        if (run->result.outcome != NM_OUTCOME_UNFAITHFUL || shared_instance(fuzzer) == NULL)
             return NM_OK;
         if (run->result.new_feature_count > 0)
             queue(fuzzer, (struct nm_novelty){ *trial->test, trial->focus, NM_MERIT_CODE }, run);
-        *lane = &fuzzer->shared;
+        *instance = &fuzzer->shared;
     }
-    NM_TRY(nm_lane_play(*lane, trial->test, &options, run, err));
+    NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));
     result->cost += run->result.cost;
     return NM_OK;
 }
@@ -333,8 +334,8 @@ enum nm_status nm_execute(struct nm_fuzzer *fuzzer, const struct nm_trial *trial
         nm_fuzzer_start_clock(fuzzer);
     *result = (struct nm_trial_result){ .message = (uint32_t)fuzzer->protocol->unknown->index,
                                         .invalid = true };
-    struct nm_lane *lane;
-    NM_TRY(play(fuzzer, trial, &lane, result, err));
+    struct nm_instance *instance;
+    NM_TRY(play(fuzzer, trial, &instance, result, err));
     result->outcome = result->run.result.outcome;
     result->cost = NM_MAX(result->cost, 1);
     fuzzer->cost += result->cost;
@@ -343,10 +344,10 @@ enum nm_status nm_execute(struct nm_fuzzer *fuzzer, const struct nm_trial *trial
     bool was_held_back = result->run.withheld && result->run.turn_count <= trial->focus;
     if (trial->source != NULL && !was_held_back) {
         fuzzer->stats.tests++;
-        fuzzer->seat->tests++;
+        fuzzer->member->tests++;
         fuzzer->stats.invalid += result->invalid;
         nm_yield_record(trial->source, result->cost, result->gain);
         trial->source->kept += result->gain > 0;
     }
-    return examine(fuzzer, lane, trial, result, err);
+    return examine(fuzzer, instance, trial, result, err);
 }

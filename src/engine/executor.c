@@ -31,7 +31,7 @@ struct contest {
     struct nm_player_config server;
     struct probe probes[MOST_PROBES];
     size_t count;
-    struct nm_lane reference;
+    struct nm_instance reference;
     struct nm_buffer reason;
     struct nm_arena arena;
 };
@@ -53,7 +53,7 @@ static void make_probes(struct contest *contest)
             if (!nm_compose_message(
                     composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
                 continue;
-            nm_compose_way_on(composer);
+            nm_compose_suffix(composer);
             test = nm_case_clone(&contest->arena, &composer->test);
         }
         if (test.steps.count == 0)
@@ -67,20 +67,20 @@ static void make_probes(struct contest *contest)
     }
 }
 
-static enum nm_status play(struct nm_lane *lane, const struct probe *probe, bool traces,
+static enum nm_status play(struct nm_instance *instance, const struct probe *probe, bool traces,
                            struct nm_run *run, struct nm_error *err)
 {
-    size_t way_in = probe->test.steps.count / 2;
-    NM_TRY(nm_player_prepare(lane->player, &probe->test, way_in, err));
+    size_t prefix = probe->test.steps.count / 2;
+    NM_TRY(nm_player_prepare(instance->player, &probe->test, prefix, err));
     if (traces)
-        nm_target_trace(nm_player_target(lane->player));
-    return nm_lane_play(lane, &probe->test, &(struct nm_play_options){ .way_in = way_in }, run,
-                        err);
+        nm_target_trace(nm_player_target(instance->player));
+    return nm_instance_play(instance, &probe->test, &(struct nm_play_options){ .prefix = prefix },
+                            run, err);
 }
 
 static enum nm_status take_reference(struct contest *contest, double *rate, struct nm_error *err)
 {
-    NM_TRY(nm_lane_open(&contest->reference, contest->server, NM_EXECUTOR_RESTART, err));
+    NM_TRY(nm_instance_open(&contest->reference, contest->server, NM_EXECUTOR_RESTART, err));
     double start = nm_clock_seconds();
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
@@ -97,15 +97,15 @@ static enum nm_status take_reference(struct contest *contest, double *rate, stru
     return NM_OK;
 }
 
-/* Sets *objection, in the arena, unless the lane agrees with the reference. */
-static enum nm_status compare(struct contest *contest, struct nm_lane *lane, const char **objection,
-                              struct nm_error *err)
+/* Sets *objection, in the arena, unless the instance agrees with the reference. */
+static enum nm_status compare(struct contest *contest, struct nm_instance *instance,
+                              const char **objection, struct nm_error *err)
 {
     size_t differing = 0, unfaithful = 0, features = 0, shared = 0;
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
-        NM_TRY(play(lane, probe, i < TRACED_PROBES, &run, err));
+        NM_TRY(play(instance, probe, i < TRACED_PROBES, &run, err));
         if (run.result.outcome == NM_OUTCOME_UNFAITHFUL) {
             unfaithful++;
             continue;
@@ -121,7 +121,7 @@ static enum nm_status compare(struct contest *contest, struct nm_lane *lane, con
     }
     bool by_blocks = nm_coverage_source(contest->server.target.coverage) == NM_COVERAGE_BREAKPOINTS;
     /* A running server keeps state by design, and the alternative is far slower. */
-    size_t tolerated = lane->executor == NM_EXECUTOR_REUSE ? contest->count / 4 : 0;
+    size_t tolerated = instance->executor == NM_EXECUTOR_REUSE ? contest->count / 4 : 0;
     struct nm_arena *arena = &contest->arena;
     if (differing > tolerated)
         *objection =
@@ -134,8 +134,8 @@ static enum nm_status compare(struct contest *contest, struct nm_lane *lane, con
 }
 
 /* Each case several times running, as in a batch. The best round counts: noise only slows. */
-static enum nm_status time_lane(struct contest *contest, struct nm_lane *lane, double *rate,
-                                struct nm_error *err)
+static enum nm_status time_instance(struct contest *contest, struct nm_instance *instance,
+                                    double *rate, struct nm_error *err)
 {
     double seconds = 0;
     size_t count = NM_MIN(contest->count, LEAST_PROBES);
@@ -144,7 +144,7 @@ static enum nm_status time_lane(struct contest *contest, struct nm_lane *lane, d
         for (size_t round = 0; round < TIMED_ROUNDS; round++) {
             struct nm_run run;
             double start = nm_clock_seconds();
-            NM_TRY(play(lane, &contest->probes[i], false, &run, err));
+            NM_TRY(play(instance, &contest->probes[i], false, &run, err));
             double taken = nm_clock_seconds() - start;
             best = round == 0 ? taken : NM_MIN(best, taken);
         }
@@ -157,16 +157,16 @@ static enum nm_status time_lane(struct contest *contest, struct nm_lane *lane, d
 /* Gives 0 for an executor that is ruled out. */
 static double audition(struct contest *contest, enum nm_executor_kind executor)
 {
-    struct nm_lane lane = { 0 };
+    struct nm_instance instance = { 0 };
     struct nm_error err;
     const char *objection = NULL;
     double rate = 0;
-    enum nm_status status = nm_lane_open(&lane, contest->server, executor, &err);
+    enum nm_status status = nm_instance_open(&instance, contest->server, executor, &err);
     if (status == NM_OK)
-        status = compare(contest, &lane, &objection, &err);
+        status = compare(contest, &instance, &objection, &err);
     if (status == NM_OK && objection == NULL)
-        status = time_lane(contest, &lane, &rate, &err);
-    nm_lane_close(&lane);
+        status = time_instance(contest, &instance, &rate, &err);
+    nm_instance_close(&instance);
     if (status != NM_OK)
         objection =
             nm_arena_format(&contest->arena, "%.*s", (int)strcspn(err.text, "\n"), err.text);
@@ -187,10 +187,10 @@ static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kin
     *winner = NM_EXECUTOR_RESTART;
     for (enum nm_executor_kind next = NM_EXECUTOR_SNAPSHOT; next < NM_EXECUTOR_RESTART; next++) {
         /* A snapshot forks when it must, so a fork is never the faster of the two. */
-        if (contest->count == 0 || contest->fuzzer->seat->stop || best >= unbeatable_rate ||
+        if (contest->count == 0 || contest->fuzzer->member->stop || best >= unbeatable_rate ||
             (next == NM_EXECUTOR_FORK && *winner == NM_EXECUTOR_SNAPSHOT))
             continue;
-        /* Parked sessions are apart from each other, which is worth some speed. */
+        /* Saved sessions are apart from each other, which is worth some speed. */
         double rate = audition(contest, next);
         if (rate > 2 * best) {
             best = rate;
@@ -211,7 +211,7 @@ enum nm_status nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err
         contest.server.target.coverage = nm_coverage_new();
         enum nm_status status = hold_contest(&contest, &executor, err);
         fuzzer->executor_reason = nm_arena_text(&fuzzer->arena, nm_buffer_span(&contest.reason));
-        nm_lane_close(&contest.reference);
+        nm_instance_close(&contest.reference);
         nm_coverage_free(contest.server.target.coverage);
         for (size_t i = 0; i < MOST_PROBES; i++)
             nm_map_free(&contest.probes[i].features);
@@ -220,7 +220,7 @@ enum nm_status nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err
         NM_TRY(status);
     }
     double start = nm_clock_seconds();
-    NM_TRY(nm_lane_open(&fuzzer->main, fuzzer->server, executor, err));
+    NM_TRY(nm_instance_open(&fuzzer->main, fuzzer->server, executor, err));
     fuzzer->start_seconds = nm_clock_seconds() - start;
     return NM_OK;
 }
@@ -234,5 +234,5 @@ enum nm_status nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *
         &fuzzer->arena, "most audits of %s disagreed with restart", nm_executor_name(from));
     nm_fuzzer_warn(fuzzer, "%s; going on with %s", fuzzer->executor_reason,
                    nm_executor_name(from + 1));
-    return nm_lane_open(&fuzzer->main, fuzzer->server, from + 1, err);
+    return nm_instance_open(&fuzzer->main, fuzzer->server, from + 1, err);
 }

@@ -22,7 +22,7 @@ void nm_fuzzer_warn(struct nm_fuzzer *fuzzer, const char *format, ...)
     va_end(args);
     NM_ARENA_PUSH(&fuzzer->arena, fuzzer->stats.warnings,
                   nm_arena_text(&fuzzer->arena, nm_span_of_text(text)));
-    if (fuzzer->seat->index == 0)
+    if (fuzzer->member->index == 0)
         nm_warn("%s", text);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/cores.h"
+#include "engine/campaign/cores.h"
 #include "plan/test_file.h"
 
 enum {
@@ -53,22 +53,22 @@ void nm_fuzzer_start_clock(struct nm_fuzzer *fuzzer)
 {
     if (fuzzer->began == 0)
         fuzzer->began = nm_clock_seconds();
-    if (fuzzer->seat->began == 0)
-        fuzzer->seat->began = fuzzer->began;
+    if (fuzzer->member->began == 0)
+        fuzzer->member->began = fuzzer->began;
 }
 
 bool nm_fuzzer_is_done(const struct nm_fuzzer *fuzzer)
 {
     const struct nm_campaign *campaign = fuzzer->campaign;
-    const struct nm_seat *seat = fuzzer->seat;
-    if (seat->stop)
+    const struct nm_pool_member *member = fuzzer->member;
+    if (member->stop)
         return true;
-    if (seat->began == 0)
+    if (member->began == 0)
         return false;
     uint64_t own_tests =
-        (campaign->tests + campaign->workers - 1 - seat->index) / campaign->workers;
-    return (campaign->tests > 0 && seat->tests >= own_tests) ||
-           (campaign->seconds > 0 && nm_clock_seconds() - seat->began >= campaign->seconds);
+        (campaign->tests + campaign->workers - 1 - member->index) / campaign->workers;
+    return (campaign->tests > 0 && member->tests >= own_tests) ||
+           (campaign->seconds > 0 && nm_clock_seconds() - member->began >= campaign->seconds);
 }
 
 static void load_blobs(struct nm_fuzzer *fuzzer)
@@ -170,8 +170,8 @@ static void prepare_choices(struct nm_fuzzer *fuzzer)
 }
 
 /* Not where two servers could disturb each other, nor where --tests asks for a run that repeats:
- * the moment of a ruling would then decide what is tested. */
-static bool can_confirm_aside(const struct nm_campaign *campaign)
+ * the moment of a confirmation would then decide what is tested. */
+static bool can_confirm_in_background(const struct nm_campaign *campaign)
 {
     const struct nm_target_config *target = &campaign->server.target;
     return campaign->tests == 0 && target->executor != NM_EXECUTOR_CONNECT && !target->no_sandbox &&
@@ -181,7 +181,7 @@ static bool can_confirm_aside(const struct nm_campaign *campaign)
 static void prepare(struct nm_fuzzer *fuzzer)
 {
     const struct nm_campaign *campaign = fuzzer->campaign;
-    uint64_t seed = nm_mix(nm_mix(campaign->seed, fuzzer->seat->index), fuzzer->seat->deaths);
+    uint64_t seed = nm_mix(nm_mix(campaign->seed, fuzzer->member->index), fuzzer->member->deaths);
     /* Or a campaign resumed or joined with the same --rng would run the same tests again. */
     if (campaign->joined || !nm_store_is_new(campaign->store))
         seed = nm_span_hash(nm_span_of_text(nm_worker_name(fuzzer->worker)), seed);
@@ -192,11 +192,12 @@ static void prepare(struct nm_fuzzer *fuzzer)
     fuzzer->server.seed = nm_rng_next(&fuzzer->rng);
     fuzzer->server.times_cost = campaign->tests == 0;
     fuzzer->server.messages = &fuzzer->stats.messages;
-    fuzzer->server.target.stop = &fuzzer->seat->stop;
+    fuzzer->server.target.stop = &fuzzer->member->stop;
     fuzzer->server.target.coverage = nm_coverage_new();
-    fuzzer->triage = (struct nm_triage){ .server = fuzzer->server,
-                                         .worker = fuzzer->worker,
-                                         .works_aside = can_confirm_aside(campaign) };
+    fuzzer->triage =
+        (struct nm_triage){ .server = fuzzer->server,
+                            .worker = fuzzer->worker,
+                            .confirms_in_background = can_confirm_in_background(campaign) };
     nm_svcov_init(&fuzzer->svcov, fuzzer->protocol);
     fuzzer->svcov.landed_only = true;
     prepare_choices(fuzzer);
@@ -205,8 +206,8 @@ static void prepare(struct nm_fuzzer *fuzzer)
 
 static void release(struct nm_fuzzer *fuzzer)
 {
-    nm_lane_close(&fuzzer->main);
-    nm_lane_close(&fuzzer->shared);
+    nm_instance_close(&fuzzer->main);
+    nm_instance_close(&fuzzer->shared);
     nm_coverage_free(fuzzer->server.target.coverage);
     nm_triage_free(&fuzzer->triage);
     nm_svcov_free(&fuzzer->svcov);
@@ -266,7 +267,7 @@ static enum nm_status loop(struct nm_fuzzer *fuzzer, struct nm_error *err)
 static enum nm_status fuzz(struct nm_fuzzer *fuzzer, struct nm_error *err)
 {
     NM_TRY(nm_executor_choose(fuzzer, err));
-    if (fuzzer->seat->index == 0 && fuzzer->seat->deaths == 0)
+    if (fuzzer->member->index == 0 && fuzzer->member->deaths == 0)
         nm_note("executor: %s (%s)", nm_executor_name(fuzzer->main.executor),
                 fuzzer->executor_reason);
     NM_TRY(nm_run_valid_sessions(fuzzer, err));
@@ -295,12 +296,12 @@ static enum nm_status wrap_up(struct nm_fuzzer *fuzzer, bool failed, struct nm_e
     return status;
 }
 
-enum nm_status nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_seat *seat,
+enum nm_status nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_pool_member *member,
                              struct nm_error *err)
 {
-    struct nm_fuzzer fuzzer = { campaign, campaign->server.protocol, seat };
+    struct nm_fuzzer fuzzer = { campaign, campaign->server.protocol, member };
     NM_TRY(nm_worker_open(campaign->store, &fuzzer.worker, err));
-    if (!nm_core_claim() && seat->index + 1 == campaign->workers && campaign->workers > 1)
+    if (!nm_core_claim() && member->index + 1 == campaign->workers && campaign->workers > 1)
         nm_warn("there are more workers than free cores");
     prepare(&fuzzer);
 
@@ -308,7 +309,7 @@ enum nm_status nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_seat 
     struct nm_error ending;
     enum nm_status ended = wrap_up(&fuzzer, status != NM_OK, status == NM_OK ? err : &ending);
     /* Whoever stopped us may have signalled the server too. */
-    if (status == NM_BAD_SERVER && seat->stop)
+    if (status == NM_BAD_SERVER && member->stop)
         status = NM_OK;
     release(&fuzzer);
     return status != NM_OK ? status : ended;

@@ -12,10 +12,10 @@
 #ifndef NM_ENGINE_FUZZER_H
 #define NM_ENGINE_FUZZER_H
 
-#include "cover/modules.h"
-#include "engine/campaign.h"
-#include "engine/crew.h"
-#include "engine/lane.h"
+#include "cover/map/modules.h"
+#include "engine/campaign/campaign.h"
+#include "engine/campaign/pool.h"
+#include "engine/instance.h"
 #include "rules/svcov.h"
 #include "rules/valid.h"
 #include "triage/triage.h"
@@ -56,15 +56,15 @@ struct nm_state_visit {
 struct nm_fuzzer {
     const struct nm_campaign *campaign;
     const struct nm_protocol *protocol;
-    struct nm_seat *seat;
+    struct nm_pool_member *member;
     struct nm_worker *worker;
     struct nm_rng rng;
     struct nm_arena arena;   /* for as long as the worker */
     struct nm_arena scratch; /* for one test */
 
     struct nm_player_config server;
-    struct nm_lane main;
-    struct nm_lane shared; /* one running server: for what `main` cannot run, or would hide */
+    struct nm_instance main;
+    struct nm_instance shared; /* one running server: for what `main` cannot run, or would hide */
     const char *executor_reason;
     bool shared_failed;
 
@@ -105,7 +105,7 @@ struct nm_fuzzer {
 /* One case to run. */
 struct nm_trial {
     const struct nm_case *test;
-    size_t way_in, focus;
+    size_t prefix, focus;
     bool gives_up; /* ends after the focus if that is rejected */
     bool is_valid;
     bool on_shared_server;
@@ -125,7 +125,7 @@ struct nm_trial_result {
 #define NM_STAGE_RESULT NM_MUST_USE enum nm_status
 
 /* fuzzer.c */
-NM_STAGE_RESULT nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_seat *seat,
+NM_STAGE_RESULT nm_fuzzer_run(const struct nm_campaign *campaign, struct nm_pool_member *member,
                               struct nm_error *err);
 bool nm_fuzzer_is_done(const struct nm_fuzzer *fuzzer);
 bool nm_fuzzer_has(const struct nm_fuzzer *fuzzer, unsigned part);

@@ -8,11 +8,11 @@ enum { MOST_TRIM_TRIALS = 12, WORTH_SHORTENING = 48 };
 
 /* Takes the smaller case if it still reaches all the features that made the novelty new. */
 static enum nm_status try_smaller(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty,
-                                  struct nm_case smaller, size_t way_in, bool *taken,
+                                  struct nm_case smaller, size_t prefix, bool *taken,
                                   struct nm_error *err)
 {
     struct nm_run run;
-    struct nm_play_options options = { .way_in = way_in, .once = true };
+    struct nm_play_options options = { .prefix = prefix, .once = true };
     nm_target_watch(nm_player_target(fuzzer->main.player), novelty->features.items,
                     novelty->features.count);
     NM_TRY(nm_execute_chore(fuzzer, &smaller, &options, &run, err));
@@ -21,7 +21,7 @@ static enum nm_status try_smaller(struct nm_fuzzer *fuzzer, struct nm_novelty *n
              run.result.feature_count >= novelty->features.count;
     if (*taken) {
         novelty->test = smaller;
-        novelty->focus -= way_in < novelty->focus;
+        novelty->focus -= prefix < novelty->focus;
         nm_novelty_observe(fuzzer, novelty, &run);
     }
     return NM_OK;
@@ -115,7 +115,7 @@ static enum nm_status store(struct nm_fuzzer *fuzzer, struct nm_novelty *novelty
     return nm_worker_keep(fuzzer->worker, &kept, err);
 }
 
-/* A lasting copy. Most steps are a way in that other cases have too, so equal ones share a tree. */
+/* A lasting copy. Most steps are a prefix that other cases have too, so equal ones share a tree. */
 static struct nm_case share_trees(struct nm_fuzzer *fuzzer, const struct nm_case *test)
 {
     struct nm_arena *arena = &fuzzer->schedule->corpus.arena;
@@ -150,7 +150,7 @@ static void add_to_corpus(struct nm_fuzzer *fuzzer, const struct nm_novelty *nov
 }
 
 /* A server that a client can make exit has no finding to show, but its maintainer wants to know. A
- * parked session ends alike whether or not the server would go on, so a running one is asked. */
+ * saved session ends alike whether or not the server would go on, so a running one is asked. */
 static enum nm_status warn_of_exit(struct nm_fuzzer *fuzzer, const struct nm_novelty *novelty,
                                    struct nm_error *err)
 {
@@ -249,7 +249,7 @@ static enum nm_status run_import(struct nm_fuzzer *fuzzer, struct nm_novelty imp
 {
     if (import.merit != NM_MERIT_NONE) {
         struct nm_run run;
-        struct nm_play_options options = { .way_in = import.focus, .once = true };
+        struct nm_play_options options = { .prefix = import.focus, .once = true };
         NM_TRY(nm_execute_chore(fuzzer, &import.test, &options, &run, err));
         nm_novelty_observe(fuzzer, &import, &run);
         add_to_corpus(fuzzer, &import, true);

@@ -13,7 +13,7 @@ enum {
     NM_PART_LEVELS = (1 << NM_LEVEL_COUNT) - 1,
     NM_PART_RULES = 1 << NM_LEVEL_COUNT,       /* directed cases for each rule */
     NM_PART_COMPARISONS = NM_PART_RULES << 1,  /* words that the server compares or holds */
-    NM_PART_STACKING = NM_PART_RULES << 2,     /* several mutations a test, and a short way on */
+    NM_PART_STACKING = NM_PART_RULES << 2,     /* several mutations a test, and a short suffix */
     NM_PART_TRIMMING = NM_PART_RULES << 3,     /* of the cases kept */
     NM_PART_YIELD = NM_PART_RULES << 4,        /* strategies are chosen by what they bring */
     NM_PART_SHARED_STATE = NM_PART_RULES << 5, /* a few tests share one running server */

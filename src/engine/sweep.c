@@ -115,7 +115,7 @@ static size_t claim_field(struct nm_fuzzer *fuzzer, struct nm_place place)
             node->type->kind == NM_CHOICE && node->first ? node->first : node;
         uint64_t key = nm_mix(salt, named->type->id);
         if (rounds[fuzzer->sweep_round].takes(node) && nm_map_add(&fuzzer->tried, key) &&
-            key % fuzzer->campaign->workers == fuzzer->seat->index)
+            key % fuzzer->campaign->workers == fuzzer->member->index)
             return field;
     }
     return NM_NOT_FOUND;

@@ -151,7 +151,7 @@ static enum nm_status run_composed(struct survey *survey, struct nm_error *err)
                 !nm_compose_message(composer, &protocol->messages[i]))
                 continue;
             nm_compose_wander(composer, round == 2 ? 3 : 0);
-            nm_compose_way_on(composer);
+            nm_compose_suffix(composer);
             NM_TRY(run_valid(survey, &composer->test, NM_NO_STATE, NULL, err));
         }
         cost_limit = NM_MIN(cost_limit, fuzzer->cost + VARIED_COST);
@@ -189,7 +189,7 @@ static enum nm_status conclude(const struct survey *survey, struct nm_error *err
         return nm_fail(err, NM_BAD_INPUT,
                        "no valid session can be made from the messages that "
                        "may be sent; see --only and --skip");
-    bool harmed = fuzzer->triage.findings.count + fuzzer->triage.dockets.count > 0;
+    bool harmed = fuzzer->triage.findings.count + fuzzer->triage.pending.count > 0;
     if (fuzzer->schedule->corpus.entries.count == 0 ||
         (survey->answered == 0 && !harmed && protocol->replies.framing != NM_FRAMING_CHUNKS))
         return nm_fail(err, NM_BAD_SERVER,

@@ -29,7 +29,7 @@ static double predicted_sum(const struct nm_trainer *trainer, const struct nm_co
 
 static struct nm_policy forecast(const struct nm_trainer *trainer, size_t cut)
 {
-    const struct nm_trial *trial = &trainer->chosen_trial;
+    const struct nm_filter_trial *trial = &trainer->chosen_trial;
     double passed = predicted_sum(trainer, &trial->tests[cut], false);
     double condemned = predicted_sum(trainer, &trial->tests[cut], true);
     double passed_cost = predicted_sum(trainer, &trial->costs[cut], false);

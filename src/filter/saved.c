@@ -82,7 +82,7 @@ static void transfer_ring(struct stream *stream, struct nm_sample_ring *ring, bo
 static void transfer_chosen(struct stream *stream, struct nm_trainer *trainer)
 {
     struct nm_qrnn *chosen = &trainer->chosen;
-    struct nm_trial *trial = &trainer->chosen_trial;
+    struct nm_filter_trial *trial = &trainer->chosen_trial;
     chosen->hidden = (unsigned)transfer_number(stream, chosen->hidden, 1, NM_QRNN_LEAST_HIDDEN,
                                                NM_QRNN_MOST_HIDDEN);
     nm_qrnn_each_weight(&chosen->weights, chosen->hidden, transfer_weight, stream);

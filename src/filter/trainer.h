@@ -21,7 +21,7 @@ static inline float nm_cut_odds(size_t cut)
 }
 
 /* What a network did on the held-out samples. */
-struct nm_trial {
+struct nm_filter_trial {
     struct nm_confusion tests[NM_CUTS];
     struct nm_confusion costs[NM_CUTS]; /* the same cells, as sums of the tests' costs */
     double predicting[2];               /* the cost of predicting each class's samples */
@@ -35,11 +35,11 @@ struct nm_trainer {
 
     /* The last round's winner, frozen as it was scored. Its hidden size is 0 before that. */
     struct nm_qrnn chosen;
-    struct nm_trial chosen_trial;
+    struct nm_filter_trial chosen_trial;
 
     /* The round under way. */
     size_t entrant, steps, scored;
-    struct nm_trial trials[NM_HIDDEN_SIZES];
+    struct nm_filter_trial trials[NM_HIDDEN_SIZES];
 };
 
 /* The trainer must be all zeroes. */

@@ -26,7 +26,7 @@ static void send_case(struct nm_session *session, const struct nm_case *test,
     nm_session_reset(session, 0);
     for (size_t i = 0; i < test->steps.count; i++) {
         bool last = i + 1 == test->steps.count;
-        struct nm_wire wire = nm_session_send(session, &test->steps.items[i], last);
+        struct nm_encoded wire = nm_session_send(session, &test->steps.items[i], last);
         if (recording != NULL && !wire.held)
             nm_recording_add(recording, arena, NM_FROM_CLIENT, wire.bytes);
     }

@@ -8,7 +8,7 @@ static bool is_value_in_text(const struct nm_part *part)
                                   part->role == NM_ROLE_COUNTER);
 }
 
-static bool same_place(const struct nm_token *a, const struct nm_token *b)
+static bool same_place(const struct nm_learned_token *a, const struct nm_learned_token *b)
 {
     return nm_span_equal(a->before, b->before) && a->offset == b->offset && a->size == b->size;
 }

@@ -1,4 +1,4 @@
-/* The ways in which a binary message spells a number. */
+/* The prefixes which a binary message spells a number. */
 #ifndef NM_LEARN_NUMBER_H
 #define NM_LEARN_NUMBER_H
 

@@ -33,7 +33,7 @@ struct nm_part {
     struct nm_span label;              /* the word that names it, in text */
     const struct nm_number_form *form; /* of a binary number, or of a string's size */
     int uncounted;                     /* of a length: see nm_length_prefix */
-    const struct nm_token *token;
+    const struct nm_learned_token *token;
     const char *checksum; /* its derivation */
     bool is_mark;         /* a pass found it: a message's layout must keep it */
 };

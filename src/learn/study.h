@@ -44,7 +44,7 @@ struct nm_exchanges {
 };
 
 /* Where a token lies in a reply: between two marks in text, or else at an offset. */
-struct nm_token {
+struct nm_learned_token {
     const struct nm_exchange *source;
     bool in_text;
     struct nm_span before, after;

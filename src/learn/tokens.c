@@ -92,14 +92,15 @@ static size_t end_of_look_ahead(const struct search *search)
     return NM_MIN(search->dialogue->exchanges.count, search->source + 1 + LOOK_AHEAD);
 }
 
-static void mark_uses(struct search *search, const struct nm_token *token, struct nm_span value)
+static void mark_uses(struct search *search, const struct nm_learned_token *token,
+                      struct nm_span value)
 {
     struct nm_arena *arena = &search->study->arena;
     bool in_text = nm_study_is_text(search->study, NM_FROM_CLIENT);
     search->offers++;
     if (is_echo(search, value, in_text))
         return;
-    struct nm_token *kept = NULL;
+    struct nm_learned_token *kept = NULL;
     for (size_t i = search->source + 1; i < search->dialogue->exchanges.count; i++) {
         if (kept == NULL && i == end_of_look_ahead(search))
             return;
@@ -108,7 +109,7 @@ static void mark_uses(struct search *search, const struct nm_token *token, struc
         if (at == NM_NOT_FOUND)
             continue;
         if (kept == NULL) {
-            kept = NM_NEW(arena, struct nm_token, 1);
+            kept = NM_NEW(arena, struct nm_learned_token, 1);
             *kept = *token;
         }
         nm_mark(&search->dialogue->exchanges.items[i].marks, arena,
@@ -118,7 +119,7 @@ static void mark_uses(struct search *search, const struct nm_token *token, struc
 }
 
 /* As a description's between() would. */
-static struct nm_span between(struct nm_span text, const struct nm_token *token)
+static struct nm_span between(struct nm_span text, const struct nm_learned_token *token)
 {
     size_t at = token->before.size == 0 ? 0 : nm_span_find(text, token->before);
     if (at == NM_NOT_FOUND)
@@ -128,7 +129,8 @@ static struct nm_span between(struct nm_span text, const struct nm_token *token)
 }
 
 /* The mark before it is the word that precedes it, or as much more as makes it the first. */
-static bool locate_in_text(struct nm_span reply, struct nm_span value, struct nm_token *token)
+static bool locate_in_text(struct nm_span reply, struct nm_span value,
+                           struct nm_learned_token *token)
 {
     size_t at = (size_t)(value.bytes - reply.bytes);
     token->after = nm_span_slice(reply, at + value.size, 1);
@@ -145,7 +147,7 @@ static bool locate_in_text(struct nm_span reply, struct nm_span value, struct nm
     return false;
 }
 
-static enum change text_change(const struct nm_token *token, struct nm_span value)
+static enum change text_change(const struct nm_learned_token *token, struct nm_span value)
 {
     enum change change = CHANGE_UNKNOWN;
     for (size_t i = token->source->reply.size > 0 ? 0 : 1; i < NM_REPLAYS_KEPT; i++) {
@@ -159,7 +161,7 @@ static enum change text_change(const struct nm_token *token, struct nm_span valu
 }
 
 /* What follows the same label in a later request, or else a random word of about the same size. */
-static struct nm_span stale_word(const struct search *search, const struct nm_token *token,
+static struct nm_span stale_word(const struct search *search, const struct nm_learned_token *token,
                                  struct nm_span fresh)
 {
     for (size_t i = search->source + 1; i < end_of_look_ahead(search); i++) {
@@ -180,7 +182,7 @@ static struct nm_span stale_word(const struct search *search, const struct nm_to
 
 static void weigh_word(struct search *search, struct nm_span reply, struct nm_span word)
 {
-    struct nm_token token = { &search->dialogue->exchanges.items[search->source], true };
+    struct nm_learned_token token = { &search->dialogue->exchanges.items[search->source], true };
     if (!locate_in_text(reply, word, &token))
         return;
     enum change change = text_change(&token, word);
@@ -240,8 +242,8 @@ static struct nm_span stale_bytes(const struct search *search, size_t size)
 
 static void offer_bytes(struct search *search, struct nm_span reply, size_t at, size_t size)
 {
-    struct nm_token token = { &search->dialogue->exchanges.items[search->source], .offset = at,
-                              .size = size };
+    struct nm_learned_token token = { &search->dialogue->exchanges.items[search->source],
+                                      .offset = at, .size = size };
     struct nm_span value =
         token.source->reply.size > 0 ? nm_span_slice(reply, at, size) : stale_bytes(search, size);
     if (value.size > 0)

@@ -137,7 +137,7 @@ static void write_token_sources(const struct writer *writer, size_t index)
 {
     struct nm_values sources = { 0 };
     for (size_t row = 0; row < writer->layout.row_count; row++) {
-        const struct nm_token *token = nm_layout_part(&writer->layout, row, index)->token;
+        const struct nm_learned_token *token = nm_layout_part(&writer->layout, row, index)->token;
         if (token != NULL && token->source->kind != NULL)
             nm_values_add(&sources, nm_span_of_text(token->source->kind->name));
     }
@@ -152,7 +152,7 @@ static void write_token_sources(const struct writer *writer, size_t index)
 static void write_token(struct writer *writer, const struct nm_part *part, size_t index)
 {
     struct nm_buffer *out = writer->out;
-    const struct nm_token *token = part->token;
+    const struct nm_learned_token *token = part->token;
     start_field(writer, NULL, "token");
     if (nm_study_is_text(writer->study, NM_FROM_CLIENT)) {
         nm_buffer_add_text(out, "text");

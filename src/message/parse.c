@@ -10,7 +10,7 @@ enum { BUDGET_PER_BYTE = 8, BASE_BUDGET = 1 << 20, NODE_COST = 16 };
 
 static struct nm_node *parse_field(struct nm_parser *p, const struct nm_type *type);
 
-static struct nm_node *add_node(struct nm_parser *p, struct nm_frame *parent,
+static struct nm_node *add_node(struct nm_parser *p, struct nm_parse_frame *parent,
                                 const struct nm_type *type)
 {
     struct nm_node *node = nm_node_new(p->arena, type);
@@ -22,7 +22,7 @@ static struct nm_node *add_node(struct nm_parser *p, struct nm_frame *parent,
     return node;
 }
 
-void nm_take_stray(struct nm_parser *p, struct nm_frame *into, size_t end)
+void nm_take_stray(struct nm_parser *p, struct nm_parse_frame *into, size_t end)
 {
     if (end <= p->at)
         return;
@@ -32,7 +32,7 @@ void nm_take_stray(struct nm_parser *p, struct nm_frame *into, size_t end)
     p->at = end;
 }
 
-void nm_fall_short(struct nm_parser *p, struct nm_frame *frame)
+void nm_fall_short(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     frame->node->cut = frame->node->flawed = true;
     p->starved |= !frame->closed && !frame->in_run;
@@ -43,7 +43,7 @@ static struct nm_node *parse_apart(struct nm_parser *inner, const struct nm_type
                                    bool closed)
 {
     struct nm_promise promises[NM_MAX_PROMISES];
-    struct nm_frame outside = { .end = end, .limit = end, .closed = closed };
+    struct nm_parse_frame outside = { .end = end, .limit = end, .closed = closed };
     inner->promises = promises;
     inner->top = &outside;
     struct nm_node *root = parse_field(inner, type);
@@ -120,7 +120,7 @@ int nm_match_keys(struct nm_parser *p, const struct nm_type *type)
     return score;
 }
 
-static void parse_record(struct nm_parser *p, struct nm_frame *frame)
+static void parse_record(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     const struct nm_types *fields = &frame->node->type->children;
     for (; frame->index < fields->count && !p->halted; frame->index++) {
@@ -139,7 +139,7 @@ static void parse_record(struct nm_parser *p, struct nm_frame *frame)
 }
 
 /* Is there another item? If so, this moves past its separator. */
-static bool reach_item(struct nm_parser *p, struct nm_frame *frame, size_t count)
+static bool reach_item(struct nm_parser *p, struct nm_parse_frame *frame, size_t count)
 {
     const struct nm_type *list = frame->node->type;
     bool promised = frame->counted || frame->next_link.field != NULL;
@@ -169,7 +169,7 @@ static bool reach_item(struct nm_parser *p, struct nm_frame *frame, size_t count
            (score == NM_NO_KEYS && (list->stops.count > 0 || !nm_at_successor(p)));
 }
 
-static void parse_list(struct nm_parser *p, struct nm_frame *frame)
+static void parse_list(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     for (size_t count = 0, start = p->at; reach_item(p, frame, count); count++, start = p->at) {
         struct nm_node *last = frame->last_child;
@@ -186,7 +186,7 @@ static void parse_list(struct nm_parser *p, struct nm_frame *frame)
     }
 }
 
-static const struct nm_node *announcer(const struct nm_frame *frame)
+static const struct nm_node *announcer(const struct nm_parse_frame *frame)
 {
     while (frame->node != NULL && frame->link.field == NULL && frame->node->type->most <= 1)
         frame = frame->up;
@@ -218,7 +218,7 @@ static const struct nm_type *select_alternative(struct nm_parser *p, struct nm_n
     return other;
 }
 
-static void parse_choice(struct nm_parser *p, struct nm_frame *frame)
+static void parse_choice(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     const struct nm_type *type = frame->node->type;
     int score = 0;
@@ -233,7 +233,7 @@ static void parse_choice(struct nm_parser *p, struct nm_frame *frame)
     p->starved |= !frame->closed && (p->at == frame->end || p->short_of_keys);
 }
 
-static void parse_base64(struct nm_parser *p, struct nm_frame *frame)
+static void parse_base64(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     size_t end = nm_open_end(p);
     struct nm_parser inner = {
@@ -255,7 +255,7 @@ static void parse_base64(struct nm_parser *p, struct nm_frame *frame)
     p->after_gap &= text.size == 0;
 }
 
-static void parse_container(struct nm_parser *p, struct nm_frame *frame)
+static void parse_container(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     struct nm_node *node = frame->node;
     enum nm_kind kind = node->type->kind;
@@ -282,7 +282,7 @@ static void parse_container(struct nm_parser *p, struct nm_frame *frame)
     nm_drop_promises(p);
 }
 
-static void finish_leaf(struct nm_parser *p, struct nm_frame *frame)
+static void finish_leaf(struct nm_parser *p, struct nm_parse_frame *frame)
 {
     struct nm_node *node = frame->node;
     if (frame->exact && p->at < frame->end && !nm_type_is_bit_field(node->type)) {
@@ -299,15 +299,15 @@ static void finish_leaf(struct nm_parser *p, struct nm_frame *frame)
 
 static struct nm_node *parse_field(struct nm_parser *p, const struct nm_type *type)
 {
-    struct nm_frame *up = p->top;
+    struct nm_parse_frame *up = p->top;
     size_t end = NM_MAX(up->limit, p->at);
-    struct nm_frame frame = { .up = up,
-                              .node = add_node(p, up, type),
-                              .start = p->at,
-                              .end = end,
-                              .limit = end,
-                              .closed = up->closed || up->in_run,
-                              .exact = up->node == NULL && p->whole };
+    struct nm_parse_frame frame = { .up = up,
+                                    .node = add_node(p, up, type),
+                                    .start = p->at,
+                                    .end = end,
+                                    .limit = end,
+                                    .closed = up->closed || up->in_run,
+                                    .exact = up->node == NULL && p->whole };
     p->top = &frame;
     if (p->promise_count > 0)
         nm_keep_promises(p);
@@ -349,7 +349,7 @@ int nm_match_message_keys(struct nm_arena *arena, const struct nm_type *type, st
                           bool *short_of_keys)
 {
     size_t budget = BASE_BUDGET;
-    struct nm_frame outside = { .end = bytes.size, .limit = bytes.size };
+    struct nm_parse_frame outside = { .end = bytes.size, .limit = bytes.size };
     struct nm_parser p = {
         .arena = arena, .bytes = never_null(bytes), .top = &outside, .budget = &budget
     };

@@ -27,7 +27,7 @@ static const struct nm_expr *undo(const struct nm_expr *expr, uint64_t *value)
     return failed ? NULL : expr->args[constant_first];
 }
 
-static size_t field_index(const struct nm_frame *frame, const struct nm_name *name)
+static size_t field_index(const struct nm_parse_frame *frame, const struct nm_name *name)
 {
     const struct nm_type *type = frame->node->type;
     for (size_t i = 0; type->kind == NM_RECORD && i < type->children.count; i++)
@@ -37,8 +37,8 @@ static size_t field_index(const struct nm_frame *frame, const struct nm_name *na
 }
 
 /* The end of `size` bytes from `start`, within `end`. */
-static size_t clamped(struct nm_parser *p, struct nm_frame *frame, size_t start, uint64_t size,
-                      size_t end)
+static size_t clamped(struct nm_parser *p, struct nm_parse_frame *frame, size_t start,
+                      uint64_t size, size_t end)
 {
     if (size <= end - start)
         return start + size;
@@ -46,9 +46,9 @@ static size_t clamped(struct nm_parser *p, struct nm_frame *frame, size_t start,
     return end;
 }
 
-static void narrow_inner(struct nm_parser *p, const struct nm_frame *outer, size_t end)
+static void narrow_inner(struct nm_parser *p, const struct nm_parse_frame *outer, size_t end)
 {
-    for (struct nm_frame *frame = p->top; frame != outer; frame = frame->up) {
+    for (struct nm_parse_frame *frame = p->top; frame != outer; frame = frame->up) {
         frame->end = NM_MIN(frame->end, end);
         frame->limit = NM_MIN(frame->limit, end);
         frame->closed = true;
@@ -57,7 +57,8 @@ static void narrow_inner(struct nm_parser *p, const struct nm_frame *outer, size
 
 /* A size that ends before the field that gave it is no help, and neither is one that contradicts a
  * datagram's own. Both are passed over, and so leave only their own field wrong. */
-static void bound_whole(struct nm_parser *p, struct nm_frame *frame, size_t start, uint64_t size)
+static void bound_whole(struct nm_parser *p, struct nm_parse_frame *frame, size_t start,
+                        uint64_t size)
 {
     if (size < p->at + (p->bit > 0) - start || (p->whole && frame->up->node == NULL))
         return;
@@ -65,8 +66,8 @@ static void bound_whole(struct nm_parser *p, struct nm_frame *frame, size_t star
     frame->exact = true;
 }
 
-static void bound_run(struct nm_parser *p, struct nm_frame *record, size_t start, uint64_t size,
-                      size_t last)
+static void bound_run(struct nm_parser *p, struct nm_parse_frame *record, size_t start,
+                      uint64_t size, size_t last)
 {
     if (size < p->at + (p->bit > 0) - start || last == NM_NOT_FOUND || last < record->index)
         return;
@@ -76,7 +77,8 @@ static void bound_run(struct nm_parser *p, struct nm_frame *record, size_t start
     narrow_inner(p, record, record->limit);
 }
 
-static size_t start_of_field(const struct nm_parser *p, const struct nm_frame *record, size_t index)
+static size_t start_of_field(const struct nm_parser *p, const struct nm_parse_frame *record,
+                             size_t index)
 {
     const struct nm_type *type = record->node->type->children.items[index];
     const struct nm_node *child = record->node->first;
@@ -98,7 +100,7 @@ static void promise_by_name(struct nm_parser *p, const struct nm_path *path,
     const struct nm_name *name = path->names.items[0];
     bool simple = path->names.count == 1, is_size = promise.what == NM_EXPR_SIZE;
     promise.first = path->names.items[path->names.count - 1];
-    for (struct nm_frame *frame = p->top->up; frame->node != NULL; frame = frame->up) {
+    for (struct nm_parse_frame *frame = p->top->up; frame->node != NULL; frame = frame->up) {
         size_t index = field_index(frame, name);
         if (index == NM_NOT_FOUND && !nm_type_is(frame->node->type, name))
             continue;
@@ -113,7 +115,7 @@ static void promise_by_name(struct nm_parser *p, const struct nm_path *path,
                       promise.last != NULL ? field_index(frame, promise.last) : index);
         return;
     }
-    for (const struct nm_frame *frame = p->top->up; frame->node != NULL; frame = frame->up)
+    for (const struct nm_parse_frame *frame = p->top->up; frame->node != NULL; frame = frame->up)
         if (nm_type_holds(frame->node->type, name)) {
             promise.scope = frame;
             postpone(p, promise);
@@ -123,7 +125,7 @@ static void promise_by_name(struct nm_parser *p, const struct nm_path *path,
 
 static void promise_by_place(struct nm_parser *p, enum nm_origin origin, struct nm_promise promise)
 {
-    struct nm_frame *frame = p->top->up;
+    struct nm_parse_frame *frame = p->top->up;
     if (origin == NM_FROM_FOLLOWING) {
         while (frame->node != NULL && frame->node->type->most <= 1)
             frame = frame->up;
@@ -169,7 +171,7 @@ void nm_make_promise(struct nm_parser *p)
 
 static void keep(struct nm_parser *p, const struct nm_promise *promise)
 {
-    struct nm_frame *frame = p->top;
+    struct nm_parse_frame *frame = p->top;
     if (promise->what == NM_EXPR_COUNT) {
         frame->counted = true;
         frame->count = promise->value;

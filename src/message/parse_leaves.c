@@ -116,7 +116,7 @@ static void add_list_stops(struct stops *stops, const struct nm_type *list)
 static void find_successors(const struct nm_parser *p, struct stops *stops)
 {
     bool adjacent = true, all_fixed = true;
-    const struct nm_frame *frame = p->top;
+    const struct nm_parse_frame *frame = p->top;
     while (!frame->exact && frame->up->node != NULL && (adjacent || all_fixed)) {
         frame = frame->up;
         const struct nm_type *type = frame->node->type;
@@ -201,7 +201,7 @@ static size_t digits_end(const struct nm_parser *p, const struct nm_type *type)
 
 size_t nm_open_end(struct nm_parser *p)
 {
-    struct nm_frame *frame = p->top;
+    struct nm_parse_frame *frame = p->top;
     const struct nm_type *type = frame->node->type;
     if (frame->exact)
         return frame->end;
@@ -251,7 +251,7 @@ static size_t search_line(struct nm_parser *p, const struct nm_type *type)
 /* The leaf is already its parent's last child, so the stray bytes go in before it. */
 static void skip_to(struct nm_parser *p, size_t at)
 {
-    struct nm_frame *frame = p->top;
+    struct nm_parse_frame *frame = p->top;
     struct nm_node *stray = frame->node;
     const struct nm_type *type = stray->type;
     nm_take_stray(p, frame->up, at);

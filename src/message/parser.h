@@ -14,8 +14,8 @@ struct nm_link {
 };
 
 /* One field being parsed. */
-struct nm_frame {
-    struct nm_frame *up;
+struct nm_parse_frame {
+    struct nm_parse_frame *up;
     struct nm_node *node, *last_child;
     size_t start, end;
     bool exact;  /* it takes all up to `end` */
@@ -35,7 +35,7 @@ struct nm_frame {
 struct nm_promise {
     enum nm_operation what; /* SIZE, COUNT or KIND */
     const struct nm_name *first, *last;
-    const struct nm_frame *scope;
+    const struct nm_parse_frame *scope;
     bool direct; /* the field is one of the scope's own */
     uint64_t value;
     struct nm_link link;
@@ -46,7 +46,7 @@ struct nm_parser {
     struct nm_span bytes;
     size_t at;
     unsigned bit; /* already read of the byte at `at` */
-    struct nm_frame *top;
+    struct nm_parse_frame *top;
     bool whole, lines, starved;
     bool after_gap; /* the latest leaf was missing */
     size_t *budget; /* of nodes and searching, shared with the parsers that this one starts */
@@ -66,8 +66,8 @@ enum { NM_KEYS_DIFFER = -1, NM_NO_KEYS = 0 };
 int nm_match_keys(struct nm_parser *p, const struct nm_type *type);
 int nm_match_message_keys(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
                           bool *short_of_keys);
-void nm_take_stray(struct nm_parser *p, struct nm_frame *into, size_t end);
-void nm_fall_short(struct nm_parser *p, struct nm_frame *frame);
+void nm_take_stray(struct nm_parser *p, struct nm_parse_frame *into, size_t end);
+void nm_fall_short(struct nm_parser *p, struct nm_parse_frame *frame);
 
 /* parse_leaves.c */
 void nm_parse_leaf(struct nm_parser *p);

@@ -39,26 +39,26 @@ static void copy_buffer(struct nm_buffer *to, const struct nm_buffer *from)
         nm_buffer_add(to, nm_buffer_span(from));
 }
 
-void nm_session_branch(struct nm_session *session, const struct nm_session *parked)
+void nm_session_branch(struct nm_session *session, const struct nm_session *saved)
 {
     nm_arena_reset(&session->arena);
     session->events.count = 0;
-    for (size_t i = 0; i < parked->events.count; i++)
-        NM_PUSH(session->events, parked->events.items[i]);
-    session->state = parked->state;
-    session->server_state = parked->server_state;
-    session->steps = parked->steps;
-    session->key_log = parked->key_log;
-    session->progress = parked->progress;
-    copy_buffer(&session->held, &parked->held);
+    for (size_t i = 0; i < saved->events.count; i++)
+        NM_PUSH(session->events, saved->events.items[i]);
+    session->state = saved->state;
+    session->server_state = saved->server_state;
+    session->steps = saved->steps;
+    session->key_log = saved->key_log;
+    session->progress = saved->progress;
+    copy_buffer(&session->held, &saved->held);
     for (size_t i = 0; i < NM_COUNT(session->inflows); i++) {
-        copy_buffer(&session->inflows[i].wire, &parked->inflows[i].wire);
-        copy_buffer(&session->inflows[i].plain, &parked->inflows[i].plain);
-        session->inflows[i].unit = parked->inflows[i].unit;
-        session->inflows[i].wasted = parked->inflows[i].wasted;
+        copy_buffer(&session->inflows[i].wire, &saved->inflows[i].wire);
+        copy_buffer(&session->inflows[i].plain, &saved->inflows[i].plain);
+        session->inflows[i].unit = saved->inflows[i].unit;
+        session->inflows[i].wasted = saved->inflows[i].wasted;
     }
-    if (parked->layer_state != NULL)
-        memcpy(session->layer_state, parked->layer_state, layer_state_size(session));
+    if (saved->layer_state != NULL)
+        memcpy(session->layer_state, saved->layer_state, layer_state_size(session));
 }
 
 void nm_session_reset(struct nm_session *session, uint64_t seed)
@@ -114,7 +114,7 @@ static void record_messages(struct nm_session *session, const struct nm_step *st
 
 /* Puts the bytes behind those that are held, and says where the write is to be split. */
 static void deliver(struct nm_session *session, const struct nm_step *step, bool layer_delivers,
-                    struct nm_wire *wire)
+                    struct nm_encoded *wire)
 {
     size_t held = session->held.size;
     if (step->delivery == NM_DELIVER_SPLIT && !layer_delivers && step->split_at > 0 &&
@@ -131,7 +131,7 @@ static void deliver(struct nm_session *session, const struct nm_step *step, bool
     }
 }
 
-struct nm_wire nm_session_send(struct nm_session *session, const struct nm_step *step, bool last)
+struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_step *step, bool last)
 {
     struct nm_step sent = *step;
     if (last && sent.delivery == NM_DELIVER_JOINED)
@@ -140,7 +140,7 @@ struct nm_wire nm_session_send(struct nm_session *session, const struct nm_step 
     if (!session->progress.joining)
         nm_history_start_turn(session);
 
-    struct nm_wire wire = { .tree = filled_in(session, step->root) };
+    struct nm_encoded wire = { .tree = filled_in(session, step->root) };
     wire.bytes = wire.plain = bytes_of(session, wire.tree);
     wire.first_event = session->events.count;
     const struct nm_node *aside =

@@ -52,7 +52,7 @@ struct nm_event {
 };
 
 /* What to write for one step. It lasts until the session is reset. */
-struct nm_wire {
+struct nm_encoded {
     struct nm_span bytes;  /* with those of joined steps before it; empty while `held` */
     bool held;             /* joined with the next step: write nothing yet */
     size_t split_at;       /* not 0: write this many, let the server read them, write the rest */
@@ -101,13 +101,14 @@ void nm_session_free(struct nm_session *session);
 /* Back to the start. The seed decides every random value that the session sends. */
 void nm_session_reset(struct nm_session *session, uint64_t seed);
 
-/* Makes `session`, which has the same protocol, go on from where `parked` is. They share the past,
- * so `parked` must not be reset or freed while the branch is in use. */
-void nm_session_branch(struct nm_session *session, const struct nm_session *parked);
+/* Makes `session`, which has the same protocol, go on from where `saved` is. They share the past,
+ * so `saved` must not be reset or freed while the branch is in use. */
+void nm_session_branch(struct nm_session *session, const struct nm_session *saved);
 
 /* Fills in the step's derived fields, leaving the step as it is, and records the messages that its
  * bytes make: none if it is empty, several if it holds line ends. Nothing is held when `last`. */
-struct nm_wire nm_session_send(struct nm_session *session, const struct nm_step *step, bool last);
+struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_step *step,
+                                  bool last);
 
 /* Any piece of a stream, or one whole datagram. The bytes are copied. New events are appended. */
 void nm_session_feed(struct nm_session *session, enum nm_party from, struct nm_span bytes);

@@ -39,7 +39,7 @@ struct nm_mutation {
     struct nm_mutator *mutator;
     struct nm_arena *arena;
     struct nm_case test;
-    size_t first; /* the steps before this are the way in, and stay as they are */
+    size_t first; /* the steps before this are the prefix, and stay as they are */
     size_t focus; /* the step to change; afterwards, the one that was changed */
     bool owns_focus;
 };

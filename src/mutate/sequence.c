@@ -1,4 +1,4 @@
-/* Changes to the order of the messages, from the end of the way in onward. */
+/* Changes to the order of the messages, from the end of the prefix onward. */
 #include "mutate/fields.h"
 
 static size_t steps_free(const struct nm_mutation *mutation)

@@ -37,7 +37,7 @@ struct nm_entry {
     bool imported;         /* from another worker, and not yet mutated here */
 };
 
-/* A message of a kept case. Those before it are the way in, and those after it the way on. */
+/* A message of a kept case. Those before it are the prefix, and those after it the suffix. */
 struct nm_place {
     uint32_t entry, step;
 };

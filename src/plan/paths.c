@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/rng.h"
 
-/* Every case replays its path, and every path repeats its way in. This balances the two. */
+/* Every case replays its path, and every path repeats its prefix. This balances the two. */
 enum { MOST_NEW_STEPS = 10 };
 
 enum { MAX_FILE_SIZE = 4 << 20 };
@@ -53,7 +53,7 @@ static size_t new_way_out(const struct cover *cover, size_t state)
     return best;
 }
 
-static size_t way_on(const struct cover *cover, size_t state)
+static size_t suffix(const struct cover *cover, size_t state)
 {
     size_t way = cover->first_out[state];
     while (way != NM_NOT_FOUND && heading_of(cover, way) != LEADS_ON)
@@ -128,8 +128,8 @@ static bool add_path(struct cover *cover, struct nm_paths *paths, size_t start)
     bool has_begun = false;
     for (size_t added = 0;; added++) {
         size_t way = added < MOST_NEW_STEPS ? new_way_out(cover, state) : NM_NOT_FOUND;
-        if (has_begun && heading_of(cover, way) < LEADS_ON && way_on(cover, state) != NM_NOT_FOUND)
-            way = way_on(cover, state);
+        if (has_begun && heading_of(cover, way) < LEADS_ON && suffix(cover, state) != NM_NOT_FOUND)
+            way = suffix(cover, state);
         if (way == NM_NOT_FOUND)
             break;
         if (heading_of(cover, way) != LOOPS)

@@ -242,7 +242,7 @@ static void add_out_of_order(struct builder *builder, size_t state,
     nm_compose_trial(composer, &step);
     keep(builder, &step);
     nm_compose_step(composer, step);
-    nm_compose_way_on(composer);
+    nm_compose_suffix(composer);
     end_case(builder);
 }
 

@@ -21,7 +21,7 @@ NM_MUST_USE enum nm_status nm_suite_paths(const struct nm_protocol *protocol, co
                                           struct nm_error *err);
 
 /* `paths` are marked already. Equal arguments give equal suites, so workers can share one by
- * index. Neighbouring cases share their way in. The caller frees it. */
+ * index. Neighbouring cases share their prefix. The caller frees it. */
 NM_NEVER_NULL struct nm_suite *nm_suite_new(const struct nm_protocol *protocol,
                                             const struct nm_paths *paths);
 void nm_suite_free(struct nm_suite *suite);

@@ -4,7 +4,7 @@
 #include "crypto/tls.h"
 #include "play/guard.h"
 #include "play/own_address.h"
-#include "play/parking.h"
+#include "play/snapshots.h"
 #include "protocol/compile.h"
 
 #include <errno.h>
@@ -15,18 +15,18 @@ struct nm_player {
     struct nm_player_config config;
     struct nm_target *target;
     struct nm_rng rng;
-    struct nm_parking parking;
-    struct nm_progress own;
-    struct nm_progress *progress; /* of the open session: `own`, or a slot's while parking */
+    struct nm_snapshots snapshots;
+    struct nm_play_state own;
+    struct nm_play_state *progress; /* of the open session: `own`, or a slot's while saving */
     struct nm_session probe;
     struct nm_tunnel probe_tunnel;
     struct nm_protocol *tls; /* the tunnels' description, once one is needed */
     bool tls_has_worked;
     struct nm_buffer unwrapped; /* what an answer carried through the tunnel */
     const struct nm_play_options *options;
-    uint64_t unparkable; /* the key of a way in that the target would not park */
-    size_t held;         /* messages that wait for the step that they are joined with */
-    NM_ARRAY(uint32_t) carried_features; /* new ones, from a parking that failed */
+    uint64_t unsavable; /* the key of a prefix that the target would not save */
+    size_t held;        /* messages that wait for the step that they are joined with */
+    NM_ARRAY(uint32_t) carried_features; /* new ones, from a saving that failed */
 };
 
 static const struct nm_play_options no_options;
@@ -78,7 +78,7 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
     bool is_connected = config->target.executor == NM_EXECUTOR_CONNECT;
     player->rng.state = is_connected ? nm_mix(config->seed, nm_clock_nanoseconds()) : config->seed;
     player->progress = &player->own;
-    nm_progress_init(&player->own, config->protocol);
+    nm_play_state_init(&player->own, config->protocol);
     nm_session_init(&player->probe, config->protocol, 0);
 
     struct nm_target_config *target = &player->config.target;
@@ -90,7 +90,7 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
         nm_player_close(player);
         return status;
     }
-    nm_parking_init(&player->parking, config->protocol, nm_target_slots(player->target));
+    nm_snapshots_init(&player->snapshots, config->protocol, nm_target_slots(player->target));
     *out = player;
     return NM_OK;
 }
@@ -101,8 +101,8 @@ void nm_player_close(struct nm_player *player)
         return;
     if (player->target != NULL)
         nm_target_close(player->target);
-    nm_parking_free(&player->parking);
-    nm_progress_free(&player->own);
+    nm_snapshots_free(&player->snapshots);
+    nm_play_state_free(&player->own);
     nm_session_free(&player->probe);
     nm_tunnel_free(&player->probe_tunnel);
     nm_protocol_free(player->tls);
@@ -159,7 +159,7 @@ static enum nm_status send_as_it_is(struct nm_player *player, const struct nm_ou
 /* A handshake that fails ends the session. */
 static enum nm_status start_tls(struct nm_player *player, struct nm_error *err)
 {
-    struct nm_progress *progress = player->progress;
+    struct nm_play_state *progress = player->progress;
     if (player->tls == NULL)
         NM_TRY(nm_tunnel_protocol(&player->tls, err));
     nm_tunnel_start(&progress->tunnel, player->tls, nm_rng_next(&player->rng));
@@ -202,7 +202,7 @@ static bool agrees_to_tls(const struct nm_session *session, size_t since)
 
 static enum nm_status log_keys(const struct nm_player *player, struct nm_error *err)
 {
-    const struct nm_progress *progress = player->progress;
+    const struct nm_play_state *progress = player->progress;
     const char *path = player->config.key_log;
     struct nm_buffer lines = { 0 };
     nm_tls_write_key_log(&progress->session, &lines);
@@ -230,7 +230,7 @@ static const struct nm_event *last_reply(const struct nm_session *session, size_
 
 static enum nm_status begin(struct nm_player *player, struct nm_error *err)
 {
-    struct nm_progress *progress = player->progress;
+    struct nm_play_state *progress = player->progress;
     nm_session_reset(&progress->session, nm_rng_next(&player->rng));
     nm_judge_reset(&progress->judge);
     progress->turns.count = 0;
@@ -260,7 +260,7 @@ static enum nm_status transmit(struct nm_player *player, struct nm_outgoing *out
     return send_as_it_is(player, outgoing, delivered, err);
 }
 
-static enum nm_status exchange(struct nm_player *player, const struct nm_wire *wire,
+static enum nm_status exchange(struct nm_player *player, const struct nm_encoded *wire,
                                enum nm_side_channel channel, bool last, bool *delivered,
                                struct nm_error *err)
 {
@@ -289,13 +289,13 @@ static enum nm_status exchange(struct nm_player *player, const struct nm_wire *w
 static enum nm_status take_turn(struct nm_player *player, const struct nm_step *step, bool last,
                                 struct nm_error *err)
 {
-    struct nm_progress *progress = player->progress;
+    struct nm_play_state *progress = player->progress;
     struct nm_session *session = &progress->session;
     uint32_t own_address = nm_target_own_address(player->target);
     struct nm_step addressed = *step;
     if (own_address != NM_LOOPBACK && own_address != 0)
         addressed.root = nm_address_put(step->root, own_address, &session->arena);
-    struct nm_wire wire = nm_session_send(session, &addressed, last);
+    struct nm_encoded wire = nm_session_send(session, &addressed, last);
     struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
     enum nm_side_channel channel = NM_CHANNEL_NONE;
     if (!nm_may_send(session, wire.first_event, player->config.keep_addresses, own_address)) {
@@ -333,7 +333,7 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
 static enum nm_status advance(struct nm_player *player, const struct nm_case *test, size_t end,
                               struct nm_error *err)
 {
-    struct nm_progress *progress = player->progress;
+    struct nm_play_state *progress = player->progress;
     player->held = 0;
     for (size_t at = progress->turns.count; at < end && !progress->ended; at++) {
         NM_TRY(take_turn(player, &test->steps.items[at], at + 1 == end, err));
@@ -350,27 +350,27 @@ static enum nm_status advance(struct nm_player *player, const struct nm_case *te
 }
 
 /* Opens a session from the slot, or from the start when there is none or the target lost it. */
-static enum nm_status start_from(struct nm_player *player, struct nm_slot **slot,
+static enum nm_status start_from(struct nm_player *player, struct nm_snapshot **slot,
                                  struct nm_error *err)
 {
     bool resumed = false;
     if (*slot != NULL)
-        NM_TRY(nm_target_resume(player->target, (size_t)(*slot - player->parking.slots), &resumed,
+        NM_TRY(nm_target_resume(player->target, (size_t)(*slot - player->snapshots.slots), &resumed,
                                 err));
     if (resumed) {
-        nm_progress_branch(player->progress, &(*slot)->progress);
+        nm_play_state_branch(player->progress, &(*slot)->progress);
         return NM_OK;
     }
     if (*slot != NULL)
-        nm_parking_forget(&player->parking, *slot);
+        nm_snapshots_forget(&player->snapshots, *slot);
     *slot = NULL;
     return begin(player, err);
 }
 
 /* A fault here comes again when the whole case is played, but new code is reported only once. */
-static enum nm_status abandon_parking(struct nm_player *player, uint64_t key, struct nm_error *err)
+static enum nm_status abandon_saving(struct nm_player *player, uint64_t key, struct nm_error *err)
 {
-    player->unparkable = key;
+    player->unsavable = key;
     struct nm_result result;
     NM_TRY(nm_target_end(player->target, &result, err));
     for (size_t i = 0; i < result.new_feature_count; i++)
@@ -378,54 +378,54 @@ static enum nm_status abandon_parking(struct nm_player *player, uint64_t key, st
     return NM_OK;
 }
 
-static enum nm_status park(struct nm_player *player, const struct nm_case *test, size_t way_in,
-                           struct nm_slot **slot, struct nm_error *err)
+static enum nm_status save(struct nm_player *player, const struct nm_case *test, size_t prefix,
+                           struct nm_snapshot **slot, struct nm_error *err)
 {
-    uint64_t key = nm_case_key(test, way_in);
-    struct nm_slot *vacant =
-        key == player->unparkable ? NULL : nm_parking_vacate(&player->parking, *slot);
+    uint64_t key = nm_case_key(test, prefix);
+    struct nm_snapshot *vacant =
+        key == player->unsavable ? NULL : nm_snapshots_vacate(&player->snapshots, *slot);
     if (vacant == NULL)
         return NM_OK;
     player->progress = &vacant->progress;
     NM_TRY(start_from(player, slot, err));
-    NM_TRY(advance(player, test, way_in, err));
-    bool parked = false;
-    if (!vacant->progress.ended && vacant->progress.turns.count == way_in)
-        NM_TRY(
-            nm_target_park(player->target, (size_t)(vacant - player->parking.slots), &parked, err));
-    if (!parked)
-        return abandon_parking(player, key, err);
+    NM_TRY(advance(player, test, prefix, err));
+    bool saved = false;
+    if (!vacant->progress.ended && vacant->progress.turns.count == prefix)
+        NM_TRY(nm_target_save(player->target, (size_t)(vacant - player->snapshots.slots), &saved,
+                              err));
+    if (!saved)
+        return abandon_saving(player, key, err);
     nm_judge_until(&vacant->progress.judge, &vacant->progress.session, SIZE_MAX);
     vacant->key = key;
     vacant->parent = *slot;
-    vacant->last_used = ++player->parking.uses;
+    vacant->last_used = ++player->snapshots.uses;
     *slot = vacant;
     return NM_OK;
 }
 
 /* Gives the best slot to start from, or NULL. */
-static enum nm_status find_or_park(struct nm_player *player, const struct nm_case *test,
-                                   const struct nm_play_options *options, struct nm_slot **slot,
+static enum nm_status find_or_save(struct nm_player *player, const struct nm_case *test,
+                                   const struct nm_play_options *options, struct nm_snapshot **slot,
                                    struct nm_error *err)
 {
     *slot = NULL;
-    if (player->parking.count == 0 || options->recording != NULL)
+    if (player->snapshots.count == 0 || options->recording != NULL)
         return NM_OK;
-    size_t way_in = NM_MIN(options->way_in, test->steps.count);
-    while (way_in > 0 && test->steps.items[way_in - 1].delivery == NM_DELIVER_JOINED)
-        way_in--;
-    *slot = nm_parking_find(&player->parking, test, way_in);
-    if (way_in == 0 || options->once || (*slot != NULL && (*slot)->progress.turns.count == way_in))
+    size_t prefix = NM_MIN(options->prefix, test->steps.count);
+    while (prefix > 0 && test->steps.items[prefix - 1].delivery == NM_DELIVER_JOINED)
+        prefix--;
+    *slot = nm_snapshots_find(&player->snapshots, test, prefix);
+    if (prefix == 0 || options->once || (*slot != NULL && (*slot)->progress.turns.count == prefix))
         return NM_OK;
     player->options = &no_options;
-    return park(player, test, way_in, slot, err);
+    return save(player, test, prefix, slot, err);
 }
 
 enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case *test,
-                                 size_t way_in, struct nm_error *err)
+                                 size_t prefix, struct nm_error *err)
 {
-    struct nm_slot *slot;
-    return find_or_park(player, test, &(struct nm_play_options){ .way_in = way_in }, &slot, err);
+    struct nm_snapshot *slot;
+    return find_or_save(player, test, &(struct nm_play_options){ .prefix = prefix }, &slot, err);
 }
 
 static void add_carried_features(struct nm_player *player, struct nm_result *result)
@@ -439,7 +439,7 @@ static void add_carried_features(struct nm_player *player, struct nm_result *res
     player->carried_features.count = 0;
 }
 
-static void judge_what_arrived(struct nm_progress *progress)
+static void judge_what_arrived(struct nm_play_state *progress)
 {
     size_t end =
         progress->turns.count ? progress->turns.items[progress->turns.count - 1].end_event : 0;
@@ -455,8 +455,8 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
 {
     if (options == NULL)
         options = &no_options;
-    struct nm_slot *slot;
-    NM_TRY(find_or_park(player, test, options, &slot, err));
+    struct nm_snapshot *slot;
+    NM_TRY(find_or_save(player, test, options, &slot, err));
     if (options->recording != NULL) {
         const struct nm_protocol *protocol = player->config.protocol;
         *options->recording = (struct nm_recording){
@@ -464,7 +464,7 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
             .server_port = protocol->port ? protocol->port : nm_target_port(player->target),
         };
     }
-    struct nm_progress *progress = player->progress = &player->own;
+    struct nm_play_state *progress = player->progress = &player->own;
     player->options = options;
     uint64_t began = player->config.times_cost ? nm_clock_nanoseconds() : 0;
     NM_TRY(start_from(player, &slot, err));

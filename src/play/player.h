@@ -1,11 +1,11 @@
 /* Plays cases on a target: makes each message's bytes from the replies so far, sends them, and
- * reads what comes back. Where the executor can, it parks sessions so as not to repeat a way in. */
+ * reads what comes back. Where the executor can, it saves sessions so as not to repeat a prefix. */
 #ifndef NM_PLAY_PLAYER_H
 #define NM_PLAY_PLAYER_H
 
+#include "executor/target.h"
 #include "formats/recording.h"
 #include "rules/judge.h"
-#include "target/target.h"
 
 struct nm_player_config {
     const struct nm_protocol *protocol;
@@ -40,8 +40,8 @@ struct nm_run {
 };
 
 struct nm_play_options {
-    size_t way_in; /* so many steps are worth parking after, since other cases will share them */
-    bool once;     /* they are not: only use what is parked already */
+    size_t prefix; /* so many steps are worth saving after, since other cases will share them */
+    bool once;     /* they are not: only use what is saved already */
     size_t give_up_after; /* not 0: end there if the last of so many steps is rejected */
 
     bool spares_captives; /* end too where a mail's body, say, would follow a refused DATA */
@@ -60,10 +60,10 @@ void nm_player_close(struct nm_player *player); /* NULL is allowed */
 
 struct nm_target *nm_player_target(const struct nm_player *player);
 
-/* Parks the way in ahead of time, so that a trace or watch sees only what comes after it. Parking
+/* Saves the prefix ahead of time, so that a trace or watch sees only what comes after it. Saving
  * can itself end in a fault, or reach new code: the next run reports that. */
 NM_MUST_USE enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case *test,
-                                             size_t way_in, struct nm_error *err);
+                                             size_t prefix, struct nm_error *err);
 
 /* `options` may be NULL. */
 NM_MUST_USE enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,

@@ -48,14 +48,14 @@ void nm_tunnel_free(struct nm_tunnel *tunnel)
     nm_session_free(&tunnel->session);
 }
 
-void nm_tunnel_branch(struct nm_tunnel *tunnel, const struct nm_tunnel *parked)
+void nm_tunnel_branch(struct nm_tunnel *tunnel, const struct nm_tunnel *saved)
 {
     tunnel->started = false;
-    if (!parked->started)
+    if (!saved->started)
         return;
-    nm_tunnel_start(tunnel, parked->session.protocol, 0);
-    nm_session_branch(&tunnel->session, &parked->session);
-    tunnel->read = parked->read;
+    nm_tunnel_start(tunnel, saved->session.protocol, 0);
+    nm_session_branch(&tunnel->session, &saved->session);
+    tunnel->read = saved->read;
 }
 
 static bool server_sent(const struct nm_tunnel *tunnel, const char *class_name)

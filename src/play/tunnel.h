@@ -19,7 +19,7 @@ void nm_tunnel_start(struct nm_tunnel *tunnel, const struct nm_protocol *tls, ui
 void nm_tunnel_free(struct nm_tunnel *tunnel);
 
 /* As nm_session_branch. */
-void nm_tunnel_branch(struct nm_tunnel *tunnel, const struct nm_tunnel *parked);
+void nm_tunnel_branch(struct nm_tunnel *tunnel, const struct nm_tunnel *saved);
 
 /* The handshake's next write; empty once it is over, well or badly. Bytes from here and from
  * nm_tunnel_wrap last until the tunnel is started again or branches. */

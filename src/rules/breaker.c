@@ -195,7 +195,7 @@ static bool confirm_or_mend(struct nm_steering *steering, struct nm_attempt *att
     if (steering->changed_past &&
         nm_protocol_next(composer->protocol, composer->session.state, attempt->message) ==
             NM_NO_STATE &&
-        nm_compose_way_in(composer, attempt->message) && confirm(steering, attempt))
+        nm_compose_prefix(composer, attempt->message) && confirm(steering, attempt))
         return true;
     steering->may_change_past = false;
     for (size_t round = 0; round < ROUNDS && mend(steering, attempt->rule); round++)

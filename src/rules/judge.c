@@ -82,17 +82,17 @@ void nm_judge_reset(struct nm_judge *judge)
     nm_oracle_reset(&judge->oracle);
 }
 
-void nm_judge_branch(struct nm_judge *judge, const struct nm_judge *parked)
+void nm_judge_branch(struct nm_judge *judge, const struct nm_judge *saved)
 {
-    memcpy(judge->outcomes, parked->outcomes, judge->protocol->rule_count);
-    copy_list(&judge->applied, &parked->applied);
-    copy_list(&judge->violated, &parked->violated);
+    memcpy(judge->outcomes, saved->outcomes, judge->protocol->rule_count);
+    copy_list(&judge->applied, &saved->applied);
+    copy_list(&judge->violated, &saved->violated);
     judge->just_violated.count = judge->just_blocked.count = 0;
-    judge->obscured = parked->obscured;
-    judge->wrong_messages = parked->wrong_messages;
-    judge->judged = parked->judged;
-    nm_history_copy(&judge->history, &parked->history);
-    nm_oracle_copy(&judge->oracle, &parked->oracle);
+    judge->obscured = saved->obscured;
+    judge->wrong_messages = saved->wrong_messages;
+    judge->judged = saved->judged;
+    nm_history_copy(&judge->history, &saved->history);
+    nm_oracle_copy(&judge->oracle, &saved->oracle);
 }
 
 static void record(struct nm_judge *judge, const struct nm_rule *rule, unsigned truths, bool landed)

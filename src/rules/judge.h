@@ -47,8 +47,8 @@ void nm_judge_init(struct nm_judge *judge, const struct nm_protocol *protocol);
 void nm_judge_free(struct nm_judge *judge);
 void nm_judge_reset(struct nm_judge *judge);
 
-/* Goes on from where `parked`, a judge of the same protocol, is. */
-void nm_judge_branch(struct nm_judge *judge, const struct nm_judge *parked);
+/* Goes on from where `saved`, a judge of the same protocol, is. */
+void nm_judge_branch(struct nm_judge *judge, const struct nm_judge *saved);
 
 /* Judges the session's next event, and returns it. NULL when none is left. */
 const struct nm_event *nm_judge_next(struct nm_judge *judge, const struct nm_session *session);

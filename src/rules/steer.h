@@ -34,7 +34,7 @@ bool nm_steer_values(struct nm_steering *steering, struct nm_node *subject,
 bool nm_steer_history(struct nm_steering *steering, const struct nm_predicate *predicate,
                       bool wanted);
 
-/* Adds one of these messages to the case, with its way in. */
+/* Adds one of these messages to the case, with its prefix. */
 bool nm_steer_send(struct nm_steering *steering, const bool *messages);
 
 /* The field that a path means, added if it is not there. It may lie in an earlier step. */

@@ -253,7 +253,7 @@ static size_t nearest_state(const struct nm_composer *composer, const struct nm_
     return nearest;
 }
 
-bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *message)
+bool nm_compose_prefix(struct nm_composer *composer, const struct nm_message *message)
 {
     if (!message->enabled || nearest_state(composer, message) == NM_NO_STATE)
         return false;
@@ -264,7 +264,7 @@ bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *me
 
 bool nm_compose_message(struct nm_composer *composer, const struct nm_message *message)
 {
-    return nm_compose_way_in(composer, message) && nm_compose_here(composer, message);
+    return nm_compose_prefix(composer, message) && nm_compose_here(composer, message);
 }
 
 static bool ends_session(const struct nm_protocol *protocol, const struct nm_message *message)
@@ -343,7 +343,7 @@ static void complete(struct nm_composer *composer)
     }
 }
 
-void nm_compose_way_on(struct nm_composer *composer)
+void nm_compose_suffix(struct nm_composer *composer)
 {
     /* Bounded, because a message whose bytes read back as another's may lead nowhere. */
     for (size_t left = composer->protocol->state_count; left > 0 && go_deeper(composer); left--)

@@ -3,7 +3,7 @@
  *
  *     nm_composer_begin(composer, arena, rng);
  *     if (nm_compose_message(composer, message)) {
- *         nm_compose_way_on(composer);
+ *         nm_compose_suffix(composer);
  *         play(&composer->test);
  *     } */
 #ifndef NM_RULES_VALID_H
@@ -59,9 +59,9 @@ bool nm_compose_reach(struct nm_composer *composer, size_t state);
 void nm_compose_needs(struct nm_composer *composer, const struct nm_message *message);
 
 /* That, and the way to a state that allows it. */
-bool nm_compose_way_in(struct nm_composer *composer, const struct nm_message *message);
+bool nm_compose_prefix(struct nm_composer *composer, const struct nm_message *message);
 
-/* The way in, and then the message. */
+/* The prefix, and then the message. */
 bool nm_compose_message(struct nm_composer *composer, const struct nm_message *message);
 
 /* Up to so many messages, drawn by weight, each with what it needs. None ends the session. */
@@ -69,7 +69,7 @@ void nm_compose_wander(struct nm_composer *composer, size_t messages);
 
 /* On through the states that lie ahead, so that the server acts on what it was given, and then to
  * a final state if there is one. */
-void nm_compose_way_on(struct nm_composer *composer);
+void nm_compose_suffix(struct nm_composer *composer);
 
 /* Messages in the shortest way between two states, or NM_NOT_FOUND. */
 size_t nm_composer_distance(const struct nm_composer *composer, size_t from, size_t to);

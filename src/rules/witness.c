@@ -4,7 +4,7 @@
 #include "rules/breaker.h"
 
 enum {
-    ATTEMPTS_PER_WAY_IN = 6,
+    ATTEMPTS_PER_PREFIX = 6,
     SPARE_VARIANTS = 6,  /* tried beyond the number of witnesses wanted */
     MOST_VARIANTS = 120, /* tried for a rule that has no witness yet */
     DRAWS = 3,
@@ -47,12 +47,12 @@ static struct nm_witness finish(const struct search *search, const struct nm_att
     struct nm_composer *composer = search->composer;
     size_t step = composer->test.steps.count;
     nm_compose_step(composer, attempt->step);
-    nm_compose_way_on(composer);
+    nm_compose_suffix(composer);
     return (struct nm_witness){ search->rule, composer->test, step, attempt->how,
                                 attempt->confirmed };
 }
 
-/* A rule on history may need what the usual way in would send to be left out. */
+/* A rule on history may need what the usual prefix would send to be left out. */
 static bool begin(const struct search *search, const struct nm_message *message, bool varied)
 {
     struct nm_composer *composer = search->composer;
@@ -60,20 +60,20 @@ static bool begin(const struct search *search, const struct nm_message *message,
     nm_composer_begin(composer, search->scratch, varied ? rng : NULL);
     if (search->on_history && nm_rng_one_in(rng, 2))
         return nm_compose_reach(composer, nm_rng_below(rng, composer->protocol->state_count));
-    return nm_compose_way_in(composer, message);
+    return nm_compose_prefix(composer, message);
 }
 
-/* A way in can be costly, so several attempts share one while they leave it as it is. */
+/* A prefix can be costly, so several attempts share one while they leave it as it is. */
 static bool attempt_variant(const struct search *search, struct nm_attempt *attempt,
                             bool varied_way)
 {
-    bool has_way_in = false;
-    for (size_t i = 0; i < ATTEMPTS_PER_WAY_IN; i++, attempt->varied = true) {
-        if (!has_way_in && !begin(search, attempt->message, varied_way))
+    bool has_prefix = false;
+    for (size_t i = 0; i < ATTEMPTS_PER_PREFIX; i++, attempt->varied = true) {
+        if (!has_prefix && !begin(search, attempt->message, varied_way))
             continue;
         if (nm_break_rule(search->composer, attempt, search->rng))
             return true;
-        has_way_in = !attempt->changed_past && !search->on_history;
+        has_prefix = !attempt->changed_past && !search->on_history;
     }
     return false;
 }

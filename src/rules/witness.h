@@ -7,7 +7,7 @@
 
 struct nm_witness {
     const struct nm_rule *rule;
-    struct nm_case test; /* a valid way in, the wrong step, a valid way on */
+    struct nm_case test; /* a valid prefix, the wrong step, a valid suffix */
     size_t step;         /* the wrong one */
     const char *how;     /* in a few words: "just past the limit" */
     bool confirmed;      /* false for a live rule that only a server's replies can settle */
@@ -34,7 +34,7 @@ NM_MUST_USE bool nm_witness_draw(struct nm_composer *composer, const struct nm_r
                                  struct nm_witness *out);
 
 /* Does it still violate its rule alone when its bytes are read back as a recording, with no keys
- * and no boundaries between the messages of a stream? Its way on is cut off if that helps. */
+ * and no boundaries between the messages of a stream? Its suffix is cut off if that helps. */
 NM_MUST_USE bool nm_witness_make_standalone(struct nm_composer *composer,
                                             struct nm_witness *witness, struct nm_arena *arena);
 

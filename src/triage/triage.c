@@ -1,7 +1,7 @@
 #include "triage/triage.h"
 
 #include "base/clock.h"
-#include "triage/aside.h"
+#include "triage/background.h"
 #include "triage/minimise.h"
 
 #include <stdio.h>
@@ -15,21 +15,21 @@ enum {
 
 static const uint64_t harmless = UINT64_MAX;
 
-/* A suspect that waits for its ruling. */
-struct nm_docket {
+/* A suspect that waits for its confirmation. */
+struct nm_pending {
     struct nm_suspect suspect;
     struct nm_arena arena;
     uint64_t hits;
-    struct nm_aside aside; /* zeroes until it has begun */
+    struct nm_background background; /* zeroes until it has begun */
 };
 
 void nm_triage_free(struct nm_triage *triage)
 {
-    for (size_t i = 0; i < triage->dockets.count; i++) {
-        nm_aside_free(&triage->dockets.items[i].aside);
-        nm_arena_free(&triage->dockets.items[i].arena);
+    for (size_t i = 0; i < triage->pending.count; i++) {
+        nm_background_free(&triage->pending.items[i].background);
+        nm_arena_free(&triage->pending.items[i].arena);
     }
-    free(triage->dockets.items);
+    free(triage->pending.items);
     free(triage->findings.items);
     nm_map_free(&triage->verdicts);
     nm_map_free(&triage->misses);
@@ -96,9 +96,9 @@ bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom)
     const uint64_t *verdict = nm_map_find(&triage->verdicts, symptom->signature);
     /* With no site to go by, any fault may hide behind a known one. */
     bool is_vague = symptom->fault != NULL && symptom->fault->site == 0;
-    for (size_t i = 0; i < triage->dockets.count && !is_vague; i++) {
-        if (triage->dockets.items[i].suspect.signature == symptom->signature) {
-            triage->dockets.items[i].hits++;
+    for (size_t i = 0; i < triage->pending.count && !is_vague; i++) {
+        if (triage->pending.items[i].suspect.signature == symptom->signature) {
+            triage->pending.items[i].hits++;
             return false;
         }
     }
@@ -137,74 +137,76 @@ static enum nm_status ask_executor(void *context, const struct nm_case *candidat
     return NM_OK;
 }
 
-static enum nm_status shrink_on_executor(struct nm_docket *docket, struct nm_error *err)
+static enum nm_status shrink_on_executor(struct nm_pending *pending, struct nm_error *err)
 {
-    struct nm_case *test = NM_NEW(&docket->arena, struct nm_case, 1);
-    struct shrinking shrinking = { &docket->suspect };
-    *test = *docket->suspect.test;
-    docket->suspect.shrunk = test;
-    return nm_minimise(test, (struct nm_shrink_oracle){ ask_executor, &shrinking }, &docket->arena,
+    struct nm_case *test = NM_NEW(&pending->arena, struct nm_case, 1);
+    struct shrinking shrinking = { &pending->suspect };
+    *test = *pending->suspect.test;
+    pending->suspect.shrunk = test;
+    return nm_minimise(test, (struct nm_shrink_oracle){ ask_executor, &shrinking }, &pending->arena,
                        err);
 }
 
-static enum nm_status take_ruling(struct nm_triage *triage, const struct nm_docket *docket,
-                                  const struct nm_ruling *ruling, struct nm_error *err)
+static enum nm_status take_confirmation(struct nm_triage *triage, const struct nm_pending *pending,
+                                        const struct nm_confirmation *confirmation,
+                                        struct nm_error *err)
 {
     if (triage->server.messages != NULL)
-        *triage->server.messages += ruling->messages;
-    if (ruling->id[0] != '\0') {
-        size_t index = known_finding(triage, ruling->id);
+        *triage->server.messages += confirmation->messages;
+    if (confirmation->id[0] != '\0') {
+        size_t index = known_finding(triage, confirmation->id);
         struct nm_known_finding *known = &triage->findings.items[index];
-        known->hits += docket->hits;
-        if (ruling->confirmed)
-            *nm_map_at(&triage->verdicts, docket->suspect.signature) = index + 1;
-        if (ruling->confirmed && !known->confirmed && docket->suspect.credit != NULL)
-            ++*docket->suspect.credit;
-        known->confirmed |= ruling->confirmed;
+        known->hits += pending->hits;
+        if (confirmation->confirmed)
+            *nm_map_at(&triage->verdicts, pending->suspect.signature) = index + 1;
+        if (confirmation->confirmed && !known->confirmed && pending->suspect.credit != NULL)
+            ++*pending->suspect.credit;
+        known->confirmed |= confirmation->confirmed;
     }
-    if (ruling->status != NM_OK)
-        *err = ruling->error;
-    return ruling->status;
+    if (confirmation->status != NM_OK)
+        *err = confirmation->error;
+    return confirmation->status;
 }
 
 enum nm_status nm_triage_examine(struct nm_triage *triage, const struct nm_suspect *suspect,
                                  struct nm_arena *arena, struct nm_error *err)
 {
-    struct nm_docket docket = { *suspect, *arena, .hits = 1 };
+    struct nm_pending pending = { *suspect, *arena, .hits = 1 };
     *arena = (struct nm_arena){ 0 };
-    enum nm_status status = suspect->rerun != NULL ? shrink_on_executor(&docket, err) : NM_OK;
-    if (status == NM_OK && triage->works_aside) {
-        NM_PUSH(triage->dockets, docket);
+    enum nm_status status = suspect->rerun != NULL ? shrink_on_executor(&pending, err) : NM_OK;
+    if (status == NM_OK && triage->confirms_in_background) {
+        NM_PUSH(triage->pending, pending);
         return nm_triage_attend(triage, err);
     }
     if (status == NM_OK) {
-        struct nm_ruling ruling = { 0 };
-        nm_inquire(triage, &docket.suspect, &ruling);
-        status = take_ruling(triage, &docket, &ruling, err);
+        struct nm_confirmation confirmation = { 0 };
+        nm_confirm(triage, &pending.suspect, &confirmation);
+        status = take_confirmation(triage, &pending, &confirmation, err);
     }
-    nm_arena_free(&docket.arena);
+    nm_arena_free(&pending.arena);
     return status;
 }
 
-static enum nm_status close_docket(struct nm_triage *triage, size_t index, struct nm_error *err)
+static enum nm_status close_pending(struct nm_triage *triage, size_t index, struct nm_error *err)
 {
-    struct nm_docket *docket = &triage->dockets.items[index];
-    enum nm_status status = take_ruling(triage, docket, docket->aside.ruling, err);
-    nm_aside_free(&docket->aside);
-    nm_arena_free(&docket->arena);
-    memmove(docket, docket + 1, (--triage->dockets.count - index) * sizeof *docket);
+    struct nm_pending *pending = &triage->pending.items[index];
+    enum nm_status status =
+        take_confirmation(triage, pending, pending->background.confirmation, err);
+    nm_background_free(&pending->background);
+    nm_arena_free(&pending->arena);
+    memmove(pending, pending + 1, (--triage->pending.count - index) * sizeof *pending);
     return status;
 }
 
 enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
 {
-    for (size_t i = 0; i < NM_MIN(triage->dockets.count, MOST_AT_ONCE);) {
-        struct nm_docket *docket = &triage->dockets.items[i];
-        if (docket->aside.ruling == NULL)
-            NM_TRY(nm_aside_start(&docket->aside, triage, &docket->suspect, err));
-        docket->aside.ruling->shrink_until = triage->shrink_until;
-        if (nm_aside_has_ended(&docket->aside))
-            NM_TRY(close_docket(triage, i, err));
+    for (size_t i = 0; i < NM_MIN(triage->pending.count, MOST_AT_ONCE);) {
+        struct nm_pending *pending = &triage->pending.items[i];
+        if (pending->background.confirmation == NULL)
+            NM_TRY(nm_background_start(&pending->background, triage, &pending->suspect, err));
+        pending->background.confirmation->shrink_until = triage->shrink_until;
+        if (nm_background_has_ended(&pending->background))
+            NM_TRY(close_pending(triage, i, err));
         else
             i++;
     }
@@ -214,7 +216,7 @@ enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
 enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err)
 {
     triage->shrink_until = nm_clock_seconds() + LAST_SECONDS;
-    while (triage->dockets.count > 0) {
+    while (triage->pending.count > 0) {
         NM_TRY(nm_triage_attend(triage, err));
         nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, NULL);
     }

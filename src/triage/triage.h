@@ -3,7 +3,7 @@
 #define NM_TRIAGE_TRIAGE_H
 
 #include "base/map.h"
-#include "triage/dossier.h"
+#include "triage/evidence.h"
 
 struct nm_known_finding {
     char id[NM_ID_SIZE];
@@ -15,9 +15,11 @@ struct nm_known_finding {
 struct nm_triage {
     struct nm_player_config server;
     struct nm_worker *worker;
-    bool works_aside; /* in other processes, while the caller goes on; see nm_triage_attend */
+    bool confirms_in_background; /* in other processes, while the caller goes on; see
+                                    nm_triage_attend */
 
-    NM_ARRAY(struct nm_docket) dockets; /* suspects that have no ruling yet, the oldest first */
+    NM_ARRAY(struct nm_pending)
+        pending; /* suspects that have no confirmation yet, the oldest first */
     double shrink_until;
     NM_ARRAY(struct nm_known_finding) findings;
     struct nm_names baseline; /* titles of the reports that valid sessions cause too */
@@ -56,10 +58,11 @@ NM_MUST_USE enum nm_status nm_triage_examine(struct nm_triage *triage,
                                              const struct nm_suspect *suspect,
                                              struct nm_arena *arena, struct nm_error *err);
 
-/* Takes in the rulings that have been made aside, and starts on the next suspects. */
+/* Takes in the confirmations that have been made in the background, and starts on the next
+ * suspects. */
 NM_MUST_USE enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err);
 
-/* Waits for every ruling. */
+/* Waits for every confirmation. */
 NM_MUST_USE enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err);
 
 bool nm_triage_has_confirmed(const struct nm_triage *triage, const char *id);

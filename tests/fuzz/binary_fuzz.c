@@ -1,8 +1,8 @@
 /* Random bytes are never an ELF file, so the input is laid over a small one: from the first
  * function's code, round to the headers and tables if it is long enough. */
-#include "cover/graph.h"
-#include "cover/words.h"
-#include "cover/x86_detours.h"
+#include "cover/binary/graph.h"
+#include "cover/binary/words.h"
+#include "cover/meter/x86_detours.h"
 #include "fuzz/harness.h"
 
 #include <dwarf.h>

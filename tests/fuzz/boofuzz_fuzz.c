@@ -1,4 +1,4 @@
-#include "formats/boofuzz.h"
+#include "formats/boofuzz/boofuzz.h"
 #include "fuzz/harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

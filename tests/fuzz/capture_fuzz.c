@@ -1,7 +1,7 @@
 /* A capture is read, and each session in it is written as a capture that must read back. */
 #include "formats/aflnet.h"
-#include "formats/pcap_writer.h"
-#include "formats/selection.h"
+#include "formats/capture/pcap_writer.h"
+#include "formats/capture/selection.h"
 #include "fuzz/harness.h"
 
 static void write_and_read(const struct nm_recording *recording, struct nm_arena *arena)

@@ -1,6 +1,6 @@
 /* A server's output is foreign bytes, and so are the names of the files that it maps. */
+#include "fault/checker.h"
 #include "fuzz/harness.h"
-#include "target/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

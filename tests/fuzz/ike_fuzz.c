@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     session.key_log = patch;
     for (size_t i = 0; i < NM_COUNT(names) && i <= spoilt + 2; i++) {
         struct nm_step step = nm_step_build(&arena, nm_protocol_message(ikev1(), names[i]), NULL);
-        struct nm_wire wire = nm_session_send(&session, &step, false);
+        struct nm_encoded wire = nm_session_send(&session, &step, false);
         if (wire.bytes.size != wire.plain.size)
             abort();
         nm_buffer_clear(&reply);

@@ -1,4 +1,4 @@
-# The server that the tests of src/target run. The unit tests want it in each way that one is built.
+# The server that the tests of src/process and src/executor run. The unit tests want it in each way that one is built.
 function(add_awkward name)
   add_executable(${name} awkward.c awkward_ways.c)
   target_compile_options(${name} PRIVATE -O0 -gdwarf-4 -pthread -U_FORTIFY_SOURCE)

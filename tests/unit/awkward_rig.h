@@ -3,7 +3,7 @@
 #define NM_TESTS_AWKWARD_RIG_H
 
 #include "check.h"
-#include "target/target.h"
+#include "executor/target.h"
 
 struct rig {
     struct nm_target_config config;

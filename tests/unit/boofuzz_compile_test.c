@@ -1,6 +1,6 @@
 /* Imported descriptions must compile, and send what boofuzz would. */
 #include "crypto/hooks.h"
-#include "formats/boofuzz.h"
+#include "formats/boofuzz/boofuzz.h"
 #include "message/case.h"
 #include "protocol/compile.h"
 #include "unit/check.h"

@@ -1,4 +1,4 @@
-#include "formats/boofuzz.h"
+#include "formats/boofuzz/boofuzz.h"
 
 #include "unit/check.h"
 

@@ -1,7 +1,7 @@
 #include "base/rng.h"
 #include "formats/aflnet.h"
-#include "formats/pcap_writer.h"
-#include "formats/selection.h"
+#include "formats/capture/pcap_writer.h"
+#include "formats/capture/selection.h"
 #include "unit/capture_builder.h"
 #include "unit/check.h"
 

@@ -15,7 +15,7 @@ static struct nm_span played(struct described *d, struct nm_span text, struct nm
     struct nm_buffer sent = { 0 };
     CHECK_OK(nm_case_read(&d->arena, d->protocol, "case", text, test, &err));
     for (size_t i = 0; i < test->steps.count; i++) {
-        struct nm_wire wire = nm_session_send(&d->session, &test->steps.items[i], false);
+        struct nm_encoded wire = nm_session_send(&d->session, &test->steps.items[i], false);
         nm_buffer_add(&sent, wire.bytes);
         nm_buffer_add(&sent, wire.upload);
         nm_session_feed(&d->session, NM_SERVER, i == 0 ? NM_SPAN("T0") : NM_SPAN(""));

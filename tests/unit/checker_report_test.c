@@ -1,5 +1,5 @@
 #include "check.h"
-#include "target/report.h"
+#include "fault/checker.h"
 
 static struct nm_checker_report report;
 

@@ -1,4 +1,4 @@
-#include "cover/modules.h"
+#include "cover/map/modules.h"
 #include "unit/check.h"
 
 #include "base/file.h"

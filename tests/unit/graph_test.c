@@ -1,5 +1,5 @@
 /* The code under analysis is the assembly below, read back from this very program. */
-#include "cover/graph.h"
+#include "cover/binary/graph.h"
 #include "unit/check.h"
 
 #include "base/file.h"

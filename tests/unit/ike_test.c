@@ -98,9 +98,9 @@ static const struct nm_event *read_last(const struct rig *rig)
     return rig->reader.session.events.items[rig->reader.session.events.count - 1];
 }
 
-static struct nm_wire send_step(struct rig *rig, struct nm_step step)
+static struct nm_encoded send_step(struct rig *rig, struct nm_step step)
 {
-    struct nm_wire wire = nm_session_send(&rig->ours, &step, false);
+    struct nm_encoded wire = nm_session_send(&rig->ours, &step, false);
     nm_session_feed(&rig->reader.session, NM_CLIENT, wire.bytes);
     return wire;
 }
@@ -115,7 +115,7 @@ static void exchange_keys(struct rig *rig, const char *setting)
     judging_open(&rig->reader, "ikev1");
     const char *const names[] = { "main_1", "main_3" };
     for (size_t i = 0; i < NM_COUNT(names); i++) {
-        struct nm_wire wire = send_step(rig, step_of(rig, names[i]));
+        struct nm_encoded wire = send_step(rig, step_of(rig, names[i]));
         nm_session_feed(&rig->ours, NM_SERVER, wire.bytes);
         nm_session_feed(&rig->reader.session, NM_SERVER, wire.bytes);
     }
@@ -141,7 +141,7 @@ TEST(each_sealed_message_opens_to_its_plain_text_and_its_hash_agrees)
     exchange_keys(&rig, "psk=fuzz");
     const char *const names[] = { "main_5", "quick_1", "notify", "quick_3", "delete" };
     for (size_t i = 0; i < NM_COUNT(names); i++) {
-        struct nm_wire wire = send_step(&rig, step_of(&rig, names[i]));
+        struct nm_encoded wire = send_step(&rig, step_of(&rig, names[i]));
         assert_false(nm_span_equal(wire.bytes, wire.plain));
         assert_true(nm_span_equal(read_last(&rig)->root->bytes, wire.plain));
         assert_string_equal(read_last(&rig)->message->name, names[i]);
@@ -187,7 +187,7 @@ TEST(a_retransmission_breaks_no_rule_and_leaves_the_iv_alone)
 {
     struct rig rig;
     exchange_keys(&rig, "psk=fuzz");
-    struct nm_wire wire = send_step(&rig, step_of(&rig, "main_5"));
+    struct nm_encoded wire = send_step(&rig, step_of(&rig, "main_5"));
     nm_session_feed(&rig.reader.session, NM_CLIENT, wire.bytes);
     assert_true(nm_span_equal(read_last(&rig)->root->bytes, wire.plain));
     wire = send_step(&rig, step_of(&rig, "quick_1"));
@@ -200,7 +200,7 @@ TEST(behind_a_marker_esp_and_keepalives_are_no_messages)
 {
     struct rig rig;
     exchange_keys(&rig, "marker=yes");
-    struct nm_wire wire = send_step(&rig, step_of(&rig, "main_5"));
+    struct nm_encoded wire = send_step(&rig, step_of(&rig, "main_5"));
     assert_int_equal(wire.bytes.size, wire.plain.size + 4);
     nm_session_feed(&rig.reader.session, NM_CLIENT, NM_SPAN("\xff"));
     nm_session_feed(&rig.reader.session, NM_CLIENT, NM_SPAN("\1\2\3\4\0\0\0\1 an ESP packet"));

@@ -138,20 +138,20 @@ TEST(a_want_of_replies_blocks_a_live_rule_but_does_not_obscure_the_test)
 
 TEST(a_branch_judges_as_the_whole_session_would)
 {
-    struct judging parked, whole;
+    struct judging saved, whole;
     struct nm_session session;
     struct nm_judge judge;
-    judging_open(&parked, "smtp");
+    judging_open(&saved, "smtp");
     judging_open(&whole, "smtp");
-    judging_talk(&parked, NM_SPAN("HELO a_b\r\n"));
+    judging_talk(&saved, NM_SPAN("HELO a_b\r\n"));
     judging_talk(&whole, NM_SPAN("HELO a_b\r\nMAIL FROM:<a@b> SIZE=1\r\n"));
-    nm_session_init(&session, parked.protocol, 1);
-    nm_judge_init(&judge, parked.protocol);
+    nm_session_init(&session, saved.protocol, 1);
+    nm_judge_init(&judge, saved.protocol);
 
     static const char *const endings[] = { "QUIT x\r\n", "MAIL FROM:<a@b> SIZE=1\r\n" };
     for (size_t i = 0; i < NM_COUNT(endings); i++) {
-        nm_session_branch(&session, &parked.session);
-        nm_judge_branch(&judge, &parked.judge);
+        nm_session_branch(&session, &saved.session);
+        nm_judge_branch(&judge, &saved.judge);
         nm_session_feed(&session, NM_CLIENT, nm_span_of_text(endings[i]));
         nm_session_flush(&session);
         nm_judge_until(&judge, &session, SIZE_MAX);
@@ -160,7 +160,7 @@ TEST(a_branch_judges_as_the_whole_session_would)
     assert_memory_equal(judge.outcomes, whole.judge.outcomes, whole.protocol->rule_count);
     nm_judge_free(&judge);
     nm_session_free(&session);
-    judging_close(&parked);
+    judging_close(&saved);
     judging_close(&whole);
 }
 

@@ -75,11 +75,11 @@ static uint64_t hash_of(const struct nm_case *test, size_t steps)
     return hash;
 }
 
-TEST(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original)
+TEST(every_strategy_changes_the_case_but_not_its_prefix_nor_the_original)
 {
     struct rig rig;
     set_up(&rig);
-    uint64_t whole = hash_of(&rig.original, SIZE_MAX), way_in = hash_of(&rig.original, 1);
+    uint64_t whole = hash_of(&rig.original, SIZE_MAX), prefix = hash_of(&rig.original, 1);
     size_t by_level[NM_LEVEL_COUNT] = { 0 };
     for (size_t i = 0; i < nm_strategy_count(); i++) {
         const struct nm_strategy *strategy = nm_strategy_at(i);
@@ -90,7 +90,7 @@ TEST(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original)
                 continue;
             changed += hash_of(&mutation.test, SIZE_MAX) != whole;
             CHECK(mutation.focus >= 1 && mutation.focus < mutation.test.steps.count);
-            CHECK(hash_of(&mutation.test, 1) == way_in &&
+            CHECK(hash_of(&mutation.test, 1) == prefix &&
                   hash_of(&rig.original, SIZE_MAX) == whole);
         }
         if (changed == 0)
@@ -200,7 +200,7 @@ TEST(minimising_leaves_only_what_the_fault_needs)
     tear_down(&rig);
 }
 
-RUN_TESTS(CASE(every_strategy_changes_the_case_but_not_its_way_in_nor_the_original),
+RUN_TESTS(CASE(every_strategy_changes_the_case_but_not_its_prefix_nor_the_original),
           CASE(sizes_are_repaired_after_content_mutation_and_not_after_byte_mutation),
           CASE(a_renamed_value_is_the_same_in_every_later_message),
           CASE(a_level_that_is_off_has_no_share), CASE(minimising_leaves_only_what_the_fault_needs))

@@ -1,7 +1,7 @@
 /* What a sandboxed server can reach, and what is left of it afterwards. */
 #include "awkward_rig.h"
-#include "target/fd.h"
-#include "target/mounts.h"
+#include "base/fd.h"
+#include "sandbox/mounts.h"
 
 #include <limits.h>
 #include <netinet/in.h>

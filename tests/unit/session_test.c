@@ -111,7 +111,7 @@ TEST(steps_are_joined_and_split)
     second.delivery = NM_DELIVER_SPLIT;
     second.split_at = 2;
     CHECK(nm_session_send(&d.session, &first, false).held);
-    struct nm_wire wire = nm_session_send(&d.session, &second, false);
+    struct nm_encoded wire = nm_session_send(&d.session, &second, false);
     CHECK_BYTES(wire.bytes, "LOGIN\r\nHINT\r\n");
     CHECK(wire.split_at == 9 && !nm_session_send(&d.session, &first, true).held);
     described_close(&d);
@@ -140,7 +140,7 @@ TEST(a_second_connection_has_its_port_and_its_upload)
     described_send(&d, "pasv");
     CHECK(!nm_session_port(&d.session, &port));
     struct nm_step step = described_step(&d, "stor");
-    struct nm_wire wire = nm_session_send(&d.session, &step, true);
+    struct nm_encoded wire = nm_session_send(&d.session, &step, true);
     CHECK_BYTES(wire.bytes, "STOR\r\n");
     CHECK_BYTES(wire.upload, "content");
     described_close(&d);

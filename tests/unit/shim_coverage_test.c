@@ -1,6 +1,6 @@
 /* Coverage and comparisons from the preloaded library, under every executor that has it. */
 #include "awkward_rig.h"
-#include "cover/modules.h"
+#include "cover/map/modules.h"
 
 enum { MAX_FEATURES = 1024 };
 
@@ -101,15 +101,15 @@ TEST(coverage_survives_a_server_that_starts_itself_again_or_shuts_signals_out)
     CHECK(count_new("global") > 0);
 }
 
-TEST(what_a_parked_or_unfaithful_session_reached_is_still_new_afterwards)
+TEST(what_a_saved_or_unfaithful_session_reached_is_still_new_afterwards)
 {
-    bool parked;
+    bool saved;
     open_covered(NM_EXECUTOR_SNAPSHOT, "exec ./awkward");
     count_new("quiet");
     rig_begin();
     rig_say("count");
-    CHECK_OK(nm_target_park(rig.target, 0, &parked, &err));
-    CHECK(parked && count_new("count") > 0);
+    CHECK_OK(nm_target_save(rig.target, 0, &saved, &err));
+    CHECK(saved && count_new("count") > 0);
     rig_begin();
     rig_say("pieces");
     rig_say("shell true");
@@ -160,6 +160,6 @@ RUN_RIG_TESTS(RIG_CASE(a_block_is_new_once_and_a_trace_is_the_same_under_every_e
               RIG_CASE(a_watch_reports_only_the_features_that_it_names),
               RIG_CASE(the_server_and_its_plug_ins_are_covered_but_not_its_wrapper_or_libc),
               RIG_CASE(coverage_survives_a_server_that_starts_itself_again_or_shuts_signals_out),
-              RIG_CASE(what_a_parked_or_unfaithful_session_reached_is_still_new_afterwards),
+              RIG_CASE(what_a_saved_or_unfaithful_session_reached_is_still_new_afterwards),
               RIG_CASE(a_comparison_that_fails_is_logged_when_that_is_asked_for),
               RIG_CASE(cost_repeats_and_counts_the_work_done))

@@ -90,14 +90,14 @@ static void check_transfer(struct nm_span line)
     assert_int_equal(rig.answer.side_bytes, sizeof data);
 }
 
-TEST(a_second_connection_carries_data_both_ways_and_can_be_parked)
+TEST(a_second_connection_carries_data_both_ways_and_can_be_saved)
 {
     bool done;
     rig_open(NM_EXECUTOR_SNAPSHOT, "exec ./awkward --fork");
     rig_begin();
     rig_say("passive 4002");
     nm_target_open_side(rig.target, NM_SIDE_CONNECT, 4002);
-    CHECK_OK(nm_target_park(rig.target, 0, &done, &err));
+    CHECK_OK(nm_target_save(rig.target, 0, &done, &err));
     for (int turn = 0; turn < 3 && done; turn++) {
         CHECK_OK(nm_target_resume(rig.target, 0, &done, &err));
         check_transfer(NM_SPAN("take\r\n"));
@@ -113,15 +113,15 @@ TEST(a_second_connection_carries_data_both_ways_and_can_be_parked)
 
 TEST(waiting_for_a_second_connection_is_no_hang)
 {
-    bool parked;
+    bool saved;
     rig_open(NM_EXECUTOR_SNAPSHOT, "exec ./awkward");
     rig_begin();
     rig_say("passive 4002");
     assert_string_equal(rig_say("take"), "");
     rig_say("echo unread");
     CHECK(!rig.answer.delivered && !rig.answer.ended);
-    CHECK_OK(nm_target_park(rig.target, 0, &parked, &err));
-    CHECK(!parked);
+    CHECK_OK(nm_target_save(rig.target, 0, &saved, &err));
+    CHECK(!saved);
     assert_int_equal(rig_end(), NM_OUTCOME_FINISHED);
     check_that_it_serves();
 }
@@ -237,7 +237,7 @@ RUN_RIG_TESTS(
     RIG_CASE(a_server_that_polls_for_input_is_answered_in_step),
     RIG_CASE(a_session_ends_with_the_servers_close_or_an_endless_reply),
     RIG_CASE(a_last_message_is_answered_as_any_other),
-    RIG_CASE(a_second_connection_carries_data_both_ways_and_can_be_parked),
+    RIG_CASE(a_second_connection_carries_data_both_ways_and_can_be_saved),
     RIG_CASE(waiting_for_a_second_connection_is_no_hang),
     RIG_CASE(datagrams_keep_their_bounds_and_follow_the_server_to_a_new_port),
     RIG_CASE(a_crash_has_the_same_site_in_any_process_or_thread_and_under_restart),

@@ -109,11 +109,11 @@ TEST(every_model_of_server_is_rewound)
 
 /* Slots */
 
-static void park(size_t slot)
+static void save(size_t slot)
 {
-    bool parked;
-    CHECK_OK(nm_target_park(rig.target, slot, &parked, &err));
-    CHECK(parked);
+    bool saved;
+    CHECK_OK(nm_target_save(rig.target, slot, &saved, &err));
+    CHECK(saved);
 }
 
 static void resume(size_t slot)
@@ -146,7 +146,7 @@ TEST(each_slot_keeps_its_own_memory_offsets_and_files)
         for (size_t slot = 0; slot < NM_COUNT(steps); slot++) {
             assert_string_equal(rig_say("%s", steps[slot]), "200 ok");
             ask(expected[slot], "show");
-            park(slot);
+            save(slot);
             resume(slot);
         }
         rig_end();
@@ -161,7 +161,7 @@ TEST(a_file_that_a_slot_holds_open_is_found_again_after_it_was_put_back)
     rig_begin();
     rig_say("hold open");
     rig_say("overwrite ab");
-    park(0);
+    save(0);
     for (int turn = 0; turn < 3; turn++) {
         rig_begin();
         CHECK(!strstr(rig_say("show"), " open:"));
@@ -183,7 +183,7 @@ TEST(a_slot_can_be_replaced_from_a_session_that_it_resumed)
     rig_begin();
     for (int i = 0; i < 20; i++) {
         rig_say("global");
-        park(last);
+        save(last);
         resume(last);
     }
     CHECK(strstr(rig_say("show"), "memory 20 "));

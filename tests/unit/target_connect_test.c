@@ -2,8 +2,8 @@
  */
 #include "awkward_rig.h"
 #include "base/clock.h"
-#include "target/fd.h"
-#include "target/server.h"
+#include "base/fd.h"
+#include "process/server.h"
 
 #include <fcntl.h>
 #include <net/if.h>

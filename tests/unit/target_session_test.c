@@ -1,6 +1,6 @@
 /* Starting a server, and knowing when it has answered. */
 #include "awkward_rig.h"
-#include "target/wire.h"
+#include "process/wire.h"
 
 static const char *const models[] = { "exec ./awkward", "exec ./awkward --fork",
                                       "exec ./awkward --thread --ticker", "exec ./awkward-static" };

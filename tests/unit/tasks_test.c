@@ -1,6 +1,6 @@
 /* When a look may say that every task sleeps. */
 #include "check.h"
-#include "target/tasks.h"
+#include "process/tasks.h"
 
 #include <signal.h>
 #include <stdio.h>

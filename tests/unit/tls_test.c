@@ -49,12 +49,12 @@ static struct nm_step step_of(const char *name, enum nm_delivery delivery, size_
     return step;
 }
 
-static struct nm_wire send_step(struct nm_session *session, struct nm_step step)
+static struct nm_encoded send_step(struct nm_session *session, struct nm_step step)
 {
     return nm_session_send(session, &step, false);
 }
 
-static struct nm_wire send_whole(struct nm_session *session, const char *name)
+static struct nm_encoded send_whole(struct nm_session *session, const char *name)
 {
     return send_step(session, step_of(name, NM_DELIVER_WHOLE, 0));
 }
@@ -174,7 +174,7 @@ TEST(a_message_split_anywhere_is_read_back_whole)
     for (size_t at = NM_TLS_HEADER_SIZE + 1; at < NM_TLS_HEADER_SIZE + 36; at++) {
         struct nm_session live, reader;
         start_both(&live, &reader);
-        struct nm_wire wire = send_step(&live, step_of("finished_13", NM_DELIVER_SPLIT, at));
+        struct nm_encoded wire = send_step(&live, step_of("finished_13", NM_DELIVER_SPLIT, at));
         assert_int_equal(record_count(wire.bytes), 2);
         nm_session_feed(&reader, NM_CLIENT, wire.bytes);
         assert_int_equal(reader.events.count, 3);
@@ -191,7 +191,7 @@ TEST(joined_messages_share_a_record_unless_the_keys_change_between_them)
     struct nm_session live, reader;
     start_both(&live, &reader);
     assert_true(send_step(&live, step_of("certificate_13", NM_DELIVER_JOINED, 0)).held);
-    struct nm_wire wire = send_whole(&live, "finished_13");
+    struct nm_encoded wire = send_whole(&live, "finished_13");
     assert_int_equal(record_count(wire.bytes), 1);
     nm_session_feed(&reader, NM_CLIENT, wire.bytes);
     assert_int_equal(reader.events.count, 4);

@@ -77,7 +77,7 @@ static void check_valid_sessions(struct fixture *fixture)
         nm_composer_begin(composer, &fixture->arena, NULL);
         if (!nm_compose_message(composer, &protocol->messages[i]))
             fail_msg("no valid session carries %s", protocol->messages[i].name);
-        nm_compose_way_on(composer);
+        nm_compose_suffix(composer);
         CHECK(protocol->states[composer->session.state].final);
         check_valid(fixture, &composer->test);
 
@@ -93,7 +93,7 @@ TEST(every_message_has_a_valid_session_and_varied_ones_are_valid_too)
     with_each_protocol(check_valid_sessions);
 }
 
-TEST(the_way_on_ends_even_where_a_message_reads_back_as_another)
+TEST(the_suffix_ends_even_where_a_message_reads_back_as_another)
 {
     struct fixture fixture = { 0 };
     judging_open(&fixture.judging, "protocol p over tcp 1\n"
@@ -102,7 +102,7 @@ TEST(the_way_on_ends_even_where_a_message_reads_back_as_another)
                                    "states { here -> there on any  here on stay }\n");
     nm_composer_init(&fixture.composer, fixture.judging.protocol);
     nm_composer_begin(&fixture.composer, &fixture.arena, NULL);
-    nm_compose_way_on(&fixture.composer);
+    nm_compose_suffix(&fixture.composer);
     CHECK(fixture.composer.session.state == 0 && fixture.composer.test.steps.count <= 2);
     nm_composer_free(&fixture.composer);
     nm_arena_free(&fixture.arena);
@@ -193,13 +193,13 @@ static void check_suite(struct fixture *fixture)
     nm_suite_free(suite);
 }
 
-TEST(the_suite_fuzzes_every_message_after_a_valid_way_in)
+TEST(the_suite_fuzzes_every_message_after_a_valid_prefix)
 {
     with_each_protocol(check_suite);
 }
 
-RUN_TESTS(CASE(the_way_on_ends_even_where_a_message_reads_back_as_another),
+RUN_TESTS(CASE(the_suffix_ends_even_where_a_message_reads_back_as_another),
           CASE(every_message_has_a_valid_session_and_varied_ones_are_valid_too),
           CASE(every_rule_has_witnesses_that_are_valid_up_to_the_step_that_breaks_it_alone),
           CASE(witnesses_lie_just_past_a_limit_and_far_past_it_and_in_each_forbidding_state),
-          CASE(the_suite_fuzzes_every_message_after_a_valid_way_in))
+          CASE(the_suite_fuzzes_every_message_after_a_valid_prefix))

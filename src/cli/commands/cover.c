@@ -5,7 +5,7 @@
 #include "cli/protocol_options.h"
 #include "cli/target_options.h"
 #include "cli/tls_options.h"
-#include "cover/spaces.h"
+#include "cover/meter/spaces.h"
 #include "play/player.h"
 
 static const struct nm_option options[] = {

@@ -8,10 +8,10 @@
 #include "cli/inputs.h"
 #include "cli/protocol_options.h"
 #include "formats/aflnet.h"
-#include "formats/pcap_writer.h"
+#include "formats/capture/pcap_writer.h"
 #include "formats/playback.h"
 #include "learn/names.h"
-#include "triage/script.h"
+#include "repro/script.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -4,8 +4,8 @@
 #include "cli/input_files.h"
 #include "cli/inputs.h"
 #include "cli/protocol_options.h"
-#include "formats/boofuzz.h"
-#include "formats/frames.h"
+#include "formats/boofuzz/boofuzz.h"
+#include "formats/capture/frames.h"
 #include "learn/learn.h"
 
 #include <stdio.h>

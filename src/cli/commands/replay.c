@@ -5,7 +5,7 @@
 #include "cli/stored_case.h"
 #include "cli/target_options.h"
 #include "message/case_file.h"
-#include "triage/dossier.h"
+#include "triage/evidence.h"
 
 #include <stdio.h>
 
@@ -121,7 +121,7 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
         server.target.interactive = true;
     }
     NM_TRY(nm_scenario_play(&loader->scenario, &server, showing, err));
-    struct nm_finding finding = { .conversation = nm_conversation(&showing->run, &loader->arena) };
+    struct nm_finding finding = { .conversation = nm_transcript(&showing->run, &loader->arena) };
     *found = showing->symptoms.count > 0;
     if (*found)
         finding = nm_finding_of(&showing->run, &showing->symptoms.items[0], &loader->arena);

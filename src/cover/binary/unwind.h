@@ -1,0 +1,10 @@
+/* Reads .eh_frame, which names every compiled function's range even in a stripped file. */
+#ifndef NM_COVER_BINARY_UNWIND_H
+#define NM_COVER_BINARY_UNWIND_H
+
+#include "cover/binary/extents.h"
+
+/* Appends an extent for each record, unchecked and unsorted. Damaged records are passed over. */
+void nm_unwind_add_extents(const struct nm_binary *binary, struct nm_code_ranges *extents);
+
+#endif

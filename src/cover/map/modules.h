@@ -1,0 +1,50 @@
+/* The executors' side of a coverage record: which binaries it covers, and how a breakpoint or an
+ * AFL++ map becomes features. A record holds modules or a map, never both. */
+#ifndef NM_COVER_MAP_MODULES_H
+#define NM_COVER_MAP_MODULES_H
+
+#include "cover/binary/graph.h"
+#include "cover/map/coverage.h"
+
+/* Block i of the graph is feature first_feature + i. */
+struct nm_module {
+    const struct nm_binary *binary;
+    struct nm_graph graph;
+    uint32_t first_feature;
+};
+
+/* free(items) releases it. */
+struct nm_features {
+    uint32_t *items;
+    size_t count, capacity;
+};
+
+/* Opens a file without covering it, to learn how it was built. The record owns the result, and
+ * gives the same one for the same build, by whatever path (such as /proc/PID/exe). */
+NM_MUST_USE enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path,
+                                              const struct nm_binary **out, struct nm_error *err);
+
+/* Covers one of those binaries by breakpoints, and takes its words. Only the first call for it
+ * does any work, so call again after each restart. Features are numbered in the order of the first
+ * calls: keep that the same in every run. The module lasts as long as the record. */
+NM_MUST_USE enum nm_status nm_coverage_add_module(struct nm_coverage *coverage,
+                                                  const struct nm_binary *binary,
+                                                  const struct nm_module **out,
+                                                  struct nm_error *err);
+
+size_t nm_coverage_module_count(const struct nm_coverage *coverage);
+const struct nm_module *nm_coverage_module(const struct nm_coverage *coverage, size_t index);
+
+/* The size of map that an AFL++ build writes to, at most; a multiple of 64. */
+size_t nm_afl_map_size(const struct nm_binary *binary);
+
+/* Covers one of those binaries by its AFL++ map, and takes its words. May be called again. */
+void nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
+                         size_t map_size);
+
+/* Reads the map after a session, and zeroes it. Features that are new are recorded and appended
+ * to fresh; every feature is appended to all, unless that is NULL. */
+void nm_coverage_scan_afl(struct nm_coverage *coverage, uint8_t *map, struct nm_features *fresh,
+                          struct nm_features *all);
+
+#endif

@@ -1,0 +1,43 @@
+/* One session with a server that we started, watched from outside. A step ends when every task of
+ * the server sleeps and nothing is in flight; what those tasks wait for then says whether the
+ * server wants our next message, is on a timer, or is stuck. */
+#ifndef NM_EXECUTOR_LIVE_CONVERSATION_H
+#define NM_EXECUTOR_LIVE_CONVERSATION_H
+
+#include "executor/target.h"
+#include "process/server_parts.h"
+
+enum nm_hang { NM_NO_HANG, NM_HANG_SPIN, NM_HANG_DEADLOCK };
+
+struct nm_conversation {
+    struct nm_server *server;
+    struct nm_wire wire;
+    uint64_t far_inode; /* the server's socket; 0 until it accepts */
+
+    pid_t reader, reader_pid;   /* the task that last waited for us; 0 when none has */
+    struct nm_call reader_call; /* where it did */
+    bool wants_input;           /* at the end of the last step */
+    double patience; /* seconds that this session may still spend on the server's timers */
+
+    size_t residents; /* processes, at the start */
+    bool was_busy;    /* with something other than waiting for us, when we closed */
+
+    enum nm_hang hang;
+    pid_t hung_task;
+};
+
+void nm_conversation_init(struct nm_conversation *conversation, enum nm_transport transport);
+void nm_conversation_free(struct nm_conversation *conversation);
+
+/* *taken is false when the server refused the connection, or left it waiting. */
+NM_MUST_USE enum nm_status nm_conversation_begin(struct nm_conversation *conversation,
+                                                 struct nm_server *server, struct nm_answer *answer,
+                                                 bool *taken, struct nm_error *err);
+void nm_conversation_send(struct nm_conversation *conversation, const struct nm_outgoing *message,
+                          struct nm_answer *answer);
+void nm_conversation_end(struct nm_conversation *conversation);
+
+/* After the end, and once any fault has been described: whether the server can take another. */
+bool nm_conversation_left_it_ready(struct nm_conversation *conversation);
+
+#endif

@@ -1,0 +1,256 @@
+/* The executors that talk to a server as any client would: `reuse`, which keeps it between
+ * sessions, and `restart`, which does not. */
+#include "base/fd.h"
+#include "executor/executor.h"
+#include "executor/live/outcome.h"
+#include "executor/shim_link.h"
+
+/* How far a reused server may grow past what it had after its first session. */
+enum { MAX_MORE_TASKS = 32, MAX_MORE_DESCRIPTORS = 256, MAX_MORE_MEGABYTES = 512 };
+enum { SESSIONS_BETWEEN_COUNTS = 32 };
+
+/* Rough microseconds. */
+enum { START_COST = 25000, SESSION_COST = 300, MESSAGE_COST = 100, BYTES_PER_MICROSECOND = 200 };
+
+struct footprint {
+    uint64_t tasks, descriptors, megabytes;
+};
+
+struct live {
+    struct nm_target target;
+    struct nm_target_config config;
+    struct nm_shim_link *link; /* NULL where nothing is preloaded */
+    struct nm_server *server;  /* NULL between one's end and the next one's start */
+    struct nm_file_mark *files;
+    struct footprint first;
+    uint64_t sessions;  /* that this server has ended */
+    bool greeted_first; /* it kept the connection of its first session open */
+
+    struct nm_conversation conversation;
+    bool in_session;
+    uint64_t cost;
+    struct nm_arena faults;
+};
+
+static void stop_server(struct live *live)
+{
+    nm_wire_close(&live->conversation.wire);
+    nm_file_mark_free(live->files);
+    nm_server_stop(live->server);
+    live->files = NULL;
+    live->server = NULL;
+    live->in_session = false;
+}
+
+static enum nm_status start_server(struct live *live, struct nm_error *err)
+{
+    struct nm_launch launch = { 0 };
+    stop_server(live);
+    if (live->link != NULL)
+        nm_shim_link_launch(live->link, &launch);
+    launch.traced = !live->config.interactive;
+    NM_TRY(nm_server_start(&live->config, &launch, &live->server, err));
+    nm_server_forget_output(live->server);
+    live->sessions = 0;
+    live->target.port = nm_server_port(live->server);
+    if (live->config.executor == NM_EXECUTOR_REUSE)
+        live->files = nm_server_mark_files(live->server);
+    return live->link != NULL ? nm_shim_link_attach(live->link, live->server, err) : NM_OK;
+}
+
+static void close_live(struct nm_target *target)
+{
+    struct live *live = (struct live *)target;
+    stop_server(live);
+    nm_shim_link_close(live->link);
+    nm_conversation_free(&live->conversation);
+    nm_arena_free(&live->faults);
+    free(live);
+}
+
+static enum nm_status open_live(const struct nm_target_config *config, struct nm_target **out,
+                                struct nm_error *err)
+{
+    struct live *live = nm_alloc(1, sizeof *live);
+    live->config = *config;
+    nm_conversation_init(&live->conversation, config->transport);
+    enum nm_status status = NM_OK;
+    if (!config->plain && !config->interactive && config->probe == NULL && config->coverage != NULL)
+        status = nm_shim_link_open(config, &live->link, err);
+    if (status == NM_OK)
+        status = start_server(live, err);
+    if (status != NM_OK) {
+        close_live(&live->target);
+        return status;
+    }
+    *out = &live->target;
+    return NM_OK;
+}
+
+static enum nm_status try_begin(struct live *live, struct nm_answer *answer, bool *taken,
+                                struct nm_error *err)
+{
+    if (live->link != NULL)
+        nm_shim_link_begin(live->link);
+    live->cost = SESSION_COST + (live->config.executor == NM_EXECUTOR_RESTART ? START_COST : 0);
+    live->in_session = true;
+    NM_TRY(nm_conversation_begin(&live->conversation, live->server, answer, taken, err));
+    if (live->sessions == 0)
+        live->greeted_first = !live->conversation.wire.closed;
+    return NM_OK;
+}
+
+/* Earlier sessions may have used up the server's room for clients, with threads that never end. */
+static bool is_turned_away(const struct live *live)
+{
+    return live->greeted_first && live->conversation.wire.closed &&
+           live->conversation.hang == NM_NO_HANG && live->server->tracer.crash.pid == 0;
+}
+
+static enum nm_status begin_live(struct nm_target *target, struct nm_answer *answer,
+                                 struct nm_error *err)
+{
+    struct live *live = (struct live *)target;
+    bool taken = false;
+    /* A fault that came late, between two sessions, counts in the second. */
+    if (live->server != NULL && !live->in_session)
+        NM_TRY(try_begin(live, answer, &taken, err));
+    if (taken && !is_turned_away(live))
+        return NM_OK;
+    NM_TRY(start_server(live, err));
+    NM_TRY(try_begin(live, answer, &taken, err));
+    if (!taken)
+        return nm_fail(err, NM_BAD_SERVER,
+                       "the server opened port %u, but takes no connection there", target->port);
+    return NM_OK;
+}
+
+static enum nm_status send_live(struct nm_target *target, const struct nm_outgoing *message,
+                                struct nm_answer *answer, struct nm_error *err)
+{
+    struct live *live = (struct live *)target;
+    (void)err;
+    *answer = (struct nm_answer){ .ended = true };
+    if (!live->in_session)
+        return NM_OK;
+    nm_conversation_send(&live->conversation, message, answer);
+    live->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
+    return NM_OK;
+}
+
+static void open_side_live(struct nm_target *target, enum nm_side_role role, uint16_t port)
+{
+    struct live *live = (struct live *)target;
+    struct nm_error ignored;
+    int fd;
+    if (live->in_session && nm_server_socket(live->server, NM_TCP, &fd, &ignored) == NM_OK)
+        nm_wire_open_side(&live->conversation.wire, fd, role, port);
+}
+
+static uint64_t count_descriptors(pid_t pid)
+{
+    NM_SCOPED_FD folder = nm_proc_folder(pid, "fd");
+    struct nm_folder_listing listing = { .fd = folder };
+    uint64_t count = 0;
+    while (nm_folder_listing_next(&listing) != NULL)
+        count++;
+    return count;
+}
+
+static struct footprint measure(const struct nm_tasks *tasks, bool with_descriptors)
+{
+    struct footprint footprint = { .tasks = tasks->all.count };
+    uint64_t process_bytes = 0;
+    for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++) {
+        process_bytes = NM_MAX(process_bytes, task->resident_bytes);
+        if (with_descriptors && task->tid == task->pid)
+            footprint.descriptors = NM_MAX(footprint.descriptors, count_descriptors(task->pid));
+    }
+    footprint.megabytes = process_bytes >> 20;
+    return footprint;
+}
+
+static bool has_outgrown(struct live *live)
+{
+    struct footprint now =
+        measure(&live->server->tasks, live->sessions % SESSIONS_BETWEEN_COUNTS == 0);
+    if (live->sessions == 0)
+        live->first = now;
+    return now.tasks > live->first.tasks + MAX_MORE_TASKS ||
+           now.descriptors > live->first.descriptors + MAX_MORE_DESCRIPTORS ||
+           now.megabytes > live->first.megabytes + MAX_MORE_MEGABYTES;
+}
+
+static bool can_serve_again(struct live *live)
+{
+    return live->config.executor == NM_EXECUTOR_REUSE &&
+           nm_conversation_left_it_ready(&live->conversation) && !has_outgrown(live) &&
+           nm_server_restore_files(live->server, live->files);
+}
+
+static enum nm_status end_live(struct nm_target *target, struct nm_result *result,
+                               struct nm_error *err)
+{
+    struct live *live = (struct live *)target;
+    (void)err;
+    *result = (struct nm_result){ .cost = live->cost, .sessions_before = live->sessions };
+    if (!live->in_session)
+        return NM_OK;
+    live->in_session = false;
+    nm_conversation_end(&live->conversation);
+    if (live->link != NULL)
+        nm_shim_link_collect(live->link, result);
+    nm_arena_reset(&live->faults);
+    nm_live_outcome(&live->conversation, &live->faults, result);
+    if (result->outcome == NM_OUTCOME_FINISHED)
+        result->exit_status = nm_server_exit_status(live->server);
+    if (can_serve_again(live)) {
+        nm_server_forget_output(live->server);
+        live->sessions++;
+    } else {
+        stop_server(live);
+    }
+    return NM_OK;
+}
+
+static void trace_live(struct nm_target *target)
+{
+    struct live *live = (struct live *)target;
+    if (live->link != NULL)
+        nm_shim_link_trace(live->link);
+}
+
+static void watch_live(struct nm_target *target, const uint32_t *features, size_t count)
+{
+    struct live *live = (struct live *)target;
+    if (live->link != NULL)
+        nm_shim_link_watch(live->link, features, count);
+}
+
+static size_t comparisons_live(struct nm_target *target, const struct nm_comparison **out)
+{
+    struct live *live = (struct live *)target;
+    return live->link != NULL ? nm_shim_link_comparisons(live->link, out) : 0;
+}
+
+static pid_t server_pid_live(const struct nm_target *target)
+{
+    const struct live *live = (const struct live *)target;
+    if (!live->in_session)
+        return 0;
+    return live->conversation.reader_pid != 0 ? live->conversation.reader_pid
+                                              : live->server->listening_pid;
+}
+
+const struct nm_executor nm_live_executor = {
+    .open = open_live,
+    .close = close_live,
+    .begin = begin_live,
+    .send = send_live,
+    .end = end_live,
+    .open_side = open_side_live,
+    .trace = trace_live,
+    .watch = watch_live,
+    .server_pid = server_pid_live,
+    .comparisons = comparisons_live,
+};

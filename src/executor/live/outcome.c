@@ -1,0 +1,251 @@
+#include "executor/live/outcome.h"
+
+#include "base/fd.h"
+#include "base/rng.h"
+#include "fault/checker.h"
+#include "fault/site.h"
+
+#include <signal.h>
+
+enum { MAX_FAULTS = 16, SHOWN_OUTPUT = 4096, QUICK_FRAMES = 16, FRAMES_OF_A_STATIC_ABORT = 8 };
+
+/* How much processor time a function may take and still count as returning. */
+static const uint64_t plain_return_ns = 300000000, quick_return_ns = 30000000;
+
+struct scene {
+    struct nm_server *server;
+    struct nm_arena *arena;
+    struct nm_address_space *layout;
+    struct nm_span output;
+};
+
+/* The frame count when there is none. */
+static size_t first_own(const struct nm_fault *fault)
+{
+    size_t i = 0;
+    while (i < fault->frame_count && !fault->frames[i].own)
+        i++;
+    return i;
+}
+
+/* Endless recursion runs out of stack anywhere in its cycle, so it goes by the cycle's lowest call.
+ */
+static const struct nm_frame *lowest_of_cycle(const struct nm_fault *fault)
+{
+    enum { LEAST_TURNS = 4 };
+    const struct nm_frame *lowest = NULL;
+    for (size_t i = 0; i < fault->frame_count; i++) {
+        const struct nm_frame *frame = &fault->frames[i];
+        size_t turns = 0;
+        for (size_t j = i; j < fault->frame_count; j++)
+            turns += fault->frames[j].offset == frame->offset;
+        if (frame->own && turns >= LEAST_TURNS &&
+            (lowest == NULL || frame->offset < lowest->offset))
+            lowest = frame;
+    }
+    return lowest;
+}
+
+/* `by_line`: where the source is known, all the code that was compiled from one line is one site.
+ */
+static struct nm_fault describe(struct scene *scene, const char *cause,
+                                const struct nm_backtrace *backtrace, bool is_overflow,
+                                bool by_line)
+{
+    bool plain = scene->server->config.plain;
+    size_t count = plain || is_overflow ? backtrace->count : NM_MIN(backtrace->count, QUICK_FRAMES);
+    struct nm_frame *frames = NM_NEW(scene->arena, struct nm_frame, count);
+    for (size_t i = 0; i < count; i++)
+        frames[i] =
+            nm_address_space_frame(scene->layout, backtrace->addresses[i], plain, scene->arena);
+
+    struct nm_span output = scene->output;
+    struct nm_fault fault = {
+        .cause = nm_arena_format(scene->arena, "%s", cause),
+        .frames = frames,
+        .frame_count = count,
+        .report = nm_span_slice(output, output.size - NM_MIN(output.size, SHOWN_OUTPUT), SIZE_MAX),
+    };
+    const struct nm_frame *place = is_overflow ? lowest_of_cycle(&fault) : NULL;
+    if (place == NULL)
+        place = nm_site_frame(&fault);
+    if (place == NULL && count > 0)
+        place = &frames[0];
+    if (place != NULL && by_line)
+        fault.site = nm_site_of_line(cause, place);
+    if (place != NULL && fault.site == 0)
+        fault.site = nm_site_at(cause, place->module, place->offset);
+    return fault;
+}
+
+/* A forked process lies where its parent does, so any relative's map will do for one that is gone.
+ */
+static void open_layout(struct scene *scene, const struct nm_conversation *conversation)
+{
+    struct nm_server *server = scene->server;
+    const struct nm_crash *crash = &server->tracer.crash;
+    const struct nm_buffer *maps = &server->first_maps;
+    if (crash->pid != 0 && crash->has_stack)
+        maps = &crash->stack.maps;
+    else if (nm_proc_read(&server->text, "%d/maps",
+                          conversation->hang != NM_NO_HANG ? conversation->hung_task
+                                                           : conversation->reader_pid) &&
+             server->text.size > 0)
+        maps = &server->text;
+    scene->layout = nm_address_space_open(nm_buffer_span(maps), server->keeper.root);
+}
+
+static bool has_broken_guard(const struct nm_fault *fault)
+{
+    for (size_t i = 0; i < first_own(fault); i++)
+        if (fault->frames[i].function != NULL &&
+            strcmp(fault->frames[i].function, "__stack_chk_fail") == 0)
+            return true;
+    return false;
+}
+
+/* Which instruction of the function fails, and how, depends only on how far the overflow ran. */
+static void note_smash(struct scene *scene, const struct nm_backtrace *backtrace,
+                       struct nm_fault *fault)
+{
+    int signal = scene->server->tracer.crash.signal;
+    size_t own = first_own(fault);
+    if (own == fault->frame_count ||
+        !(signal == SIGABRT ? has_broken_guard(fault) : backtrace->is_smashed))
+        return;
+    fault->is_smash = true;
+    uint64_t function = nm_address_space_function(scene->layout, backtrace->addresses[own]);
+    if (function != 0)
+        fault->site = nm_site_at("smash", fault->frames[own].module, function);
+}
+
+static struct nm_fault describe_crash(struct scene *scene)
+{
+    const struct nm_crash *crash = &scene->server->tracer.crash;
+    struct nm_backtrace backtrace = { .count = 0 };
+    if (crash->has_stack)
+        nm_address_space_unwind(scene->layout, &crash->stack, &backtrace);
+    const char *cause = nm_arena_format(scene->arena, "SIG%s", sigabbrev_np(crash->signal));
+    struct nm_fault fault =
+        describe(scene, cause, &backtrace,
+                 crash->signal == SIGSEGV && backtrace.count == NM_MAX_FRAMES, true);
+    /* In a stripped static program, libc's abort looks like the server's own code. */
+    if (crash->raised && first_own(&fault) == 0)
+        for (size_t i = 1; i < NM_MIN(fault.frame_count, FRAMES_OF_A_STATIC_ABORT); i++)
+            fault.site = nm_mix(fault.site, fault.frames[i].offset);
+    note_smash(scene, &backtrace, &fault);
+    return fault;
+}
+
+static bool take_backtrace(struct scene *scene, pid_t tid, struct nm_backtrace *out)
+{
+    struct nm_stack stack = { 0 };
+    bool copied = nm_stack_copy(&stack, tid);
+    if (copied)
+        nm_address_space_unwind(scene->layout, &stack, out);
+    nm_stack_free(&stack);
+    return copied;
+}
+
+/* Wherever a spinning task was stopped, lets each function return that will: the one that does not
+ * holds the loop. */
+static void step_out_to_loop(struct scene *scene, pid_t tid, struct nm_backtrace *backtrace)
+{
+    enum { MAX_NUDGES = 200 };
+    struct nm_tracer *tracer = &scene->server->tracer;
+    uint64_t limit = scene->server->config.plain ? plain_return_ns : quick_return_ns;
+    /* The vDSO has no file, so a stack that starts there cannot be trusted. */
+    for (int nudges = 0; nudges < MAX_NUDGES && backtrace->count > 0 &&
+                         nm_address_space_function(scene->layout, backtrace->addresses[0]) == 0;
+         nudges++) {
+        nm_tracer_resume(tid);
+        usleep(100);
+        if (!nm_tracer_halt(tracer, tid) || !take_backtrace(scene, tid, backtrace))
+            return;
+    }
+    for (int steps = 0; steps < NM_MAX_FRAMES && backtrace->count > 1; steps++)
+        if (!nm_tracer_run_to(tracer, tid, backtrace->addresses[1] + 1, limit) ||
+            !take_backtrace(scene, tid, backtrace))
+            return;
+}
+
+static struct nm_fault describe_hang(struct scene *scene, enum nm_hang hang, pid_t tid)
+{
+    struct nm_backtrace backtrace = { .count = 0 };
+    const char *cause = hang == NM_HANG_SPIN ? "spin" : "deadlock";
+    if (nm_tracer_halt(&scene->server->tracer, tid) && take_backtrace(scene, tid, &backtrace) &&
+        hang == NM_HANG_SPIN)
+        step_out_to_loop(scene, tid, &backtrace);
+    /* Halted, it would never take the signal that asks it to write its counts. */
+    if (scene->server->config.gentle_stop)
+        nm_tracer_resume(tid);
+    struct nm_fault fault = describe(scene, cause, &backtrace, false, false);
+    size_t own = first_own(&fault);
+    if (hang == NM_HANG_SPIN && own < fault.frame_count)
+        fault.site = nm_site_at(cause, fault.frames[own].module,
+                                nm_address_space_function(scene->layout, backtrace.addresses[own]));
+    return fault;
+}
+
+static struct nm_fault describe_report(struct scene *scene, const struct nm_checker_report *report)
+{
+    /* Other tools' reports are matched with those of valid sessions, where no source is read. */
+    bool by_line = nm_span_find(report->text, NM_SPAN("Sanitizer")) != NM_NOT_FOUND;
+    struct nm_fault fault = describe(scene, report->cause, &report->backtrace,
+                                     strcmp(report->cause, "stack-overflow") == 0, by_line);
+    fault.report = nm_arena_copy(scene->arena, report->text);
+    return fault;
+}
+
+/* Valgrind's last words add nothing to an earlier report, and are no fault for SIGTERM or SIGPIPE.
+ */
+static bool next_report(const struct scene *scene, struct nm_cursor *cursor, bool is_first,
+                        struct nm_checker_report *out)
+{
+    while (nm_checker_next_report(cursor, out))
+        if (!out->is_signal || (is_first && scene->server->tracer.crash.pid != 0))
+            return true;
+    return false;
+}
+
+void nm_live_outcome(struct nm_conversation *conversation, struct nm_arena *arena,
+                     struct nm_result *result)
+{
+    struct nm_server *server = conversation->server;
+    struct scene scene = { server, arena, .output = nm_server_output(server) };
+    const struct nm_buffer *kept = &server->tracer.kept_report;
+    struct nm_cursor cursor = nm_cursor_over(kept->size > 0 ? nm_buffer_span(kept) : scene.output);
+    struct nm_checker_report report;
+    bool reported = next_report(&scene, &cursor, true, &report);
+    bool crashed = server->tracer.crash.pid != 0;
+    result->outcome = NM_OUTCOME_FINISHED;
+    if (!reported && !crashed && conversation->hang == NM_NO_HANG)
+        return;
+
+    struct nm_fault *faults = NM_NEW(arena, struct nm_fault, MAX_FAULTS);
+    size_t count = 0;
+    open_layout(&scene, conversation);
+    /* A sanitizer may itself crash on the stack that it is to report; ours then stands in. */
+    const struct nm_crash *crash = &server->tracer.crash;
+    if (!reported && crashed && crash->has_stack && nm_checker_began_report(cursor.span, &report)) {
+        nm_address_space_unwind(scene.layout, &crash->stack, &report.backtrace);
+        reported = report.backtrace.count > 0;
+    }
+    if (reported) {
+        result->outcome = report.is_signal ? NM_OUTCOME_CRASHED : NM_OUTCOME_MEMORY;
+        do
+            faults[count++] = describe_report(&scene, &report);
+        while (count < MAX_FAULTS && next_report(&scene, &cursor, false, &report));
+    } else {
+        result->outcome = crashed ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
+        faults[count] = crashed
+                            ? describe_crash(&scene)
+                            : describe_hang(&scene, conversation->hang, conversation->hung_task);
+        faults[count].report = nm_arena_copy(arena, faults[count].report);
+        count++;
+    }
+    nm_address_space_close(scene.layout);
+    result->fault = faults[0];
+    result->later_faults = faults + 1;
+    result->later_fault_count = count - 1;
+}

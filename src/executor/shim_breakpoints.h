@@ -1,0 +1,41 @@
+/* Plants breakpoints in the code that the server's processes share, and turns hits into features.
+ * At rest, exactly the blocks that the record lacks hold one. */
+#ifndef NM_EXECUTOR_SHIM_BREAKPOINTS_H
+#define NM_EXECUTOR_SHIM_BREAKPOINTS_H
+
+#include "cover/map/modules.h"
+#include "shim/shared.h"
+
+struct nm_planted_text {
+    const struct nm_module *module; /* NULL where the text is not covered */
+    uint8_t *live;
+    uint64_t address;
+    uint32_t size;
+    uint32_t first_block, end_block; /* those of the module that lie in this text */
+};
+
+/* All zeroes, but for the first two members, is a set with no text. */
+struct nm_breakpoints {
+    struct nm_shared *shared;
+    struct nm_coverage *coverage;
+    struct nm_planted_text texts[NM_MAX_TEXTS];
+    uint32_t text_limit;
+    bool planted;
+};
+
+/* False, with nothing done, when the code in memory is not that module's. */
+bool nm_breakpoints_add(struct nm_breakpoints *set, uint32_t text, const struct nm_module *module);
+
+/* Lifts them all, as a starting server needs. */
+void nm_breakpoints_lift(struct nm_breakpoints *set);
+
+/* Brings the set to rest, or with `everywhere` puts a breakpoint on every block. */
+void nm_breakpoints_plant(struct nm_breakpoints *set, bool everywhere);
+
+/* Plants or lifts that of one feature. One that the record lacks is never lifted. */
+void nm_breakpoints_set(struct nm_breakpoints *set, uint32_t feature, bool planted);
+
+/* Appends the features hit since the last call. */
+void nm_breakpoints_take_hits(struct nm_breakpoints *set, struct nm_features *out);
+
+#endif

@@ -1,0 +1,86 @@
+#include "executor/snapshot/outcome.h"
+
+#include "fault/checker.h"
+#include "fault/site.h"
+#include "process/server_parts.h"
+
+#include <stdio.h>
+
+void nm_snapshot_faults_free(struct nm_snapshot_faults *faults)
+{
+    if (faults->layout)
+        nm_address_space_close(faults->layout);
+    nm_buffer_free(&faults->output);
+    nm_arena_free(&faults->arena);
+    *faults = (struct nm_snapshot_faults){ 0 };
+}
+
+static struct nm_span read_output(struct nm_snapshot_faults *faults,
+                                  const struct nm_shared_session *session)
+{
+    uint64_t size = session->progress.output_size;
+    struct nm_span ring = nm_span_of(session->output, NM_OUTPUT_SIZE);
+    if (size <= ring.size)
+        return nm_span_slice(ring, 0, size);
+    nm_buffer_clear(&faults->output);
+    nm_buffer_add(&faults->output, nm_span_slice(ring, size % ring.size, SIZE_MAX));
+    nm_buffer_add(&faults->output, nm_span_slice(ring, 0, size % ring.size));
+    return nm_buffer_span(&faults->output);
+}
+
+static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_server *server,
+                                const char *cause, const uint64_t *addresses, size_t count)
+{
+    nm_arena_reset(&faults->arena);
+    if (!faults->layout)
+        faults->layout =
+            nm_address_space_open(nm_buffer_span(&server->first_maps), server->keeper.root);
+    count = NM_MIN(count, (size_t)NM_MAX_FAULT_FRAMES);
+    struct nm_frame *frames = NM_NEW(&faults->arena, struct nm_frame, count);
+    struct nm_fault fault = { .cause = nm_arena_format(&faults->arena, "%s", cause),
+                              .frames = frames,
+                              .frame_count = count };
+    for (size_t i = 0; i < count; i++)
+        frames[i] = nm_address_space_frame(faults->layout, addresses[i], false, &faults->arena);
+    /* A smashed stack leaves no frame, and such faults must not each seem new. */
+    const struct nm_frame *place = nm_site_frame(&fault);
+    fault.site = nm_site_at(cause, place ? place->module : "", place ? place->offset : 0);
+    return fault;
+}
+
+static const char *cause_of(const struct nm_shared_progress *progress, char *room, size_t size)
+{
+    if (progress->verdict != NM_SESSION_SIGNAL)
+        return progress->verdict == NM_SESSION_SPIN ? "spin" : "deadlock";
+    const char *name = sigabbrev_np(progress->signal);
+    snprintf(room, size, "SIG%s", name ? name : "");
+    return room;
+}
+
+void nm_snapshot_faults_judge(struct nm_snapshot_faults *faults, struct nm_server *server,
+                              const struct nm_shared_session *session, struct nm_result *result)
+{
+    struct nm_shared_progress progress = session->progress;
+    struct nm_span output = read_output(faults, session);
+    struct nm_cursor cursor = nm_cursor_over(output);
+    struct nm_checker_report report;
+    if (output.size > 0 && nm_checker_next_report(&cursor, &report)) {
+        result->outcome = NM_OUTCOME_MEMORY;
+        result->fault = describe(faults, server, report.cause, report.backtrace.addresses,
+                                 report.backtrace.count);
+        result->fault.report = report.text;
+    } else if (progress.verdict == NM_SESSION_FINISHED) {
+        result->outcome = NM_OUTCOME_FINISHED;
+    } else if (progress.verdict >= NM_SESSION_SIGNAL && progress.verdict <= NM_SESSION_DEADLOCK) {
+        char room[32];
+        result->outcome =
+            progress.verdict == NM_SESSION_SIGNAL ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
+        result->fault = describe(faults, server, cause_of(&progress, room, sizeof room),
+                                 session->frames, progress.frame_count);
+        result->fault.report = output;
+    } else {
+        result->outcome = NM_OUTCOME_UNFAITHFUL;
+        result->fault.report =
+            nm_span_of(session->reason, strnlen(session->reason, sizeof session->reason));
+    }
+}

@@ -1,0 +1,455 @@
+/* The executors whose sessions run inside the preloaded library: `snapshot`, which rewinds the
+ * process after each, and `fork`, which replaces it. docs/snapshots.md says how. */
+#include "base/fd.h"
+#include "executor/executor.h"
+#include "executor/shim_link.h"
+#include "executor/snapshot/bell.h"
+#include "executor/snapshot/outcome.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+enum {
+    CHECK_MILLISECONDS = 100,
+    /* A server that is asleep for this many checks on end is stuck in the kernel. */
+    IDLE_CHECKS = 5,
+    MAX_CHECKS = 600,
+};
+
+/* Rough microseconds. */
+enum {
+    SESSION_COST = 15,
+    MESSAGE_COST = 15,
+    BYTES_PER_MICROSECOND = 100,
+    KERNEL_CALL_COST = 1,
+    FILES_COST = 50,
+    FORK_COST = 700,
+    HANG_COST = 25000,
+};
+
+struct side_offer {
+    enum nm_side_offer kind;
+    uint16_t port;
+};
+
+struct slot {
+    struct nm_file_mark *files; /* NULL while it holds nothing */
+    struct side_offer offer;    /* made, but not yet passed on */
+};
+
+struct snapshot {
+    struct nm_target target;
+    struct nm_target_config config;
+    struct nm_shim_link *link;
+    struct nm_shared_session *shared;
+    struct nm_server *server; /* NULL when the next session must start one */
+    int socket;               /* the real connection, which stays open and silent */
+    struct nm_snapshot_faults faults;
+
+    struct nm_buffer greeting;
+
+    struct slot slots[NM_SLOTS + 1];
+    struct nm_file_mark *current_files; /* NULL when they may be as in no slot */
+
+    bool in_session, is_stuck;
+    size_t slot;
+    struct side_offer offer;
+    uint64_t cost;
+};
+
+/* Files. Slots share a mark for as long as no session between them changed anything. */
+
+static void clear_slot(struct snapshot *snapshot, size_t index)
+{
+    struct nm_file_mark *files = snapshot->slots[index].files;
+    snapshot->slots[index].files = NULL;
+    for (size_t i = 0; i < NM_COUNT(snapshot->slots); i++)
+        if (snapshot->slots[i].files == files)
+            return;
+    if (snapshot->current_files == files)
+        snapshot->current_files = NULL;
+    nm_file_mark_free(files);
+}
+
+static void fill_slot(struct snapshot *snapshot, size_t index, struct nm_file_mark *files)
+{
+    if (snapshot->slots[index].files != files)
+        clear_slot(snapshot, index);
+    snapshot->slots[index] = (struct slot){ files, snapshot->offer };
+}
+
+static bool restore_files(struct snapshot *snapshot, struct nm_file_mark *files)
+{
+    if (snapshot->current_files == files)
+        return true;
+    snapshot->current_files = files;
+    return nm_server_restore_files(snapshot->server, files);
+}
+
+/* The server */
+
+static void stop_server(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < NM_COUNT(snapshot->slots); i++)
+        clear_slot(snapshot, i);
+    nm_snapshot_faults_free(&snapshot->faults);
+    nm_fd_close(&snapshot->socket);
+    nm_server_stop(snapshot->server);
+    snapshot->server = NULL;
+    snapshot->in_session = snapshot->is_stuck = false;
+}
+
+static bool await_answer(struct snapshot *snapshot, uint32_t rings)
+{
+    for (int checks = 0, idle = 0; checks < MAX_CHECKS && idle < IDLE_CHECKS; checks++) {
+        if (nm_bell_await(&snapshot->shared->answer, rings, CHECK_MILLISECONDS))
+            return true;
+        nm_server_output(snapshot->server);
+        idle = nm_server_idle(snapshot->server) && !snapshot->shared->is_napping ? idle + 1 : 0;
+        snapshot->shared->is_napping = false;
+    }
+    return false;
+}
+
+static enum nm_status call_server(struct snapshot *snapshot, struct nm_error *err)
+{
+    const union nm_address *address = nm_server_address(snapshot->server);
+    union nm_address ours = { .any.sa_family = address->any.sa_family };
+    socklen_t size = address->any.sa_family == AF_INET ? sizeof ours.v4 : sizeof ours.v6;
+    NM_TRY(nm_server_socket(snapshot->server, snapshot->config.transport, &snapshot->socket, err));
+    if (bind(snapshot->socket, &ours.any, size) != 0 ||
+        getsockname(snapshot->socket, &ours.any, &size) != 0)
+        return nm_fail_errno(err, errno, "choosing a port to call the server from");
+    snapshot->shared->client_port = ntohs(ours.v4.sin_port);
+    if ((connect(snapshot->socket, &address->any, size) != 0 && errno != EINPROGRESS) ||
+        (snapshot->config.transport == NM_UDP &&
+         send(snapshot->socket, NM_OPENING_DATAGRAM, strlen(NM_OPENING_DATAGRAM), 0) < 0))
+        return nm_fail(err, NM_BAD_SERVER,
+                       "the server opened port %u, but takes no connection there",
+                       snapshot->target.port);
+    return NM_OK;
+}
+
+static enum nm_status refuse(const struct snapshot *snapshot, const char *reason,
+                             struct nm_error *err)
+{
+    return nm_fail(err, NM_BAD_SERVER, "the %s executor cannot run this server: %.*s",
+                   nm_executor_name(snapshot->config.executor),
+                   (int)sizeof snapshot->shared->reason, reason);
+}
+
+static struct nm_span reply_of(const struct nm_shared_session *shared)
+{
+    return nm_span_of(shared->reply, NM_MIN(shared->progress.reply_size, (uint32_t)NM_REPLY_SIZE));
+}
+
+/* The greeting is run once. Each session that begins is credited with its bytes and features. */
+static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_error *err)
+{
+    struct nm_shared_session *shared = snapshot->shared;
+    if (!shared->can_start)
+        return refuse(snapshot, "it is static, or does not open its port through libc", err);
+    uint32_t rings = shared->answer.rings;
+    nm_shim_link_begin_greeting(snapshot->link);
+    NM_TRY(call_server(snapshot, err));
+    if (!await_answer(snapshot, rings))
+        return refuse(snapshot,
+                      shared->client_port
+                          ? "it does not take its connection through libc"
+                          : "it stopped, as under Valgrind or its own seccomp filter",
+                      err);
+    if (shared->progress.verdict != NM_SESSION_SAVED)
+        return refuse(snapshot,
+                      shared->progress.verdict == NM_SESSION_UNFAITHFUL
+                          ? shared->reason
+                          : "it ends or hangs before the first message",
+                      err);
+    nm_buffer_clear(&snapshot->greeting);
+    nm_buffer_add(&snapshot->greeting, reply_of(shared));
+    nm_shim_link_end_greeting(snapshot->link);
+    snapshot->offer.kind = NM_OFFER_NONE;
+    snapshot->current_files = nm_server_mark_files(snapshot->server);
+    fill_slot(snapshot, NM_START_SLOT, snapshot->current_files);
+    return NM_OK;
+}
+
+static enum nm_status start_server(struct snapshot *snapshot, struct nm_error *err)
+{
+    struct nm_shared_session *shared = snapshot->shared;
+    struct nm_launch launch = { 0 };
+    stop_server(snapshot);
+    memset(shared, 0, offsetof(struct nm_shared_session, input));
+    shared->wanted = true;
+    shared->files_are_private = !snapshot->config.no_sandbox && snapshot->config.shares.count == 0;
+    shared->rewinds = snapshot->config.executor == NM_EXECUTOR_SNAPSHOT;
+    nm_shim_link_launch(snapshot->link, &launch);
+    NM_TRY(nm_server_start(&snapshot->config, &launch, &snapshot->server, err));
+    snapshot->target.port = nm_server_port(snapshot->server);
+    enum nm_status status = nm_shim_link_attach(snapshot->link, snapshot->server, err);
+    if (status == NM_OK)
+        status = take_first_snapshot(snapshot, err);
+    if (status != NM_OK)
+        stop_server(snapshot);
+    return status;
+}
+
+static void close_snapshot(struct nm_target *target)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    stop_server(snapshot);
+    nm_shim_link_close(snapshot->link);
+    nm_buffer_free(&snapshot->greeting);
+    free(snapshot);
+}
+
+static enum nm_status open_snapshot(const struct nm_target_config *config, struct nm_target **out,
+                                    struct nm_error *err)
+{
+    struct snapshot *snapshot = nm_alloc(1, sizeof *snapshot);
+    snapshot->config = *config;
+    snapshot->socket = -1;
+    enum nm_status status = nm_shim_link_open(config, &snapshot->link, err);
+    if (status == NM_OK) {
+        snapshot->shared = &nm_shim_link_shared(snapshot->link)->session;
+        status = start_server(snapshot, err);
+    }
+    if (status != NM_OK) {
+        close_snapshot(&snapshot->target);
+        return status;
+    }
+    *out = &snapshot->target;
+    return NM_OK;
+}
+
+/* Sessions */
+
+static bool is_open(const struct snapshot *snapshot)
+{
+    return snapshot->in_session && !snapshot->is_stuck &&
+           snapshot->shared->progress.verdict == NM_SESSION_OPEN;
+}
+
+static void give_order(struct snapshot *snapshot, struct nm_order order)
+{
+    struct nm_shared_session *shared = snapshot->shared;
+    if (order.kind != NM_ORDER_SAVE) {
+        order.offer = snapshot->offer.kind;
+        order.offer_port = snapshot->offer.port;
+        snapshot->offer.kind = NM_OFFER_NONE;
+    }
+    shared->order = order;
+    shared->progress.reply_size = shared->progress.datagram_count = shared->progress.side_bytes = 0;
+    uint32_t rings = shared->answer.rings;
+    nm_bell_ring(&shared->slots[snapshot->slot].bell);
+    snapshot->is_stuck = !await_answer(snapshot, rings);
+}
+
+static void close_session(struct snapshot *snapshot)
+{
+    if (is_open(snapshot))
+        give_order(snapshot, (struct nm_order){ NM_ORDER_END });
+    if (snapshot->in_session && snapshot->shared->progress.changed_files)
+        snapshot->current_files = NULL;
+    snapshot->in_session = false;
+}
+
+/* False when the slot is empty. It takes no turn of the server's: the first order resumes it. */
+static bool open_session(struct snapshot *snapshot, size_t index)
+{
+    close_session(snapshot);
+    const struct slot *slot = &snapshot->slots[index];
+    if (snapshot->is_stuck || (slot->files && !restore_files(snapshot, slot->files)))
+        stop_server(snapshot);
+    if (!slot->files)
+        return false;
+    snapshot->shared->progress = (struct nm_shared_progress){ 0 };
+    snapshot->slot = index;
+    snapshot->offer = slot->offer;
+    snapshot->cost = SESSION_COST;
+    snapshot->in_session = true;
+    nm_shim_link_begin(snapshot->link);
+    return true;
+}
+
+static enum nm_status begin_snapshot(struct nm_target *target, struct nm_answer *answer,
+                                     struct nm_error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    while (!open_session(snapshot, NM_START_SLOT))
+        NM_TRY(start_server(snapshot, err));
+    nm_shim_link_count_greeting(snapshot->link);
+    *answer = (struct nm_answer){ .delivered = true };
+    if (snapshot->config.transport == NM_TCP)
+        answer->bytes = nm_buffer_span(&snapshot->greeting);
+    return NM_OK;
+}
+
+static enum nm_status resume_snapshot(struct nm_target *target, size_t slot, bool *resumed,
+                                      struct nm_error *err)
+{
+    (void)err;
+    *resumed = slot < NM_SLOTS && open_session((struct snapshot *)target, slot);
+    return NM_OK;
+}
+
+/* Behind whatever the server has not read yet. False when there is no room. */
+static bool add_input(struct nm_shared_stream *stream, uint8_t *buffer, struct nm_span bytes)
+{
+    if (stream->taken >= stream->size)
+        *stream = (struct nm_shared_stream){ 0 };
+    if (stream->size > NM_STREAM_SIZE || bytes.size > NM_STREAM_SIZE - stream->size)
+        return false;
+    if (bytes.size > 0)
+        memcpy(buffer + stream->size, bytes.bytes, bytes.size);
+    stream->size += (uint32_t)bytes.size;
+    return true;
+}
+
+static bool post_message(struct snapshot *snapshot, const struct nm_outgoing *message)
+{
+    struct nm_shared_session *shared = snapshot->shared;
+    struct nm_shared_progress *progress = &shared->progress;
+    if (snapshot->config.transport == NM_UDP) {
+        progress->input = (struct nm_shared_stream){ 0 };
+        progress->datagram_waits = true;
+    }
+    progress->side_input = (struct nm_shared_stream){ 0 };
+    progress->taken_in_time = 0;
+    progress->has_survived = false;
+    return add_input(&progress->input, shared->input, message->bytes) &&
+           (!message->uses_side ||
+            add_input(&progress->side_input, shared->side_input, message->side_data));
+}
+
+/* Counts only those whose sizes add up, since the server could have written over them. */
+static size_t count_datagrams(const struct nm_shared_session *shared, size_t bytes)
+{
+    size_t count = 0, most = NM_MIN(shared->progress.datagram_count, NM_MAX_REPLY_DATAGRAMS);
+    for (; count < most && shared->datagram_sizes[count] <= bytes; count++)
+        bytes -= shared->datagram_sizes[count];
+    return count;
+}
+
+static enum nm_status send_snapshot(struct nm_target *target, const struct nm_outgoing *message,
+                                    struct nm_answer *answer, struct nm_error *err)
+{
+    enum { MAX_DATAGRAM_SIZE = 65507 };
+    struct snapshot *snapshot = (struct snapshot *)target;
+    const struct nm_shared_progress *progress = &snapshot->shared->progress;
+    bool is_udp = snapshot->config.transport == NM_UDP;
+    (void)err;
+    *answer = (struct nm_answer){ .ended = !is_open(snapshot) };
+    if (answer->ended || (is_udp && message->bytes.size > MAX_DATAGRAM_SIZE))
+        return NM_OK;
+    if (!post_message(snapshot, message)) {
+        give_order(snapshot, (struct nm_order){ NM_ORDER_END });
+        snapshot->shared->progress.verdict = NM_SESSION_UNFAITHFUL;
+        strcpy(snapshot->shared->reason, "the message is too long");
+        answer->ended = true;
+        return NM_OK;
+    }
+    size_t start = progress->input.size - message->bytes.size;
+    give_order(snapshot, (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
+                                            .is_last = message->is_last });
+    snapshot->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
+
+    answer->bytes = reply_of(snapshot->shared);
+    answer->datagram_sizes = is_udp ? snapshot->shared->datagram_sizes : NULL;
+    answer->datagram_count = is_udp ? count_datagrams(snapshot->shared, answer->bytes.size) : 0;
+    answer->side_bytes = progress->side_bytes;
+    answer->delivered = is_udp ? !progress->datagram_waits
+                               : progress->taken_in_time > start || message->bytes.size == 0;
+    answer->ended = !progress->has_survived;
+    return NM_OK;
+}
+
+static uint64_t cost_of(const struct snapshot *snapshot)
+{
+    const struct nm_shared_progress *progress = &snapshot->shared->progress;
+    if (progress->verdict == NM_SESSION_SPIN)
+        return HANG_COST;
+    return snapshot->cost + (uint64_t)progress->kernel_calls * KERNEL_CALL_COST +
+           (progress->changed_files ? FILES_COST : 0) + (progress->needs_fork ? FORK_COST : 0);
+}
+
+static enum nm_status end_snapshot(struct nm_target *target, struct nm_result *result,
+                                   struct nm_error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    (void)err;
+    *result = (struct nm_result){ 0 };
+    if (!snapshot->in_session)
+        return NM_OK;
+    close_session(snapshot);
+    result->cost = cost_of(snapshot);
+    if (snapshot->is_stuck)
+        strcpy(snapshot->shared->reason, "it is stuck in the kernel");
+    nm_snapshot_faults_judge(&snapshot->faults, snapshot->server, snapshot->shared, result);
+    if (result->outcome != NM_OUTCOME_UNFAITHFUL)
+        nm_shim_link_collect(snapshot->link, result);
+    return NM_OK;
+}
+
+static void open_side_snapshot(struct nm_target *target, enum nm_side_role role, uint16_t port)
+{
+    ((struct snapshot *)target)->offer =
+        (struct side_offer){ role == NM_SIDE_CONNECT ? NM_OFFER_CONNECT : NM_OFFER_LISTEN, port };
+}
+
+static size_t count_slots(const struct nm_target *target)
+{
+    (void)target;
+    return NM_SLOTS;
+}
+
+static enum nm_status save_snapshot(struct nm_target *target, size_t slot, bool *saved,
+                                    struct nm_error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    const struct nm_shared_progress *progress = &snapshot->shared->progress;
+    (void)err;
+    if (slot >= NM_SLOTS || !is_open(snapshot))
+        return NM_OK;
+    uint32_t generation = snapshot->shared->slots[slot].generation;
+    give_order(snapshot, (struct nm_order){ NM_ORDER_SAVE, .save_slot = (uint32_t)slot });
+    *saved = !snapshot->is_stuck && progress->verdict == NM_SESSION_SAVED;
+    if (*saved) {
+        if (progress->changed_files)
+            snapshot->current_files = nm_server_mark_files(snapshot->server);
+        fill_slot(snapshot, slot, snapshot->current_files);
+        snapshot->in_session = false;
+    } else if (snapshot->shared->slots[slot].generation != generation) {
+        clear_slot(snapshot, slot);
+    }
+    return NM_OK;
+}
+
+static void trace_snapshot(struct nm_target *target)
+{
+    nm_shim_link_trace(((struct snapshot *)target)->link);
+}
+
+static void watch_snapshot(struct nm_target *target, const uint32_t *features, size_t count)
+{
+    nm_shim_link_watch(((struct snapshot *)target)->link, features, count);
+}
+
+static size_t list_comparisons(struct nm_target *target, const struct nm_comparison **out)
+{
+    return nm_shim_link_comparisons(((struct snapshot *)target)->link, out);
+}
+
+const struct nm_executor nm_snapshot_executor = {
+    .open = open_snapshot,
+    .close = close_snapshot,
+    .begin = begin_snapshot,
+    .send = send_snapshot,
+    .end = end_snapshot,
+    .open_side = open_side_snapshot,
+    .trace = trace_snapshot,
+    .watch = watch_snapshot,
+    .slots = count_slots,
+    .save = save_snapshot,
+    .resume = resume_snapshot,
+    .comparisons = list_comparisons,
+};

@@ -1,0 +1,101 @@
+/* Runs sessions on a server. It moves bytes, and knows nothing of what they mean.
+ *
+ *     begin or resume -> send ... -> end
+ *
+ * Each call returns as soon as the server waits for input again, or has closed, died or hung.
+ * NM_OK means that the step took place, whatever became of the server. */
+#ifndef NM_EXECUTOR_TARGET_H
+#define NM_EXECUTOR_TARGET_H
+
+#include "fault/fault.h"
+#include "process/config.h"
+#include "process/exchange.h"
+
+struct nm_target;
+
+enum nm_outcome {
+    NM_OUTCOME_FINISHED,
+    NM_OUTCOME_CRASHED,
+    NM_OUTCOME_HUNG,
+    NM_OUTCOME_MEMORY,     /* a sanitizer or Memcheck report */
+    NM_OUTCOME_UNFAITHFUL, /* this executor could not run the session; a slower one can */
+};
+
+/* Lasts until the next call on the target. */
+struct nm_result {
+    enum nm_outcome outcome;
+    struct nm_fault fault;
+    /* Memcheck and UBSan go on after a report, so one session can draw several. */
+    const struct nm_fault *later_faults;
+    size_t later_fault_count;
+    /* Features (see cover/map/coverage.h) that nothing had reached before this session. */
+    const uint32_t *new_features;
+    size_t new_feature_count;
+    /* After nm_target_trace: every feature reached since the begin or resume. */
+    const uint32_t *features;
+    size_t feature_count;
+    /* The session's rough cost in microseconds, counted from events and never read from a clock,
+     * so that scheduling by it repeats. */
+    uint64_t cost;
+    /* Earlier sessions whose traces this server may still hold; 0 when each starts afresh. */
+    uint64_t sessions_before;
+    /* Under reuse and restart: not 0 where the whole server gave up, with no fault to be seen. */
+    int exit_status;
+};
+
+/* Starts the server, and returns once it listens. NM_BAD_SERVER says why not, with its output;
+ * for snapshot and fork, that includes a server that they cannot handle. */
+NM_MUST_USE enum nm_status nm_target_open(const struct nm_target_config *config,
+                                          struct nm_target **out, struct nm_error *err);
+void nm_target_close(struct nm_target *target);
+
+const char *nm_executor_name(enum nm_executor_kind executor);
+uint16_t nm_target_port(const struct nm_target *target);
+
+/* The IPv4 address by which the open session's server reaches us, as a number; 0 for none. */
+uint32_t nm_target_own_address(const struct nm_target *target);
+
+/* Makes the next session report all its features. That session is slower. */
+void nm_target_trace(struct nm_target *target);
+
+/* Makes the next session report which of these known features it reaches, at little cost. */
+void nm_target_watch(struct nm_target *target, const uint32_t *features, size_t count);
+
+/* The process that serves the open session, under reuse and restart; else, or if unknown, 0. */
+pid_t nm_target_server_pid(const struct nm_target *target);
+
+/* Opens a session, on a live server even if the last one died. The answer is its greeting. */
+NM_MUST_USE enum nm_status nm_target_begin(struct nm_target *target, struct nm_answer *answer,
+                                           struct nm_error *err);
+NM_MUST_USE enum nm_status nm_target_send(struct nm_target *target,
+                                          const struct nm_outgoing *message,
+                                          struct nm_answer *answer, struct nm_error *err);
+/* Closes our end, lets the server react to that, and says what became of it. */
+NM_MUST_USE enum nm_status nm_target_end(struct nm_target *target, struct nm_result *result,
+                                         struct nm_error *err);
+
+/* Connects to, or listens on, a port of the server's host, in place of any earlier second
+ * connection. It lasts until a message uses it or the session ends. A failure only leaves the
+ * session without one. */
+void nm_target_open_side(struct nm_target *target, enum nm_side_role role, uint16_t port);
+
+/* How many sessions can be saved at once; 0 where the executor cannot save. */
+size_t nm_target_slots(const struct nm_target *target);
+
+/* Takes the place of nm_target_end, and replaces what the slot held. Where this session cannot be
+ * saved, *saved is false and it is still open, to be continued or ended. */
+NM_MUST_USE enum nm_status nm_target_save(struct nm_target *target, size_t slot, bool *saved,
+                                          struct nm_error *err);
+/* Takes the place of nm_target_begin, any number of times. Staying with one slot is fastest.
+ * *resumed is false when the slot was lost, and then no session is open. */
+NM_MUST_USE enum nm_status nm_target_resume(struct nm_target *target, size_t slot, bool *resumed,
+                                            struct nm_error *err);
+
+/* Operands that the server compared during the last traced session; none without the shim. */
+struct nm_comparison {
+    struct nm_span left, right;
+};
+
+size_t nm_target_comparisons(struct nm_target *target, const struct nm_comparison **out);
+
+#endif

@@ -1,0 +1,57 @@
+/* Which server to run, and how. */
+#ifndef NM_PROCESS_CONFIG_H
+#define NM_PROCESS_CONFIG_H
+
+#include "base/file.h"
+#include "base/transport.h"
+
+#include <sys/types.h>
+
+struct nm_coverage;
+
+/* Lets a measuring tool use our ptrace watch, under reuse and restart. Each call comes while the
+ * task is stopped; it may change memory and registers, and must neither resume nor wait. */
+struct nm_probe {
+    void *context;
+    void (*on_exec)(void *context, pid_t pid);
+    bool (*on_trap)(void *context, pid_t tid); /* true: the SIGTRAP was the probe's own */
+    bool (*on_signal)(void *context, pid_t tid, int signal); /* any other; true swallows it */
+};
+
+enum nm_executor_kind {
+    NM_EXECUTOR_SNAPSHOT,
+    NM_EXECUTOR_FORK,
+    NM_EXECUTOR_REUSE,
+    NM_EXECUTOR_RESTART,
+    NM_EXECUTOR_CONNECT, /* a server that someone else runs */
+};
+
+/* What the pointers refer to must outlive the target. */
+struct nm_target_config {
+    enum nm_executor_kind executor;
+    enum nm_transport transport;
+    char *const *command; /* ends with NULL */
+    const char *folder;   /* where the server starts; NULL for ours */
+    uint16_t port;        /* 0: whichever the server opens */
+    uint16_t usual_port;  /* the protocol's, or 0: preferred when the server opens several */
+    bool no_sandbox;
+    struct nm_names shares, forwards;
+    struct nm_names cover_libraries; /* covered beside those found to implement the protocol */
+
+    /* For confirming a finding: a plain server, with no shim and the real clock. It is given
+     * seconds before it counts as hung, and a fault comes with its stack. */
+    bool plain;
+    /* The command is a debugger that runs the server: it gets our terminal, and all the time that
+     * it wants. We do not trace it, so no crash is reported. */
+    bool interactive;
+    struct nm_coverage *coverage; /* may be shared between targets; NULL for none */
+    const struct nm_probe *probe; /* NULL for none */
+    bool gentle_stop; /* SIGTERM, and two seconds to write its files, before it is killed */
+
+    const char *address;         /* --connect's HOST:PORT */
+    const char *restart_command; /* run when that server stops answering */
+    const _Atomic bool *stop;    /* if not NULL: once set, we wait no longer for it to come back */
+    double rate_limit;           /* sessions a second; 0 for none */
+};
+
+#endif

@@ -1,0 +1,309 @@
+#include "base/clock.h"
+#include "base/fd.h"
+#include "process/exec.h"
+#include "process/server_parts.h"
+#include "sandbox/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+enum { MAX_OUTPUT = 512 << 10, OUTPUT_CHUNK = 64 << 10, MAX_CHUNKS_AT_ONCE = 4, MAX_LOOKS = 4 };
+enum { YIELDS = 4, SHORTEST_PAUSE_NS = 20000, LONGEST_PAUSE_NS = 2000000 };
+
+static const double gentle_stop_seconds = 2;
+
+static sigset_t child_signal(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    return set;
+}
+
+enum nm_status nm_server_open_diag(struct nm_server *server, struct nm_error *err)
+{
+    const struct nm_socket_kind diag = { AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG };
+    nm_fd_close(&server->diag);
+    return nm_keeper_sockets(&server->keeper, diag, &server->diag, 1, err);
+}
+
+static enum nm_status start_watching(struct nm_server *server, bool traced, struct nm_error *err)
+{
+    NM_TRY(nm_server_open_diag(server, err));
+    if (!nm_tasks_init(&server->tasks, server->keeper.pid))
+        return nm_fail_errno(err, errno,
+                             "watching the server needs /proc/PID/task/TID/children "
+                             "and schedstat");
+    nm_tasks_survey(&server->tasks);
+    if (!traced)
+        return NM_OK;
+    sigset_t stops = child_signal();
+    server->tracer.output = server->keeper.output;
+    server->task_stops = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (server->tasks.all.count == 0 ||
+        !nm_tracer_attach(&server->tracer, &server->tasks, server->tasks.all.items[0].pid))
+        return nm_fail_errno(err, errno,
+                             "watching the server for crashes needs ptrace (in Docker,"
+                             " add --cap-add SYS_PTRACE)");
+    return NM_OK;
+}
+
+static enum nm_status start(struct nm_server *server, const struct nm_launch *launch,
+                            struct nm_error *err)
+{
+    NM_TRY(nm_keeper_start(&server->keeper, &server->config, launch, err));
+    NM_TRY(start_watching(server, launch->traced, err));
+    NM_TRY(nm_keeper_release(&server->keeper, err));
+    NM_TRY(nm_server_await_port(server, launch, err));
+    if (!nm_proc_read(&server->first_maps, "%d/maps", server->listening_pid))
+        nm_buffer_clear(&server->first_maps);
+    /* A helper that crashed during the start is no session's doing. */
+    nm_tracer_forget(&server->tracer);
+    return NM_OK;
+}
+
+enum nm_status nm_server_start(const struct nm_target_config *config,
+                               const struct nm_launch *launch, struct nm_server **out,
+                               struct nm_error *err)
+{
+    if (config->command == NULL || config->command[0] == NULL)
+        return nm_fail(err, NM_BAD_INPUT, "no server was given: put its command after --");
+    nm_raise_descriptor_limit();
+    struct nm_server *server = nm_alloc(1, sizeof *server);
+    server->config = *config;
+    server->diag = server->task_stops = -1;
+    server->tracer.probe = config->probe;
+    server->tracer.traps_are_routine = launch->preload != NULL;
+    enum nm_status status = start(server, launch, err);
+    if (status != NM_OK) {
+        nm_server_stop(server);
+        return status;
+    }
+    *out = server;
+    return NM_OK;
+}
+
+static void ask_to_stop(struct nm_server *server)
+{
+    const pid_t *pids;
+    for (size_t i = 0, count = nm_server_processes(server, &pids); i < count; i++)
+        kill(pids[i], SIGTERM);
+    double deadline = nm_clock_seconds() + gentle_stop_seconds;
+    for (unsigned round = 0; nm_clock_seconds() < deadline; round++) {
+        if (nm_server_idle(server) && nm_tasks_first_alive(&server->tasks) == NULL)
+            return;
+        nm_server_output(server);
+        nm_server_pause(server, NULL, round);
+    }
+}
+
+static bool keeper_has_ended(const struct nm_server *server)
+{
+    siginfo_t about = { 0 };
+    return waitid(P_PID, (id_t)server->keeper.pid, &about, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           about.si_pid != 0;
+}
+
+/* The keeper kills them all, but a traced task lasts until we have seen its end. */
+static void reap_traced_tasks(struct nm_server *server)
+{
+    server->tracer.probe = NULL;
+    server->output_ended = true;
+    nm_keeper_dismiss(&server->keeper);
+    for (unsigned round = 0; !keeper_has_ended(server); round++) {
+        nm_tasks_survey(&server->tasks);
+        if (nm_tracer_serve(&server->tracer))
+            round = 0;
+        nm_server_pause(server, NULL, round);
+    }
+}
+
+void nm_server_stop(struct nm_server *server)
+{
+    if (server == NULL)
+        return;
+    if (server->config.gentle_stop && server->listener_count > 0)
+        ask_to_stop(server);
+    if (server->tracer.tasks != NULL)
+        reap_traced_tasks(server);
+    for (size_t i = 0; i < NM_COUNT(server->pools); i++)
+        while (server->pools[i].count > 0)
+            close(server->pools[i].fds[--server->pools[i].count]);
+    nm_fd_close(&server->diag);
+    nm_fd_close(&server->task_stops);
+    nm_tasks_free(&server->tasks);
+    nm_keeper_free(&server->keeper);
+    nm_tracer_free(&server->tracer);
+    nm_buffer_free(&server->output);
+    nm_buffer_free(&server->text);
+    nm_buffer_free(&server->first_maps);
+    free(server->processes.items);
+    free(server);
+}
+
+const union nm_address *nm_server_address(const struct nm_server *server)
+{
+    return &server->address;
+}
+
+uint16_t nm_server_port(const struct nm_server *server)
+{
+    return ntohs(server->address.v4.sin_port);
+}
+
+enum nm_status nm_server_socket(struct nm_server *server, enum nm_transport transport, int *out,
+                                struct nm_error *err)
+{
+    struct nm_socket_pool *pool = &server->pools[transport];
+    if (pool->count == 0) {
+        /* Batches grow, since many servers live for one session. */
+        struct nm_socket_kind kind = { server->address.any.sa_family,
+                                       transport == NM_TCP ? SOCK_STREAM : SOCK_DGRAM };
+        pool->next_batch = NM_MIN(2 * pool->next_batch + 2, NM_MAX_SOCKET_BATCH);
+        NM_TRY(nm_keeper_sockets(&server->keeper, kind, pool->fds, pool->next_batch, err));
+        pool->count = pool->next_batch;
+    }
+    *out = pool->fds[--pool->count];
+    return NM_OK;
+}
+
+int nm_server_open_file(const struct nm_server *server, const char *path)
+{
+    return server->keeper.root >= 0
+               ? nm_open_within(server->keeper.root, path, O_RDONLY | O_NONBLOCK)
+               : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+struct nm_span nm_server_output(struct nm_server *server)
+{
+    struct nm_buffer *output = &server->output;
+    for (int chunk = 0; chunk < MAX_CHUNKS_AT_ONCE && !server->output_ended; chunk++) {
+        if (output->size > MAX_OUTPUT)
+            nm_buffer_replace(output, 0, output->size - MAX_OUTPUT / 2, NM_SPAN(""));
+        ssize_t got =
+            read(server->keeper.output, nm_buffer_reserve(output, OUTPUT_CHUNK), OUTPUT_CHUNK);
+        server->output_ended = got == 0;
+        output->size += got > 0 ? (size_t)got : 0;
+        server->output_total += got > 0 ? (size_t)got : 0;
+        if (got < OUTPUT_CHUNK)
+            break;
+    }
+    return nm_buffer_span(output);
+}
+
+void nm_server_forget_output(struct nm_server *server)
+{
+    nm_buffer_clear(&server->output);
+}
+
+int nm_server_output_fd(const struct nm_server *server)
+{
+    return server->keeper.output;
+}
+
+size_t nm_server_processes(struct nm_server *server, const pid_t **out)
+{
+    nm_tasks_survey(&server->tasks);
+    server->processes.count = 0;
+    for (struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
+         task++)
+        if (task->tid == task->pid && task->state != NM_TASK_DEAD)
+            NM_PUSH(server->processes, task->pid);
+    *out = server->processes.items;
+    return server->processes.count;
+}
+
+bool nm_server_idle(struct nm_server *server)
+{
+    for (int looks = 0; looks < MAX_LOOKS; looks++) {
+        enum nm_look look = nm_tasks_look(&server->tasks);
+        if (look == NM_LOOK_QUIET)
+            return true;
+        if (nm_tracer_serve(&server->tracer) || look == NM_LOOK_BUSY)
+            break;
+    }
+    return false;
+}
+
+uint64_t nm_server_cpu_time(const struct nm_server *server)
+{
+    return server->tasks.cpu_time;
+}
+
+void nm_server_pause(struct nm_server *server, const struct nm_wire *wire, unsigned round)
+{
+    if (round < YIELDS) {
+        sched_yield();
+        return;
+    }
+    enum { OUTPUT = NM_WIRE_POLL_FDS, STOPS, FDS };
+    struct pollfd fds[FDS] = { { -1 },
+                               { -1 },
+                               [OUTPUT] = { server->output_ended ? -1 : server->keeper.output,
+                                            POLLIN },
+                               [STOPS] = { server->task_stops, POLLIN } };
+    if (wire != NULL)
+        nm_wire_poll_fds(wire, fds);
+    /* Nothing tells us when a task goes to sleep, so the pause stays a small part of the wait. */
+    uint64_t steps = round - YIELDS + 1;
+    struct timespec pause = { 0, (long)NM_MIN(SHORTEST_PAUSE_NS * steps, LONGEST_PAUSE_NS) };
+    sigset_t stops = child_signal(), before;
+    struct signalfd_siginfo stop;
+    sigprocmask(SIG_BLOCK, &stops, &before);
+    if (!nm_tracer_serve(&server->tracer) && ppoll(fds, FDS, &pause, NULL) > 0 &&
+        fds[STOPS].revents != 0 && read(server->task_stops, &stop, sizeof stop) > 0)
+        nm_tracer_serve(&server->tracer);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+struct nm_task *nm_server_reader(struct nm_server *server, struct nm_inodes sockets)
+{
+    /* Newest first: that is the likeliest to have been started for us. */
+    for (size_t i = server->tasks.all.count; i-- > 0;)
+        if (nm_wait_reads(&server->tasks.all.items[i], sockets, &server->text))
+            return &server->tasks.all.items[i];
+    return NULL;
+}
+
+void nm_server_count_naps(struct nm_server *server)
+{
+    for (struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
+         task++) {
+        if (task->ran)
+            task->naps = nm_wait_of(task).kind == NM_WAIT_TIME ? task->naps + 1 : 0;
+        task->ran = false;
+    }
+}
+
+struct nm_file_mark *nm_server_mark_files(struct nm_server *server)
+{
+    return nm_file_mark_take(server->keeper.root, server->keeper.scratch);
+}
+
+void nm_server_await_ending(struct nm_server *server)
+{
+    for (unsigned round = 0; !server->keeper.command_ended && round < 1000; round++) {
+        nm_keeper_catch_up(&server->keeper);
+        nm_server_pause(server, NULL, round);
+    }
+}
+
+int nm_server_exit_status(struct nm_server *server)
+{
+    if (nm_tasks_first_alive(&server->tasks) != NULL)
+        return 0;
+    nm_server_await_ending(server);
+    int status = server->keeper.command_status;
+    return server->keeper.command_ended && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+bool nm_server_restore_files(struct nm_server *server, struct nm_file_mark *mark)
+{
+    (void)server;
+    return nm_file_mark_restore(mark);
+}

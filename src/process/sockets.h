@@ -1,0 +1,33 @@
+/* The server's sockets, as the kernel reports them to a NETLINK_SOCK_DIAG socket in its network. */
+#ifndef NM_PROCESS_SOCKETS_H
+#define NM_PROCESS_SOCKETS_H
+
+#include "process/wire.h"
+
+enum { NM_MAX_LISTENERS = 1024 };
+
+struct nm_listener {
+    enum nm_transport transport;
+    uint16_t port;
+    union nm_address address; /* as a client would dial it */
+    uint64_t inode;
+};
+
+struct nm_listeners {
+    struct nm_listener *items;
+    size_t count, capacity;
+};
+
+/* The server's end of a session. */
+struct nm_far_end {
+    bool exists;
+    uint64_t inode; /* 0 until it is accepted, and once it is closed */
+    uint32_t unread;
+};
+
+/* Replaces the list. False leaves errno set. */
+NM_MUST_USE bool nm_sockets_listening(int diag, struct nm_listeners *out);
+
+struct nm_far_end nm_sockets_far_end(int diag, const struct nm_wire *wire);
+
+#endif

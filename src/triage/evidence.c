@@ -1,0 +1,194 @@
+#include "triage/evidence.h"
+
+#include "base/text.h"
+#include "formats/capture/pcap_writer.h"
+#include "message/case_file.h"
+#include "repro/script.h"
+
+#include <inttypes.h>
+
+enum { SHOWN_PER_LINE = 400, SHOWN_LINES = 40, SHOWN_REPORT = 16384 };
+
+static void add_lines(struct nm_names *lines, const struct nm_event *event, bool textual,
+                      struct nm_arena *arena)
+{
+    struct nm_buffer text = { 0 };
+    struct nm_span rest = event->root != NULL ? event->root->bytes : event->wire;
+    for (size_t count = 1; count == 1 || rest.size > 0; count++) {
+        size_t end =
+            textual && count < SHOWN_LINES ? nm_span_find(rest, NM_SPAN("\n")) : NM_NOT_FOUND;
+        struct nm_span line = nm_span_slice(rest, 0, end == NM_NOT_FOUND ? SIZE_MAX : end + 1);
+        rest = nm_span_slice(rest, line.size, SIZE_MAX);
+        nm_buffer_clear(&text);
+        nm_buffer_add_text(&text, event->from == NM_CLIENT ? "> " : "< ");
+        nm_text_escape(&text, nm_span_slice(line, 0, SHOWN_PER_LINE));
+        if (line.size > SHOWN_PER_LINE)
+            nm_buffer_printf(&text, "... (%zu bytes in all)", line.size);
+        NM_ARENA_PUSH(arena, *lines, nm_arena_text(arena, nm_buffer_span(&text)));
+    }
+    nm_buffer_free(&text);
+}
+
+static void add_upload(struct nm_names *lines, struct nm_span upload, struct nm_arena *arena)
+{
+    struct nm_buffer text = { 0 };
+    nm_buffer_printf(&text, "(%zu bytes for the second connection: ", upload.size);
+    nm_text_escape(&text, nm_span_slice(upload, 0, SHOWN_PER_LINE));
+    nm_buffer_add_text(&text, upload.size > SHOWN_PER_LINE ? "...)" : ")");
+    NM_ARENA_PUSH(arena, *lines, nm_arena_text(arena, nm_buffer_span(&text)));
+    nm_buffer_free(&text);
+}
+
+struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
+{
+    struct nm_names lines = { 0 };
+    const struct nm_session *session = run->session;
+    size_t sent = run->turn_count > 0 ? run->turns[run->turn_count - 1].end_event : 0;
+    for (size_t i = 0, turn = 0; i < session->events.count; i++) {
+        const struct nm_event *event = session->events.items[i];
+        if (event->from == NM_CLIENT && i >= sent)
+            break;
+        if (event->from == NM_CLIENT && !session->protocol->textual)
+            NM_ARENA_PUSH(arena, lines, nm_arena_format(arena, "(%s)", event->message->name));
+        add_lines(&lines, event, session->protocol->textual, arena);
+        for (; turn < run->turn_count && run->turns[turn].first_event <= i; turn++)
+            if (run->turns[turn].upload.size > 0)
+                add_upload(&lines, run->turns[turn].upload, arena);
+    }
+    if (run->withheld)
+        NM_ARENA_PUSH(arena, lines, "(the next message may not be sent)");
+    else if (run->turn_count > 0 && run->turns[run->turn_count - 1].ended)
+        NM_ARENA_PUSH(arena, lines, "(the session ended here)");
+    return lines;
+}
+
+static const char *copy_or_null(struct nm_arena *arena, const char *text)
+{
+    return text == NULL ? NULL : nm_arena_text(arena, nm_span_of_text(text));
+}
+
+static const char *describe_fault(const struct nm_fault *fault, struct nm_arena *arena)
+{
+    struct nm_buffer text = { 0 };
+    nm_buffer_add_text(&text, fault->cause != NULL ? fault->cause : "unknown");
+    struct nm_span report = nm_span_trim(nm_span_slice(fault->report, 0, SHOWN_REPORT));
+    if (report.size > 0)
+        nm_buffer_add_text(&text, "\n\nThe server's last output:\n");
+    nm_text_printable(&text, report);
+    const char *described = nm_arena_text(arena, nm_buffer_span(&text));
+    nm_buffer_free(&text);
+    return described;
+}
+
+struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_symptom *symptom,
+                                struct nm_arena *arena)
+{
+    char *id = NM_NEW(arena, char, NM_ID_SIZE);
+    nm_symptom_id(symptom, id);
+    struct nm_finding finding = {
+        .id = id,
+        .kind = nm_finding_kind_name(symptom->kind),
+        .title = nm_symptom_title(symptom, arena),
+        .conversation = nm_transcript(run, arena),
+    };
+    if (symptom->kind == NM_ACCEPTED) {
+        const struct nm_rule *rule = symptom->accepted->rule;
+        finding.rule = rule->id;
+        finding.cause =
+            nm_arena_format(arena, "The server answered %s, but must reject this. %s (%s)",
+                            symptom->accepted->reply->class_name, rule->text, rule->source);
+        return finding;
+    }
+    const struct nm_rule_list *violated = &run->judge->violated;
+    finding.rule = violated->count > 0 ? violated->items[violated->count - 1]->id : NULL;
+    finding.cause = describe_fault(symptom->fault, arena);
+    for (size_t i = 0; i < symptom->fault->frame_count; i++) {
+        const struct nm_frame *frame = &symptom->fault->frames[i];
+        struct nm_finding_frame copy = { copy_or_null(arena, frame->module),
+                                         copy_or_null(arena, frame->function),
+                                         copy_or_null(arena, frame->file), frame->offset,
+                                         frame->line };
+        NM_ARENA_PUSH(arena, finding.frames, copy);
+    }
+    return finding;
+}
+
+void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *out)
+{
+    struct nm_buffer text = { 0 };
+    nm_buffer_printf(&text, "Cause: %s\n", finding->cause);
+    if (finding->frames.count > 0)
+        nm_buffer_add_text(&text, "\nStack:\n");
+    for (size_t i = 0; i < finding->frames.count; i++) {
+        const struct nm_finding_frame *frame = &finding->frames.items[i];
+        nm_buffer_printf(&text, "  #%-2zu %s", i, frame->function ? frame->function : "?");
+        if (frame->file != NULL)
+            nm_buffer_printf(&text, " at %s:%" PRIu64, frame->file, frame->line);
+        nm_buffer_printf(&text, " (%s+0x%" PRIx64 ")\n",
+                         frame->module ? nm_path_name(frame->module) : "", frame->offset);
+    }
+    nm_text_printable(out, nm_buffer_span(&text));
+    nm_buffer_free(&text);
+}
+
+static void write_report(const struct nm_finding *finding, const struct nm_scenario *scenario,
+                         struct nm_buffer *out)
+{
+    nm_text_printable(out, nm_span_of_text(finding->title));
+    nm_buffer_printf(out, "\n\nId:    %s\nKind:  %s\n", finding->id, finding->kind);
+    if (finding->rule != NULL)
+        nm_buffer_printf(out, "Rule:  %s\n", finding->rule);
+    nm_buffer_printf(
+        out, "Recurred in %" PRIu64 " of %" PRIu64 " runs on a freshly started server%s.\n",
+        finding->recurred, finding->attempts, finding->confirmed ? "" : ": not confirmed");
+    if (scenario->count > 1)
+        nm_buffer_printf(out, "It comes after %zu earlier session%s, in the files history-*.\n",
+                         scenario->count - 1, scenario->count == 2 ? "" : "s");
+    nm_buffer_add_text(out, "\nIn this folder, run either of:\n"
+                            "  nearmiss replay case\n"
+                            "  python3 repro.py HOST PORT\n\nConversation:\n");
+    for (size_t i = 0; i < finding->conversation.count; i++)
+        nm_buffer_printf(out, "  %s\n", finding->conversation.items[i]);
+    nm_buffer_add_byte(out, '\n');
+    nm_finding_print_cause(finding, out);
+}
+
+struct folder {
+    NM_ARRAY(struct nm_finding_file) files;
+    struct nm_buffer content; /* of the next file */
+    struct nm_arena arena;
+};
+
+static void add_file(struct folder *folder, const char *name)
+{
+    struct nm_finding_file file = { name, nm_arena_copy(&folder->arena,
+                                                        nm_buffer_span(&folder->content)) };
+    NM_ARENA_PUSH(&folder->arena, folder->files, file);
+    nm_buffer_clear(&folder->content);
+}
+
+enum nm_status nm_evidence_store(struct nm_worker *worker, const struct nm_finding *finding,
+                                 const struct nm_scenario *scenario,
+                                 const struct nm_recording *recording, struct nm_error *err)
+{
+    struct folder folder = { 0 };
+    for (size_t i = 0; i < scenario->count; i++) {
+        nm_case_write(&scenario->items[i], NULL, &folder.content);
+        add_file(&folder, i + 1 == scenario->count
+                              ? "case"
+                              : nm_arena_format(&folder.arena, "history-%zu", i + 1));
+    }
+    write_report(finding, scenario, &folder.content);
+    add_file(&folder, "report.txt");
+    nm_pcap_write(recording, &folder.content);
+    add_file(&folder, "session.pcap");
+    nm_script_write(scenario->items, scenario->count, finding->title, &folder.content);
+    add_file(&folder, "repro.py");
+
+    bool added;
+    enum nm_status status =
+        nm_worker_add_finding(worker, finding, folder.files.items, folder.files.count, &added, err);
+    nm_buffer_free(&folder.content);
+    nm_arena_free(&folder.arena);
+    return status;
+}
