@@ -13,3 +13,5 @@
     .cfi_endproc
     .size \name, . - \name
 .endm
+
+#define RED_ZONE 128

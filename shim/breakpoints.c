@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* The holder may have been killed, so the wait is bounded. */
+/* The holder may have been killed, so the wait ends after 2 s: enough to copy any program. */
 static bool lock_texts(void)
 {
     for (int tries = 0; tries < 2000; tries++) {

@@ -1,6 +1,8 @@
 /* libc reads the clock without a system call, so a session's clock needs hooks. */
-#include "session/session.h"
+#include "session/base/clock.h"
+#include "session/base/state.h"
 
+#include <string.h>
 #include <sys/time.h>
 
 NM_HOOK int clock_gettime(clockid_t clock, struct timespec *out)

@@ -1,6 +1,12 @@
 /* Finds the server among the processes: it is whichever opens a port. A session starts in the one
  * that takes nearmiss's connection, or its opening datagram. */
-#include "session/descriptors.h"
+#include "session/base/state.h"
+#include "session/io/address.h"
+#include "session/io/connection.h"
+#include "session/session.h"
+#include "session/stacks/trace.h"
+
+#include <errno.h>
 
 static bool awaits_session(void)
 {

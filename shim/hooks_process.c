@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
+/* Well above any usual environment, and still fit for the small stack of a thread. */
 enum { MAX_VARIABLES = 1024, MAX_VARIABLE_SIZE = 2048 };
 
 static const char *const kept_names[] = {

@@ -4,6 +4,7 @@
 
 #include <link.h>
 
+/* A server with all its modules loads a hundred or two. */
 enum { MAX_OBJECTS = 512 };
 
 static struct nm_object objects[MAX_OBJECTS];

@@ -9,28 +9,30 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Out of the way of the server's own, and within the usual limit of 1,024. */
 #define NM_SHARED_FD 1000
 #define NM_SHIM_PATH "/proc/self/fd/1000"
 #define NM_AFL_SHM_ID 2147483001 /* the library answers shmat for this one itself */
 
+/* Only the pages that are touched cost memory, so the sizes are generous. */
 enum {
     NM_PAGE_SIZE = 4096,
-    NM_SHARED_OFFSET = 4 << 20,
-    NM_MAX_TEXTS = 256,
+    NM_SHARED_OFFSET = 4 << 20, /* room for the library, with its debugging information */
+    NM_MAX_TEXTS = 256,         /* a server, and a plug-in for each of its features */
     NM_MAX_TEXT_PATH = 512,
-    NM_TEXT_POOL_SIZE = 256 << 20,
-    NM_MAX_HITS = 1 << 20,
+    NM_TEXT_POOL_SIZE = 256 << 20, /* two copies of 128 MB of code */
+    NM_MAX_HITS = 1 << 20,         /* each block is hit once, and a session reaches far fewer */
     NM_AFL_MAP_SIZE = 8 << 20,
-    NM_MAX_OPERAND = 63,
-    NM_MAX_COMPARISONS = 8192,
-    NM_COMPARISON_FILTER_SIZE = 1 << 15,
+    NM_MAX_OPERAND = 63,       /* longer than a keyword; with its size, it fills a cache line */
+    NM_MAX_COMPARISONS = 8192, /* distinct ones, in one session */
+    NM_COMPARISON_FILTER_SIZE = 4 * NM_MAX_COMPARISONS, /* so that few collide */
 
-    NM_SLOTS = 32,
-    NM_START_SLOT = NM_SLOTS, /* holds the server as it is after its greeting */
-    NM_STREAM_SIZE = 4 << 20,
-    NM_REPLY_SIZE = 1 << 20,
-    NM_MAX_REPLY_DATAGRAMS = 256,
-    NM_OUTPUT_SIZE = 64 << 10,
+    NM_SLOTS = 32,                /* each costs two processes */
+    NM_START_SLOT = NM_SLOTS,     /* holds the server as it is after its greeting */
+    NM_STREAM_SIZE = 4 << 20,     /* a longer message goes to a slower executor */
+    NM_REPLY_SIZE = 1 << 20,      /* ends an endless reply within a millisecond or so */
+    NM_MAX_REPLY_DATAGRAMS = 256, /* about what a socket's buffer would hold */
+    NM_OUTPUT_SIZE = 64 << 10,    /* a sanitizer's report, and the log before it */
     NM_MAX_FAULT_FRAMES = 16,
     NM_MAX_SPIN_SITES = 64,
 };

@@ -1,20 +1,34 @@
 /* What becomes of each system call. One that is not listed goes to the kernel, and spoils the
  * process. */
-#include "descriptors.h"
+#include "session/calls.h"
 
-#include <sys/prctl.h>
+#include "session/base/calls_x86_64.h"
+#include "session/base/clock.h"
+#include "session/base/kernel.h"
+#include "session/base/random.h"
+#include "session/base/state.h"
+#include "session/io/controls.h"
+#include "session/io/descriptors.h"
+#include "session/io/epoll.h"
+#include "session/io/files.h"
+#include "session/io/polling.h"
+#include "session/io/sockets.h"
+#include "session/io/transfer.h"
+#include "session/memory/mappings.h"
+#include "session/process/children.h"
+#include "session/process/exits.h"
+#include "session/process/process.h"
+#include "session/process/stand_in.h"
+#include "session/threads/signals.h"
+#include "session/threads/threads.h"
+#include "session/threads/timers.h"
+
+#include <errno.h>
 
 struct handling {
     long (*handle)(struct nm_syscall *call);
     bool takes_fd; /* as its first argument */
 };
-
-long nm_pass(struct nm_syscall *call)
-{
-    const long *args = call->args;
-    NM_PROGRESS->kernel_calls++;
-    return nm_kernel_for_server(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
-}
 
 static long pretend(struct nm_syscall *call)
 {
@@ -200,11 +214,4 @@ long nm_call_handle(struct nm_syscall *call)
     } while (result == NM_RESTART && restarts);
     self->call = NULL;
     return result == NM_RESTART ? -EINTR : result;
-}
-
-bool nm_dispatch_calls(void)
-{
-    const struct nm_object *library = nm_object_at((uintptr_t)nm_dispatch_calls);
-    return nm_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, library->code,
-                  library->code_end - library->code, NULL) == 0;
 }

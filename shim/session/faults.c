@@ -1,12 +1,24 @@
 /* The signals that the kernel really delivers: faults, breakpoints, dispatched system calls, and
  * the ticks of processor time by which a spin is noticed. */
-#include "trace.h"
+#include "session/faults.h"
 
-enum { SIGNAL_STACK_SIZE = 256 << 10, SYS_USER_DISPATCH_CODE = 2, STACK_REACH = 64 << 10 };
+#include "session/base/calls_x86_64.h"
+#include "session/base/real_signals.h"
+#include "session/base/state.h"
+#include "session/divert_x86_64.h"
+#include "session/stacks/report.h"
+#include "session/stacks/return_traps.h"
+#include "session/stacks/trace.h"
+#include "session/threads/adoption.h"
+#include "session/threads/spins.h"
+#include "session/threads/threads.h"
 
-static const int caught_signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGPROF };
+#include <errno.h>
 
-static stack_t signal_stack;
+enum {
+    SYS_USER_DISPATCH_CODE = 2,
+    STACK_REACH = 64 << 10, /* from the stack pointer, by a frame with large buffers */
+};
 
 static bool is_in_library(uintptr_t address)
 {
@@ -65,47 +77,22 @@ static void on_system_call(int signal, siginfo_t *info, void *context)
 
 /* Setting up */
 
-static uint64_t blocked_signals(void)
-{
-    uint64_t blocked = UINT64_MAX;
-    for (size_t i = 0; i < NM_COUNT(caught_signals); i++)
-        blocked &= ~nm_signal_bit(caught_signals[i]);
-    return blocked;
-}
-
 void nm_faults_start(void)
 {
     nm_trace_start();
+    nm_return_traps_start();
     nm_spins_start();
-    signal_stack = (stack_t){ .ss_sp = nm_keep(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE };
+    nm_real_signals_start();
     nm_install_handler(SIGSYS, on_system_call);
 }
 
 void nm_faults_catch(void)
 {
-    for (size_t i = 0; i < NM_COUNT(caught_signals); i++) {
-        int signal = caught_signals[i];
+    for (uint64_t left = nm_real_signals(); left; left &= left - 1) {
+        int signal = __builtin_ctzll(left) + 1;
         nm_install_handler(signal, signal == SIGSYS    ? on_system_call
                                    : signal == SIGPROF ? nm_on_tick
                                                        : on_fault);
     }
-    nm_faults_unblock();
-}
-
-void nm_faults_unblock(void)
-{
-    uint64_t blocked = blocked_signals();
-    nm_sys(SYS_sigaltstack, &signal_stack);
-    nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
-}
-
-bool nm_is_signal_stack(uintptr_t address)
-{
-    return address - (uintptr_t)signal_stack.ss_sp < signal_stack.ss_size;
-}
-
-void nm_faults_fit_context(ucontext_t *context)
-{
-    context->uc_sigmask.__val[0] = blocked_signals();
-    context->uc_stack = signal_stack;
+    nm_real_signals_unblock();
 }

@@ -1,16 +1,40 @@
 /* Takes nearmiss's orders. A saved process holds a slot, and runs none of the server. It keeps one
  * fork of itself, the runner, which runs session after session for as long as it can be rewound. */
-#include "descriptors.h"
+#include "session/session.h"
 
+#include "session/base/calls_x86_64.h"
+#include "session/base/clock.h"
+#include "session/base/keep.h"
+#include "session/base/kernel.h"
+#include "session/base/proc.h"
+#include "session/base/state.h"
+#include "session/divert_x86_64.h"
+#include "session/faults.h"
+#include "session/io/classify.h"
+#include "session/io/connection.h"
+#include "session/io/descriptors.h"
+#include "session/io/journal.h"
+#include "session/memory/mappings.h"
+#include "session/memory/pages.h"
+#include "session/process/children.h"
+#include "session/process/process.h"
+#include "session/process/stand_in.h"
+#include "session/settle.h"
+#include "session/threads/adoption.h"
+#include "session/threads/signals.h"
+#include "session/threads/spins.h"
+#include "session/threads/threads.h"
+#include "session/threads/timers.h"
+
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+/* Only the library runs on it, with no recursion and no large buffer. */
 enum { STACK_SIZE = 64 << 10 };
-
-struct nm_shim_session nm_session;
 
 static uint8_t *stack_top;
 static struct nm_shared_slot *slot; /* NULL before the first snapshot */
@@ -51,21 +75,6 @@ static void await_order(void)
     }
 }
 
-static void set_verdict(enum nm_session_status verdict)
-{
-    if (NM_PROGRESS->verdict == NM_SESSION_OPEN)
-        NM_PROGRESS->verdict = verdict;
-}
-
-static void set_reason(const char *reason)
-{
-    if (NM_PROGRESS->verdict != NM_SESSION_OPEN)
-        return;
-    nm_shared->session.reason[0] = '\0';
-    nm_append(nm_shared->session.reason, sizeof nm_shared->session.reason, reason);
-    set_verdict(NM_SESSION_UNFAITHFUL);
-}
-
 /* The saved process */
 
 static void prepare_to_hold(uint32_t index)
@@ -97,7 +106,7 @@ static void hold(void)
         for (long ended = 0; runner > 0 && ended != runner && ended != -ECHILD;)
             ended = nm_sys(SYS_wait4, -1, &status, __WALL);
         if (slot->generation == generation && slot->busy) {
-            set_reason("its process was killed");
+            nm_session_set_reason("its process was killed");
             NM_PROGRESS->changed_files = NM_PROGRESS->needs_fork = true;
             slot->busy = false;
             answer();
@@ -121,6 +130,7 @@ static bool save(uint32_t index)
 {
     if (!can_save())
         return false;
+    nm_journal_keep_changes();
     nm_descriptors_prepare_to_save();
     nm_process_prepare_to_save();
     if (nm_session.can_rewind && !nm_pages_find_dirty(true))
@@ -186,6 +196,7 @@ static _Noreturn void wind_up(void)
     nm_children_kill();
     nm_set_key_rights(0); /* all, for pages under any key must be put back */
     /* Even in a spoilt process: it shares pipes with the saved one, and holds ports. */
+    nm_journal_undo();
     bool is_undone =
         nm_descriptors_undo() && nm_session.can_rewind && nm_process_undo() && nm_mappings_undo();
     NM_PROGRESS->needs_fork = !is_undone;
@@ -202,24 +213,11 @@ static _Noreturn void go_to_wind_up(void)
     nm_start_on(stack_top, wind_up);
 }
 
-void nm_session_stop(enum nm_session_status verdict)
+static _Noreturn void leave_server(void)
 {
     nm_current = NULL;
-    set_verdict(verdict);
     nm_stand_in_end(go_to_wind_up);
     go_to_wind_up();
-}
-
-void nm_session_give_up(const char *reason)
-{
-    set_reason(reason);
-    nm_session_spoil();
-    nm_session_stop(NM_SESSION_UNFAITHFUL);
-}
-
-void nm_session_spoil(void)
-{
-    nm_session.can_rewind = false;
 }
 
 /* Starting */
@@ -234,13 +232,14 @@ static _Noreturn void greet(void)
         nm_session_give_up("it needs another process to serve the connection");
     nm_watch_for_spins(false);
     nm_descriptors_find_relatives();
+    nm_journal_keep_changes();
     nm_descriptors_prepare_to_save();
     nm_process_prepare_to_save();
     nm_mappings_let_fork_copy();
     prepare_to_hold(NM_START_SLOT);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
-        set_reason("its memory cannot be rewound on this kernel");
-    set_verdict(NM_SESSION_SAVED);
+        nm_session_set_reason("its memory cannot be rewound on this kernel");
+    nm_session_set_verdict(NM_SESSION_SAVED);
     answer();
     hold();
     serve();
@@ -258,6 +257,8 @@ void nm_session_start(int fd)
     nm_sys(SYS_prctl, PR_SET_THP_DISABLE, 1);
 
     stack_top = (uint8_t *)nm_keep(STACK_SIZE) + STACK_SIZE;
+    nm_session_on_stop(leave_server);
+    nm_proc_start();
     nm_signals_start();
     nm_faults_start();
     if (!nm_adopt_threads())
@@ -265,10 +266,12 @@ void nm_session_start(int fd)
     nm_current->blocked_signals = blocked;
     nm_faults_catch();
     nm_clock_start();
+    nm_alarm_start();
     nm_mappings_start();
     nm_pages_start();
     nm_stand_in_start();
     nm_descriptors_start();
+    nm_descriptors_classify();
     nm_connection_start(fd);
     if (!nm_dispatch_calls())
         nm_session_give_up("this kernel lacks Syscall User Dispatch");

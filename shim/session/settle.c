@@ -1,26 +1,40 @@
 /* Decides when the server is waiting for nearmiss. It is once every thread is blocked, no sleep is
  * worth skipping, and no other process owes it an answer. */
-#include "descriptors.h"
+#include "session/settle.h"
 
+#include "session/base/clock.h"
+#include "session/base/state.h"
+#include "session/io/connection.h"
+#include "session/process/children.h"
+#include "session/stacks/return_traps.h"
+#include "session/threads/spins.h"
+#include "session/threads/threads.h"
+#include "session/threads/timers.h"
+#include "waiting.h"
+
+/* Sleeps skipped in one step. A server that polls for ever costs this many rounds in each. */
 enum {
-    MAX_SKIPS = 64,        /* in one step, for a server that is not reading the connection */
-    MAX_SKIPS_IF_IDLE = 8, /* for one that is, or that is done with it */
-    MAX_NAPS = 8000,       /* of real time, for another process */
+    MAX_SKIPS = 64, /* if it is not reading the connection: a reply may lie behind many retries */
+    MAX_SKIPS_IF_IDLE = 8, /* if it is, or is done with it */
 };
 
+/* Real time, for another process: about as long as one takes to answer, and 2 s in all. */
 #define NAP (NM_MILLISECOND / 4)
+enum { MAX_NAPS = 8000 };
+
+/* As between the messages of a quick client, and the finest step of a timeout in poll. */
 #define STEP_TIME NM_MILLISECOND
+/* The usual period of a loop that polls, and far below any idle limit. */
 #define SHORT_WAIT (100 * NM_MILLISECOND)
-#define LONGEST_LINGER (500 * NM_MILLISECOND)
-#define LONGEST_DELAY (3 * NM_SECOND)
+#define LONGEST_LINGER (NM_LINGER_MILLISECONDS * NM_MILLISECOND)
+#define LONGEST_DELAY (NM_REPLY_DELAY_MILLISECONDS * NM_MILLISECOND)
 
-static bool expects_answer;
-static bool has_asked; /* in this step; its answer may come in parts */
-
-void nm_expect_answer(bool expects)
+/* Until none can go on. */
+static void run_threads(void)
 {
-    expects_answer = expects;
-    has_asked |= expects;
+    do
+        nm_alarm_ring_if_due();
+    while (nm_threads_take_turns());
 }
 
 static unsigned all_waits(bool of_involved_only)
@@ -45,7 +59,7 @@ static uintptr_t place_of_wait(const struct nm_thread *thread)
 static void start_step(void)
 {
     nm_note_step();
-    expects_answer = has_asked = false;
+    nm_session.expects_answer = nm_session.has_asked = false;
     nm_now += STEP_TIME;
     for (size_t i = 0; i < nm_thread_limit; i++) {
         nm_threads[i].resting_place = place_of_wait(&nm_threads[i]);
@@ -104,10 +118,11 @@ static void nap(void)
 
 static bool is_owed_answer(void)
 {
-    if (!has_asked && !nm_has_children())
+    if (!nm_session.has_asked && !nm_has_children())
         return false;
     unsigned on = all_waits(true);
-    if (has_asked && (on & NM_ON_KERNEL) && (expects_answer || !is_listening()))
+    if (nm_session.has_asked && (on & NM_ON_KERNEL) &&
+        (nm_session.expects_answer || !is_listening()))
         return true;
     return ((on & (NM_ON_KERNEL | NM_ON_SIGNAL)) || !is_listening()) &&
            !nm_connection_is_closed() && nm_has_running_child();
@@ -120,7 +135,7 @@ static _Noreturn void help(void)
     for (;;) {
         nap();
         nm_now += NAP;
-        nm_threads_run();
+        run_threads();
     }
 }
 
@@ -152,7 +167,7 @@ static void judge_stillness(void)
     struct nm_thread *deadlocked = find_deadlocked();
     if (deadlocked) {
         deadlocked->is_deadlocked = deadlocked->is_woken = true;
-        nm_threads_run();
+        run_threads();
     }
     if (!is_listening() && !nm_connection_is_closed() && (all_waits(true) & NM_ON_RELATIVE))
         nm_session_give_up("it waits for another of its processes");
@@ -163,7 +178,7 @@ void nm_settle(void)
     start_step();
     unsigned skips = 0, naps = 0;
     for (;;) {
-        nm_threads_run();
+        run_threads();
         if (NM_PROGRESS->verdict != NM_SESSION_OPEN && nm_session.role == NM_SERVING)
             nm_session_stop(NM_PROGRESS->verdict);
         if (is_owed_answer()) {

@@ -13,7 +13,9 @@ struct limits {
     double step;     /* for a server that neither sleeps nor gets to run */
 };
 
-static const struct limits fuzzing_limits = { .spin = 0.5, .timers = 1, .step = 60 };
+static const struct limits fuzzing_limits = { .spin = NM_SPIN_MILLISECONDS / 1e3,
+                                              .timers = 1,
+                                              .step = 60 };
 static const struct limits plain_limits = { 3, 10, 2, 0.12, 120 };
 static const struct limits debugging_limits = { 1e9, 10, 1e9, 0.12, 1e9 };
 

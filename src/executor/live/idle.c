@@ -1,7 +1,6 @@
 #include "executor/live/idle.h"
 
-/* In seconds: the longest sleep of a helper that may be part of making a reply. */
-static const double reply_timer = 3;
+static const double reply_timer = NM_REPLY_DELAY_MILLISECONDS / 1e3;
 
 enum { NAPS_OF_A_POLLER = 8 };
 

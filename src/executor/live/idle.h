@@ -3,9 +3,10 @@
 #define NM_EXECUTOR_LIVE_IDLE_H
 
 #include "executor/live/conversation.h"
+#include "shim/waiting.h"
 
-/* In seconds. A longer timer, beside a task that waits for us, is an idle limit. */
-#define NM_SHORT_TIMER 0.5
+/* In seconds. */
+#define NM_SHORT_TIMER (NM_LINGER_MILLISECONDS / 1e3)
 
 enum nm_idle_kind {
     NM_IDLE_DONE,     /* it waits for us, or for a peer that will not come */

@@ -1,0 +1,355 @@
+/* The session's connection and its second one. Their bytes pass through shared memory; the real
+ * socket stays open only to answer questions about itself. */
+#include "session/io/connection.h"
+
+#include "session/base/keep.h"
+#include "session/base/state.h"
+#include "session/io/address.h"
+#include "session/io/descriptors.h"
+#include "session/io/interests.h"
+#include "session/threads/signals.h"
+#include "session/threads/threads.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    MAX_SIDE_BYTES = 8 << 20, /* ends an endless download within milliseconds */
+    MAX_CONTROL_SIZE = 256,   /* the packet's addresses, hop limit and time together take less */
+    SIDE_CLIENT_PORT = 50000, /* any that a client could have been given */
+};
+
+enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_OPEN };
+
+static struct {
+    bool is_udp, is_nonblocking, is_shut, has_hung_up;
+    long socket; /* a copy that the server cannot close */
+    union nm_socket_address client, server;
+    socklen_t address_size;
+    size_t control_size; /* what came with the opening datagram comes with every other */
+    _Alignas(struct cmsghdr) uint8_t control[MAX_CONTROL_SIZE];
+} connection;
+
+/* A descriptor with an older serial is one whose other end nearmiss has closed. */
+static struct {
+    enum side_phase phase;
+    uint32_t serial;
+    uint16_t client_port;
+    bool is_nonblocking, is_in_use;
+} side;
+
+static bool is_side(const struct nm_fd *entry)
+{
+    return entry->kind == NM_FD_SIDE;
+}
+
+static bool is_abandoned(const struct nm_fd *entry)
+{
+    return is_side(entry) ? entry->serial != side.serial : connection.has_hung_up;
+}
+
+bool nm_connection_take_opening(int fd)
+{
+    char bytes[sizeof NM_OPENING_DATAGRAM];
+    struct msghdr message = { .msg_iov = &(struct iovec){ bytes, sizeof bytes },
+                              .msg_iovlen = 1,
+                              .msg_name = &connection.client,
+                              .msg_namelen = sizeof connection.client,
+                              .msg_control = connection.control,
+                              .msg_controllen = sizeof connection.control };
+    connection.is_udp = nm_sys(SYS_recvmsg, fd, &message, MSG_DONTWAIT) > 0;
+    connection.control_size = message.msg_controllen;
+    return connection.is_udp;
+}
+
+void nm_connection_start(int fd)
+{
+    socklen_t size = sizeof connection.client;
+    if (!connection.is_udp)
+        nm_sys(SYS_getpeername, fd, &connection.client, &size);
+    connection.address_size = sizeof connection.server;
+    nm_sys(SYS_getsockname, fd, &connection.server, &connection.address_size);
+    connection.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    connection.socket = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
+    if (fd >= NM_FD_LIMIT)
+        nm_session_give_up("it has too many descriptors open");
+    nm_fd_set_kind(fd, NM_FD_CONNECTION);
+}
+
+/* What nearmiss does */
+
+static void close_side(void)
+{
+    side.phase = SIDE_NONE;
+    side.is_in_use = false;
+    side.serial++;
+}
+
+static void offer_side(enum nm_side_offer offer, uint16_t port)
+{
+    close_side();
+    side.client_port = offer == NM_OFFER_LISTEN ? port : SIDE_CLIENT_PORT;
+    if (offer == NM_OFFER_LISTEN) {
+        side.phase = SIDE_LISTENING;
+        return;
+    }
+    for (int fd = 0; (fd = nm_fd_find(NM_FD_LISTENER, fd)) >= 0; fd++) {
+        struct nm_fd *listener = nm_fd(fd);
+        if (listener->port == port && port != 0) {
+            listener->has_caller = true;
+            listener->serial = side.serial;
+            side.phase = SIDE_OPEN;
+            return;
+        }
+    }
+}
+
+void nm_connection_obey(const struct nm_order *order)
+{
+    if (order->offer != NM_OFFER_NONE)
+        offer_side(order->offer, order->offer_port);
+    side.is_in_use = order->kind == NM_ORDER_SEND && order->uses_side;
+    nm_epoll_rearm();
+    nm_note_event();
+}
+
+void nm_connection_end_step(void)
+{
+    if (side.is_in_use)
+        close_side();
+}
+
+void nm_connection_hang_up(void)
+{
+    connection.has_hung_up = true;
+    close_side();
+    nm_epoll_rearm();
+    nm_note_event();
+}
+
+bool nm_connection_is_closed(void)
+{
+    if (connection.is_udp)
+        return connection.has_hung_up;
+    return connection.is_shut || !nm_fd_any(NM_FD_CONNECTION);
+}
+
+uint16_t nm_connection_port(void)
+{
+    return connection.is_udp ? 0 : nm_address_port(&connection.server);
+}
+
+/* What the server does */
+
+static bool is_loopback(const union nm_socket_address *address)
+{
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    const uint8_t *v4 = (const uint8_t *)&address->v4.sin_addr;
+    if (address->any.sa_family == AF_INET6) {
+        if (!IN6_IS_ADDR_V4MAPPED(v6))
+            return IN6_IS_ADDR_LOOPBACK(v6) || IN6_IS_ADDR_UNSPECIFIED(v6);
+        v4 = v6->s6_addr + 12;
+    }
+    return (v4[0] == 127 && v4[1] == 0 && v4[2] == 0 && v4[3] == 1) ||
+           (v4[0] | v4[1] | v4[2] | v4[3]) == 0;
+}
+
+bool nm_connection_is_client(const void *address, size_t size)
+{
+    return connection.is_udp && address && size >= sizeof(struct sockaddr_in) &&
+           nm_address_port(address) == nm_address_port(&connection.client);
+}
+
+void nm_connection_follow(long fd, bool is_connected)
+{
+    union nm_socket_address own = { 0 };
+    socklen_t size = sizeof own;
+    nm_sys(SYS_getsockname, fd, &own, &size);
+    if (!is_connected && nm_address_port(&own) == nm_address_port(&connection.server))
+        return;
+    for (int old = 0; (old = nm_fd_find(NM_FD_CONNECTION, old)) >= 0; old++)
+        nm_fd_set_kind(old, NM_FD_SOCKET);
+    nm_fd_set_kind(fd, NM_FD_CONNECTION);
+    connection.server.v4.sin_port = own.v4.sin_port;
+    connection.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    nm_note_event();
+}
+
+bool *nm_connection_nonblocking(struct nm_fd *entry)
+{
+    return is_side(entry) ? &side.is_nonblocking : &connection.is_nonblocking;
+}
+
+static struct nm_shared_stream *stream_of(const struct nm_fd *entry)
+{
+    return is_side(entry) ? &NM_PROGRESS->side_input : &NM_PROGRESS->input;
+}
+
+size_t nm_connection_unread(const struct nm_fd *entry)
+{
+    if (is_side(entry) && (is_abandoned(entry) || !side.is_in_use))
+        return 0;
+    return stream_of(entry)->size - stream_of(entry)->taken;
+}
+
+static bool is_at_end(const struct nm_fd *entry)
+{
+    return is_side(entry) ? is_abandoned(entry) || side.is_in_use
+                          : connection.has_hung_up && !connection.is_udp;
+}
+
+short nm_connection_events(const struct nm_fd *entry)
+{
+    bool has_input = connection.is_udp && !is_side(entry) ? NM_PROGRESS->datagram_waits
+                                                          : nm_connection_unread(entry) > 0;
+    return (short)(POLLOUT | POLLWRNORM | (has_input ? POLLIN | POLLRDNORM : 0) |
+                   (is_at_end(entry) ? POLLIN | POLLRDNORM | POLLRDHUP : 0));
+}
+
+static void copy_address(const union nm_socket_address *address, void *out, socklen_t *size)
+{
+    memcpy(out, address, NM_MIN(*size, connection.address_size));
+    *size = connection.address_size;
+}
+
+void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size)
+{
+    union nm_socket_address address = of_peer ? connection.client : connection.server;
+    if (is_side(entry))
+        address.v4.sin_port = __builtin_bswap16(of_peer ? side.client_port : entry->port);
+    copy_address(&address, out, size);
+}
+
+static size_t scatter(const struct msghdr *message, const uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+    for (size_t i = 0; i < message->msg_iovlen && done < size; i++) {
+        size_t part = NM_MIN(message->msg_iov[i].iov_len, size - done);
+        memcpy(message->msg_iov[i].iov_base, bytes + done, part);
+        done += part;
+    }
+    return done;
+}
+
+static long receive_datagram(struct msghdr *message, int flags)
+{
+    struct nm_shared_stream *stream = &NM_PROGRESS->input;
+    size_t size = stream->size - stream->taken;
+    size_t done = scatter(message, nm_shared->session.input + stream->taken, size);
+    if (message->msg_name)
+        copy_address(&connection.client, message->msg_name, &message->msg_namelen);
+    bool has_room = message->msg_controllen >= connection.control_size;
+    message->msg_controllen = has_room ? connection.control_size : 0;
+    memcpy(message->msg_control, connection.control, message->msg_controllen);
+    message->msg_flags = (done < size ? MSG_TRUNC : 0) | (has_room ? 0 : MSG_CTRUNC);
+    if (!(flags & MSG_PEEK)) {
+        stream->taken = stream->size;
+        NM_PROGRESS->datagram_waits = false;
+    }
+    return (long)(flags & MSG_TRUNC ? size : done);
+}
+
+long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flags)
+{
+    nm_current->is_involved = true;
+    if (connection.is_udp && !is_side(entry))
+        return receive_datagram(message, flags);
+    struct nm_shared_stream *stream = stream_of(entry);
+    const uint8_t *bytes =
+        is_side(entry) ? nm_shared->session.side_input : nm_shared->session.input;
+    size_t done = scatter(message, bytes + stream->taken, nm_connection_unread(entry));
+    if (!(flags & MSG_PEEK))
+        stream->taken += (uint32_t)done;
+    if (!connection.has_hung_up)
+        NM_PROGRESS->taken_in_time = NM_PROGRESS->input.taken;
+    message->msg_namelen = 0;
+    message->msg_controllen = 0;
+    message->msg_flags = 0;
+    return (long)done;
+}
+
+static void add_to_reply(const struct msghdr *message)
+{
+    struct nm_shared_progress *progress = NM_PROGRESS;
+    if (connection.is_udp && progress->datagram_count == NM_MAX_REPLY_DATAGRAMS)
+        return;
+    uint32_t end = progress->reply_size;
+    for (size_t i = 0; i < message->msg_iovlen; i++) {
+        size_t part = NM_MIN(message->msg_iov[i].iov_len, NM_REPLY_SIZE - end);
+        memcpy(nm_shared->session.reply + end, message->msg_iov[i].iov_base, part);
+        end += (uint32_t)part;
+    }
+    if (connection.is_udp)
+        nm_shared->session.datagram_sizes[progress->datagram_count++] = end - progress->reply_size;
+    progress->reply_size = end;
+    if (end == NM_REPLY_SIZE) {
+        connection.is_shut = true;
+        nm_connection_hang_up();
+    }
+}
+
+long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int flags)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        size += message->msg_iov[i].iov_len;
+    if ((long)size < 0)
+        return -EINVAL;
+    nm_current->is_involved = true;
+
+    bool is_stream = is_side(entry) || !connection.is_udp;
+    if (is_stream && (entry->is_reset || (!is_side(entry) && connection.is_shut))) {
+        if (!(flags & MSG_NOSIGNAL))
+            nm_signal_raise(nm_current, SIGPIPE);
+        return -EPIPE;
+    }
+    /* As over a network, it takes one write to learn that the other end has gone. */
+    if (is_abandoned(entry)) {
+        entry->is_reset = true;
+    } else if (is_side(entry)) {
+        NM_PROGRESS->side_bytes += (uint32_t)NM_MIN(size, MAX_SIDE_BYTES);
+        if (NM_PROGRESS->side_bytes >= MAX_SIDE_BYTES)
+            close_side();
+    } else if (is_stream || !message->msg_name ||
+               nm_connection_is_client(message->msg_name, message->msg_namelen)) {
+        add_to_reply(message);
+    }
+    return (long)size;
+}
+
+void nm_connection_shut(const struct nm_fd *entry, int how)
+{
+    if (!is_side(entry) && how != SHUT_RD)
+        connection.is_shut = true;
+}
+
+long nm_side_accept(struct nm_fd *listener, int flags)
+{
+    nm_descriptors_flush();
+    int command = flags & SOCK_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD;
+    long fd = nm_fd_opened(nm_sys(SYS_fcntl, connection.socket, command, 0), NM_FD_SIDE);
+    if (fd < 0)
+        return fd;
+    listener->has_caller = false;
+    nm_fd(fd)->serial = listener->serial;
+    nm_fd(fd)->port = listener->port;
+    side.is_nonblocking = flags & SOCK_NONBLOCK;
+    return fd;
+}
+
+bool nm_side_connect(long fd, const union nm_socket_address *address)
+{
+    if (side.phase != SIDE_LISTENING || nm_address_port(address) != side.client_port ||
+        !is_loopback(address))
+        return false;
+    union nm_socket_address own = { 0 };
+    socklen_t size = sizeof own;
+    nm_sys(SYS_getsockname, fd, &own, &size);
+    side.phase = SIDE_OPEN;
+    side.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    nm_fd_set_kind(fd, NM_FD_SIDE);
+    nm_fd(fd)->serial = side.serial;
+    nm_fd(fd)->port = nm_address_port(&own) ? nm_address_port(&own) : SIDE_CLIENT_PORT;
+    return true;
+}

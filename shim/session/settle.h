@@ -1,0 +1,10 @@
+/* Decides when the server is waiting for nearmiss. */
+#ifndef NM_SHIM_SESSION_SETTLE_H
+#define NM_SHIM_SESSION_SETTLE_H
+
+#include "shim.h"
+
+/* Runs the server until it waits for nearmiss, skipping the time for which it would sleep. */
+void nm_settle(void);
+
+#endif
