@@ -35,3 +35,10 @@ def shared(*parts):
     if not path.exists():
         pytest.skip(f"../shared/{'/'.join(parts)} is not there")
     return path
+
+
+def download_failed(reason):
+    """Skips the test. In CI it fails instead: a broken mirror must not turn the run green."""
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)

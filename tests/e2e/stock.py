@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, download_failed
 
 # A name's port and packages. The libraries that they need, and the system lacks, come with them.
 SERVERS = {
@@ -75,7 +75,7 @@ def _unpack(packages, tree):
         except subprocess.CalledProcessError:
             _download_with_own_index(packages, work)
     except subprocess.CalledProcessError as failure:
-        pytest.skip(f"cannot download {' '.join(packages)}: {failure.stderr.strip()}")
+        download_failed(f"cannot download {' '.join(packages)}: {failure.stderr.strip()}")
     for package in list(work.glob("*.deb")):
         subprocess.run(["dpkg-deb", "--extract", package, work / "tree"], check=True)
     # Exim comes setuid root, which has no place in a build folder.
