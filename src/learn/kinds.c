@@ -71,21 +71,39 @@ static void join_kind(struct grouping *grouping, struct nm_exchange *exchange)
         exchange[-1].kind->block = exchange->kind;
 }
 
-/* Only a live server shows it: a recorded client may just not have waited. */
-static void find_silence(const struct nm_study *study)
+/* The live server's silence is no refusal where the capture shows it too, or where the session goes
+ * on: a server that does not wait for the client has then said its part already. */
+static void find_live_silence(const struct nm_dialogue *dialogue)
 {
-    for (size_t d = 0; d < study->dialogues.count; d++) {
-        const struct nm_dialogue *dialogue = &study->dialogues.items[d];
-        for (size_t i = 1; i + 1 < dialogue->exchanges.count; i++) {
-            const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
-            if (exchange->kind != NULL && exchange[1].again[0].size > 0)
-                exchange->kind->silent = true;
-        }
+    bool goes_on = false;
+    for (size_t i = dialogue->exchanges.count - 1; i > 0; i--) {
+        const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
+        bool is_answered = exchange->again[0].size > 0 || exchange->again[1].size > 0;
+        bool as_recorded = dialogue->has_replies && exchange->reply.size == 0;
+        if (exchange->kind != NULL && !is_answered && (goes_on || as_recorded))
+            exchange->kind->silent = true;
+        goes_on |= is_answered;
     }
-    for (size_t i = 0; i < study->requests.count; i++) {
-        const struct nm_exchange *exchange = study->requests.items[i];
-        if (exchange->kind != NULL && (exchange->reply.size > 0 || exchange->again[0].size > 0))
-            exchange->kind->silent = false;
+}
+
+static bool is_ever_answered(const struct nm_request_kind *kind)
+{
+    for (size_t i = 0; i < kind->examples.count; i++)
+        if (nm_best_reply(kind->examples.items[i]).size > 0)
+            return true;
+    return false;
+}
+
+/* A request that was written together with the next shows nothing: the client did not wait. */
+static void find_recorded_silence(const struct nm_dialogue *dialogue)
+{
+    for (size_t i = 1; i < dialogue->exchanges.count; i++) {
+        const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
+        bool stands_alone =
+            i + 1 == dialogue->exchanges.count || exchange[1].place != exchange->place;
+        if (exchange->kind != NULL && !exchange->kind->silent && exchange->reply.size == 0 &&
+            stands_alone)
+            exchange->kind->silent = !is_ever_answered(exchange->kind);
     }
 }
 
@@ -169,9 +187,12 @@ void nm_study_kinds(struct nm_study *study)
     nm_map_free(&grouping.places);
     nm_map_free(&grouping.names);
 
-    find_silence(study);
     for (size_t d = 0; d < study->dialogues.count; d++) {
         const struct nm_dialogue *dialogue = &study->dialogues.items[d];
+        if (dialogue->replay_count > 0)
+            find_live_silence(dialogue);
+        else if (dialogue->has_replies)
+            find_recorded_silence(dialogue);
         for (size_t i = 0; i < dialogue->recording->sides.count; i++)
             study_side(study, dialogue, &dialogue->recording->sides.items[i]);
         if (!dialogue->has_replies)

@@ -337,7 +337,9 @@ static void search_dialogue(struct search search)
     for (; search.source + 1 < search.dialogue->exchanges.count && search.offers < MOST_OFFERS;
          search.source++) {
         const struct nm_exchange *source = &search.dialogue->exchanges.items[search.source];
-        if (search.by_label && source->reply.size > 0)
+        /* A client repeats only what it has been told. Where the live server speaks sooner than
+         * the recorded one did, what it says was not there for the recorded client to copy. */
+        if (search.dialogue->has_replies && (search.by_label || source->reply.size == 0))
             continue;
         if (nm_study_is_text(search.study, NM_FROM_SERVER))
             weigh_text(&search, nm_best_reply(source));

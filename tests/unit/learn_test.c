@@ -142,6 +142,39 @@ TEST(a_session_number_that_the_server_counts_up_is_a_token)
     CHECK_BYTES(second_request_after(NM_SPAN("\x81\0\4\0\0\1\7")), "\4\0\6\0\0\1\7hi");
 }
 
+/* The recorded server was slow, so its nonce came after the client's own. */
+TEST(a_nonce_that_the_live_server_sends_sooner_is_no_token)
+{
+    given(TALK(S("\1\0\3bob"), S(""), S("\2\0\x08\x91\xe4\x3c\xd7\xa8\x5f\xb6\xc9"),
+               S("\x82\0\x08\x11\x22\x33\x44\x55\x66\x77\x88"), S("\3\0\1k"), S("\x83\0\0")));
+    replayed(TALK(S("1"), S("\x82\0\x08\xa1\xb2\xc3\xd4\xe5\xf6\x97\x18"), S("2"), S(""), S("3"),
+                  S("\x83\0\0")));
+    replayed(TALK(S("1"), S("\x82\0\x08\x5e\x6f\x70\x81\x92\xa3\xb4\xc5"), S("2"), S(""), S("3"),
+                  S("\x83\0\0")));
+    CHECK_BYTES(second_request_after(NM_SPAN("\x82\0\x08STUVWXYZ")),
+                "\2\0\x08\x91\xe4\x3c\xd7\xa8\x5f\xb6\xc9");
+    CHECK(first_input().steps.items[1].message->silent);
+}
+
+TEST(a_word_that_the_live_server_sends_sooner_is_no_token)
+{
+    given(TALK(S("OPEN a\r\n"), S(""), S("NONCE f3a9c2e1\r\n"), S("NONCE 77b0d4c3\r\n")));
+    replayed(TALK(S("OPEN a\r\n"), S("NONCE 11aa22bb\r\n"), S("NONCE\r\n")));
+    replayed(TALK(S("OPEN a\r\n"), S("NONCE 9c8d7e6f\r\n"), S("NONCE\r\n")));
+    CHECK_BYTES(second_request_after(NM_SPAN("NONCE 0badcafe\r\n")), "NONCE f3a9c2e1\r\n");
+}
+
+TEST(silence_that_the_capture_shows_is_expected)
+{
+    given(TALK(S("SET a\r\n"), S(""), S("GET a\r\n"), S("OK 1\r\n"), S("ONE\r\nTWO\r\n"),
+               S("OK\r\nOK\r\n"), S("BYE\r\n")));
+    learn();
+    CHECK(nm_protocol_message(protocol, "set")->silent);
+    CHECK(nm_protocol_message(protocol, "bye")->silent);
+    CHECK(!nm_protocol_message(protocol, "get")->silent);
+    CHECK(!nm_protocol_message(protocol, "one")->silent);
+}
+
 TEST(a_counter_goes_on_counting_when_a_message_is_dropped)
 {
     given(TALK(S("\0\7\0\2\3a"), S("\0\7\0\1\3"), S("\0\x08\0\4\6abc"), S("\0\x08\0\1\6"),
@@ -248,6 +281,9 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_stale_token_goes_by_its_label_before_its_looks),
           CASE(a_seed_without_replies_gets_its_binary_token_from_replays),
           CASE(a_session_number_that_the_server_counts_up_is_a_token),
+          CASE(a_nonce_that_the_live_server_sends_sooner_is_no_token),
+          CASE(a_word_that_the_live_server_sends_sooner_is_no_token),
+          CASE(silence_that_the_capture_shows_is_expected),
           CASE(a_counter_goes_on_counting_when_a_message_is_dropped),
           CASE(a_binary_class_ignores_ids_and_lengths_but_not_the_status),
           CASE(a_binary_class_ignores_flags_that_are_copied_from_the_request),
