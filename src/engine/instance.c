@@ -11,9 +11,10 @@ enum nm_status nm_instance_open(struct nm_instance *instance, struct nm_player_c
                                 enum nm_executor_kind executor, struct nm_error *err)
 {
     nm_instance_close(instance);
-    config.target.executor = instance->executor = executor;
+    config.target.executor = executor;
+    instance->traits = nm_executor_traits(executor);
     NM_TRY(nm_player_open(&config, &instance->player, err));
-    if (executor == NM_EXECUTOR_REUSE || executor == NM_EXECUTOR_CONNECT)
+    if (instance->traits->keeps_state)
         instance->ring = nm_alloc(RING_SIZE, sizeof *instance->ring);
     return NM_OK;
 }

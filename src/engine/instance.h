@@ -9,7 +9,7 @@ enum { NM_INSTANCE_MEMORY = 512 };
 
 struct nm_instance {
     struct nm_player *player;
-    enum nm_executor_kind executor;
+    const struct nm_executor_traits *traits;
     uint64_t sessions;
     struct nm_remembered *ring;
 };

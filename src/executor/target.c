@@ -3,19 +3,22 @@
 #include <netinet/in.h>
 
 static const struct {
-    const char *name;
     const struct nm_executor *executor;
+    struct nm_executor_traits traits;
 } executors[] = {
-    [NM_EXECUTOR_SNAPSHOT] = { "snapshot", &nm_snapshot_executor },
-    [NM_EXECUTOR_FORK] = { "fork", &nm_snapshot_executor },
-    [NM_EXECUTOR_REUSE] = { "reuse", &nm_live_executor },
-    [NM_EXECUTOR_RESTART] = { "restart", &nm_live_executor },
-    [NM_EXECUTOR_CONNECT] = { "connect", &nm_connect_executor },
+    [NM_EXECUTOR_SNAPSHOT] = { &nm_snapshot_executor,
+                               { "snapshot", .saves = true, .slower = NM_EXECUTOR_FORK } },
+    [NM_EXECUTOR_FORK] = { &nm_snapshot_executor,
+                           { "fork", .saves = true, .slower = NM_EXECUTOR_REUSE } },
+    [NM_EXECUTOR_REUSE] = { &nm_live_executor, { "reuse", .keeps_state = true } },
+    [NM_EXECUTOR_RESTART] = { &nm_live_executor, { "restart" } },
+    [NM_EXECUTOR_CONNECT] = { &nm_connect_executor,
+                              { "connect", .keeps_state = true, .is_remote = true } },
 };
 
-const char *nm_executor_name(enum nm_executor_kind executor)
+const struct nm_executor_traits *nm_executor_traits(enum nm_executor_kind executor)
 {
-    return executors[executor].name;
+    return &executors[executor].traits;
 }
 
 enum nm_status nm_target_open(const struct nm_target_config *config, struct nm_target **out,

@@ -49,7 +49,17 @@ NM_MUST_USE enum nm_status nm_target_open(const struct nm_target_config *config,
                                           struct nm_target **out, struct nm_error *err);
 void nm_target_close(struct nm_target *target);
 
-const char *nm_executor_name(enum nm_executor_kind executor);
+/* What an executor can do. */
+struct nm_executor_traits {
+    const char *name;
+    bool saves;                   /* it can take a snapshot of a session */
+    bool keeps_state;             /* a session can leave traces for the next */
+    bool is_remote;               /* we neither start the server nor see into it */
+    enum nm_executor_kind slower; /* where it saves: the one to try if it proves unfaithful */
+};
+
+const struct nm_executor_traits *nm_executor_traits(enum nm_executor_kind executor);
+
 uint16_t nm_target_port(const struct nm_target *target);
 
 /* The IPv4 address by which the open session's server reaches us, as a number; 0 for none. */

@@ -23,12 +23,17 @@ struct nm_pending {
     struct nm_background background; /* zeroes until it has begun */
 };
 
+static void free_pending(struct nm_pending *pending)
+{
+    nm_background_free(&pending->background);
+    nm_arena_free(&pending->arena);
+    free(pending);
+}
+
 void nm_triage_free(struct nm_triage *triage)
 {
-    for (size_t i = 0; i < triage->pending.count; i++) {
-        nm_background_free(&triage->pending.items[i].background);
-        nm_arena_free(&triage->pending.items[i].arena);
-    }
+    for (size_t i = 0; i < triage->pending.count; i++)
+        free_pending(triage->pending.items[i]);
     free(triage->pending.items);
     free(triage->findings.items);
     nm_map_free(&triage->verdicts);
@@ -97,8 +102,8 @@ bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom)
     /* With no site to go by, any fault may hide behind a known one. */
     bool is_vague = symptom->fault != NULL && symptom->fault->site == 0;
     for (size_t i = 0; i < triage->pending.count && !is_vague; i++) {
-        if (triage->pending.items[i].suspect.signature == symptom->signature) {
-            triage->pending.items[i].hits++;
+        if (triage->pending.items[i]->suspect.signature == symptom->signature) {
+            triage->pending.items[i]->hits++;
             return false;
         }
     }
@@ -168,45 +173,60 @@ static enum nm_status take_confirmation(struct nm_triage *triage, const struct n
     return confirmation->status;
 }
 
-enum nm_status nm_triage_examine(struct nm_triage *triage, const struct nm_suspect *suspect,
-                                 struct nm_arena *arena, struct nm_error *err)
+void nm_triage_add(struct nm_triage *triage, const struct nm_suspect *suspect,
+                   struct nm_arena *arena)
 {
-    struct nm_pending pending = { *suspect, *arena, .hits = 1 };
+    struct nm_pending *pending = nm_alloc(1, sizeof *pending);
+    *pending = (struct nm_pending){ *suspect, *arena, .hits = 1 };
     *arena = (struct nm_arena){ 0 };
-    enum nm_status status = suspect->rerun != NULL ? shrink_on_executor(&pending, err) : NM_OK;
-    if (status == NM_OK && triage->confirms_in_background) {
-        NM_PUSH(triage->pending, pending);
-        return nm_triage_attend(triage, err);
-    }
-    if (status == NM_OK) {
-        struct nm_confirmation confirmation = { 0 };
-        nm_confirm(triage, &pending.suspect, &confirmation);
-        status = take_confirmation(triage, &pending, &confirmation, err);
-    }
-    nm_arena_free(&pending.arena);
+    NM_PUSH(triage->pending, pending);
+}
+
+bool nm_triage_has_news(const struct nm_triage *triage)
+{
+    return triage->examined < triage->pending.count;
+}
+
+static enum nm_status close_pending(struct nm_triage *triage, size_t index,
+                                    const struct nm_confirmation *confirmation,
+                                    struct nm_error *err)
+{
+    struct nm_pending **place = &triage->pending.items[index];
+    enum nm_status status = take_confirmation(triage, *place, confirmation, err);
+    free_pending(*place);
+    memmove(place, place + 1, (--triage->pending.count - index) * sizeof(struct nm_pending *));
+    triage->examined--;
     return status;
 }
 
-static enum nm_status close_pending(struct nm_triage *triage, size_t index, struct nm_error *err)
+enum nm_status nm_triage_examine(struct nm_triage *triage, struct nm_error *err)
 {
-    struct nm_pending *pending = &triage->pending.items[index];
-    enum nm_status status =
-        take_confirmation(triage, pending, pending->background.confirmation, err);
-    nm_background_free(&pending->background);
-    nm_arena_free(&pending->arena);
-    memmove(pending, pending + 1, (--triage->pending.count - index) * sizeof *pending);
-    return status;
+    while (nm_triage_has_news(triage)) {
+        size_t index = triage->examined++;
+        struct nm_pending *pending = triage->pending.items[index];
+        if (pending->suspect.rerun != NULL)
+            NM_TRY(shrink_on_executor(pending, err));
+        if (triage->confirms_in_background) {
+            NM_TRY(nm_triage_attend(triage, err));
+        } else {
+            struct nm_confirmation confirmation = { 0 };
+            nm_confirm(triage, &pending->suspect, &confirmation);
+            NM_TRY(close_pending(triage, index, &confirmation, err));
+        }
+    }
+    return NM_OK;
 }
 
 enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
 {
-    for (size_t i = 0; i < NM_MIN(triage->pending.count, MOST_AT_ONCE);) {
-        struct nm_pending *pending = &triage->pending.items[i];
-        if (pending->background.confirmation == NULL)
-            NM_TRY(nm_background_start(&pending->background, triage, &pending->suspect, err));
-        pending->background.confirmation->shrink_until = triage->shrink_until;
-        if (nm_background_has_ended(&pending->background))
-            NM_TRY(close_pending(triage, i, err));
+    for (size_t i = 0; i < NM_MIN(triage->examined, MOST_AT_ONCE);) {
+        struct nm_background *background = &triage->pending.items[i]->background;
+        if (background->confirmation == NULL)
+            NM_TRY(
+                nm_background_start(background, triage, &triage->pending.items[i]->suspect, err));
+        background->confirmation->shrink_until = triage->shrink_until;
+        if (nm_background_has_ended(background))
+            NM_TRY(close_pending(triage, i, background->confirmation, err));
         else
             i++;
     }
@@ -216,6 +236,10 @@ enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
 enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err)
 {
     triage->shrink_until = nm_clock_seconds() + LAST_SECONDS;
+    /* The executor may be what failed, so these go to a fresh server as they are. */
+    for (size_t i = triage->examined; i < triage->pending.count; i++)
+        triage->pending.items[i]->suspect.rerun = NULL;
+    NM_TRY(nm_triage_examine(triage, err));
     while (triage->pending.count > 0) {
         NM_TRY(nm_triage_attend(triage, err));
         nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, NULL);

@@ -18,8 +18,8 @@ struct nm_triage {
     bool confirms_in_background; /* in other processes, while the caller goes on; see
                                     nm_triage_attend */
 
-    NM_ARRAY(struct nm_pending)
-        pending; /* suspects that have no confirmation yet, the oldest first */
+    NM_ARRAY(struct nm_pending *) pending; /* suspects with no verdict yet, the oldest first */
+    size_t examined;                       /* so many of them are shrunk */
     double shrink_until;
     NM_ARRAY(struct nm_known_finding) findings;
     struct nm_names baseline; /* titles of the reports that valid sessions cause too */
@@ -50,13 +50,18 @@ struct nm_suspect {
 
 void nm_triage_free(struct nm_triage *triage);
 
-/* Counts a hit where the symptom is known. True when it needs nm_triage_examine instead. */
+/* Counts a hit where the symptom is known. True when it needs nm_triage_add instead. */
 bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom);
 
-/* Takes over the arena, which holds all that the suspect points to. */
-NM_MUST_USE enum nm_status nm_triage_examine(struct nm_triage *triage,
-                                             const struct nm_suspect *suspect,
-                                             struct nm_arena *arena, struct nm_error *err);
+/* Takes over the arena, which holds all that the suspect points to. It runs nothing. */
+void nm_triage_add(struct nm_triage *triage, const struct nm_suspect *suspect,
+                   struct nm_arena *arena);
+
+/* Have suspects been added since the last nm_triage_examine? */
+bool nm_triage_has_news(const struct nm_triage *triage);
+
+/* Shrinks those suspects, and confirms them or starts to. */
+NM_MUST_USE enum nm_status nm_triage_examine(struct nm_triage *triage, struct nm_error *err);
 
 /* Takes in the confirmations that have been made in the background, and starts on the next
  * suspects. */

@@ -134,7 +134,7 @@ static enum nm_status refuse(const struct snapshot *snapshot, const char *reason
                              struct nm_error *err)
 {
     return nm_fail(err, NM_BAD_SERVER, "the %s executor cannot run this server: %.*s",
-                   nm_executor_name(snapshot->config.executor),
+                   nm_executor_traits(snapshot->config.executor)->name,
                    (int)sizeof snapshot->shared->reason, reason);
 }
 

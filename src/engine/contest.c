@@ -1,6 +1,4 @@
-/* Chooses the fastest executor that agrees with `restart` on this server, by running the same few
- * cases under each and comparing their replies and their code. */
-#include "engine/fuzzer.h"
+#include "engine/contest.h"
 
 #include "base/clock.h"
 
@@ -27,7 +25,8 @@ struct probe {
 };
 
 struct contest {
-    struct nm_fuzzer *fuzzer;
+    struct nm_runner *runner;
+    struct nm_composer *composer;
     struct nm_player_config server;
     struct probe probes[MOST_PROBES];
     size_t count;
@@ -39,16 +38,15 @@ struct contest {
 /* Valid sessions, and in every other one a field emptied, for the server's error paths. */
 static void make_probes(struct contest *contest)
 {
-    struct nm_fuzzer *fuzzer = contest->fuzzer;
-    const struct nm_seeds *seeds = &fuzzer->campaign->seeds;
-    struct nm_composer *composer = &fuzzer->composer;
+    const struct nm_seeds *seeds = &contest->runner->job->campaign->seeds;
+    struct nm_composer *composer = contest->composer;
     struct nm_rng rng = { 1 };
     for (size_t i = 0; i < MOST_PROBES; i++) {
         struct nm_case test;
         if (i < seeds->count && i < MOST_PROBES / 3) {
             test = nm_case_clone(&contest->arena, &seeds->items[i].test);
         } else {
-            const struct nm_protocol *protocol = fuzzer->protocol;
+            const struct nm_protocol *protocol = contest->server.protocol;
             nm_composer_begin(composer, &contest->arena, i % 3 == 2 ? &rng : NULL);
             if (!nm_compose_message(
                     composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
@@ -67,15 +65,16 @@ static void make_probes(struct contest *contest)
     }
 }
 
-static enum nm_status play(struct nm_instance *instance, const struct probe *probe, bool traces,
-                           struct nm_run *run, struct nm_error *err)
+static enum nm_status play(struct contest *contest, struct nm_instance *instance,
+                           const struct probe *probe, bool traces, struct nm_run *run,
+                           struct nm_error *err)
 {
     size_t prefix = probe->test.steps.count / 2;
     NM_TRY(nm_player_prepare(instance->player, &probe->test, prefix, err));
     if (traces)
         nm_target_trace(nm_player_target(instance->player));
-    return nm_instance_play(instance, &probe->test, &(struct nm_play_options){ .prefix = prefix },
-                            run, err);
+    return nm_runner_elsewhere(contest->runner, instance, &probe->test,
+                               &(struct nm_play_options){ .prefix = prefix }, run, err);
 }
 
 static enum nm_status take_reference(struct contest *contest, double *rate, struct nm_error *err)
@@ -85,7 +84,7 @@ static enum nm_status take_reference(struct contest *contest, double *rate, stru
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
-        NM_TRY(play(&contest->reference, probe, i < TRACED_PROBES, &run, err));
+        NM_TRY(play(contest, &contest->reference, probe, i < TRACED_PROBES, &run, err));
         probe->replies = nm_run_replies_hash(&run);
         for (size_t f = 0; f < run.result.feature_count; f++)
             nm_map_add(&probe->features, run.result.features[f]);
@@ -105,7 +104,7 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
-        NM_TRY(play(instance, probe, i < TRACED_PROBES, &run, err));
+        NM_TRY(play(contest, instance, probe, i < TRACED_PROBES, &run, err));
         if (run.result.outcome == NM_OUTCOME_UNFAITHFUL) {
             unfaithful++;
             continue;
@@ -115,13 +114,13 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
             shared += nm_map_find(&probe->features, run.result.features[f]) != NULL;
         if (nm_run_replies_hash(&run) == probe->replies || probe->varies)
             continue;
-        NM_TRY(play(&contest->reference, probe, false, &run, err));
+        NM_TRY(play(contest, &contest->reference, probe, false, &run, err));
         probe->varies = nm_run_replies_hash(&run) != probe->replies;
         differing += !probe->varies;
     }
     bool by_blocks = nm_coverage_source(contest->server.target.coverage) == NM_COVERAGE_BREAKPOINTS;
     /* A running server keeps state by design, and the alternative is far slower. */
-    size_t tolerated = instance->executor == NM_EXECUTOR_REUSE ? contest->count / 4 : 0;
+    size_t tolerated = instance->traits->keeps_state ? contest->count / 4 : 0;
     struct nm_arena *arena = &contest->arena;
     if (differing > tolerated)
         *objection =
@@ -144,7 +143,7 @@ static enum nm_status time_instance(struct contest *contest, struct nm_instance 
         for (size_t round = 0; round < TIMED_ROUNDS; round++) {
             struct nm_run run;
             double start = nm_clock_seconds();
-            NM_TRY(play(instance, &contest->probes[i], false, &run, err));
+            NM_TRY(play(contest, instance, &contest->probes[i], false, &run, err));
             double taken = nm_clock_seconds() - start;
             best = round == 0 ? taken : NM_MIN(best, taken);
         }
@@ -171,10 +170,11 @@ static double audition(struct contest *contest, enum nm_executor_kind executor)
         objection =
             nm_arena_format(&contest->arena, "%.*s", (int)strcspn(err.text, "\n"), err.text);
     if (objection != NULL)
-        nm_buffer_printf(&contest->reason, "%s: %s; ", nm_executor_name(executor), objection);
+        nm_buffer_printf(&contest->reason, "%s: %s; ", nm_executor_traits(executor)->name,
+                         objection);
     else
         nm_buffer_printf(&contest->reason, "%s agrees with restart, at %.0f sessions a second; ",
-                         nm_executor_name(executor), rate);
+                         nm_executor_traits(executor)->name, rate);
     return objection != NULL ? 0 : rate;
 }
 
@@ -187,7 +187,7 @@ static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kin
     *winner = NM_EXECUTOR_RESTART;
     for (enum nm_executor_kind next = NM_EXECUTOR_SNAPSHOT; next < NM_EXECUTOR_RESTART; next++) {
         /* A snapshot forks when it must, so a fork is never the faster of the two. */
-        if (contest->count == 0 || contest->fuzzer->member->stop || best >= unbeatable_rate ||
+        if (contest->count == 0 || contest->runner->job->member->stop || best >= unbeatable_rate ||
             (next == NM_EXECUTOR_FORK && *winner == NM_EXECUTOR_SNAPSHOT))
             continue;
         /* Saved sessions are apart from each other, which is worth some speed. */
@@ -201,38 +201,24 @@ static enum nm_status hold_contest(struct contest *contest, enum nm_executor_kin
     return NM_OK;
 }
 
-enum nm_status nm_executor_choose(struct nm_fuzzer *fuzzer, struct nm_error *err)
+enum nm_status nm_choose_executor(struct nm_runner *runner, struct nm_composer *composer,
+                                  struct nm_error *err)
 {
-    enum nm_executor_kind executor = fuzzer->server.target.executor;
-    fuzzer->executor_reason = "as asked";
-    if (fuzzer->campaign->chooses_executor) {
-        /* With coverage of its own: the campaign's must hold only what its kept cases reach. */
-        struct contest contest = { .fuzzer = fuzzer, .server = fuzzer->server };
-        contest.server.target.coverage = nm_coverage_new();
-        enum nm_status status = hold_contest(&contest, &executor, err);
-        fuzzer->executor_reason = nm_arena_text(&fuzzer->arena, nm_buffer_span(&contest.reason));
-        nm_instance_close(&contest.reference);
-        nm_coverage_free(contest.server.target.coverage);
-        for (size_t i = 0; i < MOST_PROBES; i++)
-            nm_map_free(&contest.probes[i].features);
-        nm_buffer_free(&contest.reason);
-        nm_arena_free(&contest.arena);
-        NM_TRY(status);
-    }
-    double start = nm_clock_seconds();
-    NM_TRY(nm_instance_open(&fuzzer->main, fuzzer->server, executor, err));
-    fuzzer->start_seconds = nm_clock_seconds() - start;
-    return NM_OK;
-}
+    enum nm_executor_kind executor = runner->server.target.executor;
+    if (!runner->job->campaign->chooses_executor)
+        return nm_runner_use(runner, executor, "as asked", err);
 
-enum nm_status nm_executor_step_down(struct nm_fuzzer *fuzzer, struct nm_error *err)
-{
-    enum nm_executor_kind from = fuzzer->main.executor;
-    if (from > NM_EXECUTOR_FORK)
-        return NM_OK;
-    fuzzer->executor_reason = nm_arena_format(
-        &fuzzer->arena, "most audits of %s disagreed with restart", nm_executor_name(from));
-    nm_fuzzer_warn(fuzzer, "%s; going on with %s", fuzzer->executor_reason,
-                   nm_executor_name(from + 1));
-    return nm_instance_open(&fuzzer->main, fuzzer->server, from + 1, err);
+    /* With coverage of its own: the campaign's must hold only what its kept cases reach. */
+    struct contest contest = { runner, composer, runner->server };
+    contest.server.target.coverage = nm_coverage_new();
+    enum nm_status status = hold_contest(&contest, &executor, err);
+    const char *reason = nm_arena_text(&runner->job->arena, nm_buffer_span(&contest.reason));
+    nm_instance_close(&contest.reference);
+    nm_coverage_free(contest.server.target.coverage);
+    for (size_t i = 0; i < MOST_PROBES; i++)
+        nm_map_free(&contest.probes[i].features);
+    nm_buffer_free(&contest.reason);
+    nm_arena_free(&contest.arena);
+    NM_TRY(status);
+    return nm_runner_use(runner, executor, reason, err);
 }

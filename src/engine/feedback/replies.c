@@ -1,0 +1,57 @@
+#include "engine/feedback/replies.h"
+
+void nm_replies_seen_init(struct nm_replies_seen *seen, const struct nm_protocol *protocol,
+                          struct nm_machine *machine)
+{
+    *seen = (struct nm_replies_seen){
+        protocol, machine, nm_alloc(protocol->state_count, sizeof *seen->states),
+        nm_alloc(protocol->state_count * (protocol->message_count + 1), sizeof *seen->step_hits)
+    };
+}
+
+void nm_replies_seen_free(struct nm_replies_seen *seen)
+{
+    free(seen->states);
+    free(seen->step_hits);
+}
+
+uint64_t *nm_step_hits(const struct nm_replies_seen *seen, size_t state, size_t message)
+{
+    return &seen->step_hits[state * (seen->protocol->message_count + 1) + message];
+}
+
+uint32_t nm_state_after(struct nm_replies_seen *seen, const struct nm_run *run, size_t turns)
+{
+    const struct nm_event *reply = turns > 0 ? run->turns[turns - 1].reply : run->greeting;
+    const char *name = turns > 0 ? nm_turn_class(&run->turns[turns - 1])
+                       : reply   ? reply->class_name
+                                 : "start";
+    struct nm_span example = reply == NULL ? NM_SPAN("")
+                             : reply->root ? reply->root->bytes
+                                           : reply->wire;
+    return nm_machine_state(seen->machine, name, example);
+}
+
+struct nm_visit nm_visit_of(struct nm_replies_seen *seen, const struct nm_run *run, size_t turn,
+                            uint32_t from)
+{
+    const struct nm_turn *taken = &run->turns[turn];
+    struct nm_visit visit = { (uint32_t)taken->message->index, from,
+                              nm_state_after(seen, run, turn + 1), .ended = taken->ended };
+    /* With no verdict from the description, a reply that valid sessions never draw is a refusal. */
+    if (taken->reply == NULL)
+        visit.invalid = !taken->message->silent;
+    else if (taken->reply->verdict == NM_VERDICT_UNKNOWN)
+        visit.invalid = !seen->machine->states.items[visit.to].in_valid_session;
+    else
+        visit.invalid = taken->reply->verdict == NM_VERDICT_REJECT;
+    return visit;
+}
+
+uint64_t nm_visit_key(const struct nm_replies_seen *seen, const struct nm_visit *visit)
+{
+    const struct nm_reply_state *states = seen->machine->states.items;
+    uint64_t key = nm_span_hash(nm_span_of_text(states[visit->from].name), 0);
+    key = nm_span_hash(nm_span_of_text(seen->protocol->messages[visit->message].name), key);
+    return nm_span_hash(nm_span_of_text(states[visit->to].name), key);
+}

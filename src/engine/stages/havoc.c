@@ -1,0 +1,274 @@
+/* Random mutations: choose a place, then mutate and run many tests that share its prefix. */
+#include "engine/stages/stage.h"
+#include "plan/test_file.h"
+
+enum {
+    FIRST_TESTS = 160, /* a snapshot costs about twenty tests */
+    MOST_TESTS = 640,
+    TESTS_TO_GROW = 200, /* in the campaign, for each test that a batch gains */
+    LEAST_TESTS = 8,
+    BATCH_COST = 30000, /* so that a slow place cannot take the time of many others */
+    MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
+};
+
+static const char filter_blob[] = "filter.bin", test_file_blob[] = "testfile.xml";
+
+struct havoc {
+    struct nm_yield *yields; /* by strategy, as are the shares */
+    double *shares;
+    struct nm_filter *filter;       /* or NULL */
+    struct nm_buffer before, after; /* a message's bytes, for the filter */
+    unsigned barren_batches;        /* in a row, that gave no test */
+};
+
+struct batch {
+    struct nm_work *work;
+    struct havoc *havoc;
+    struct nm_place place;
+    const struct nm_case *original;
+    bool on_shared_server;
+};
+
+/* What follows the mutated message mostly repeats what was seen, so it is mostly left out. */
+static size_t suffix_length(struct nm_work *work)
+{
+    static const size_t lengths[] = {
+        0, 0, 0, 1, 1, 2, NM_MAX_MUTATED_STEPS, NM_MAX_MUTATED_STEPS
+    };
+    return lengths[nm_job_has(&work->job, NM_PART_STACKING)
+                       ? nm_rng_below(&work->rng, NM_COUNT(lengths))
+                       : NM_COUNT(lengths) - 1];
+}
+
+static struct nm_mutation start_mutation(const struct batch *batch)
+{
+    struct nm_work *work = batch->work;
+    size_t step = batch->place.step;
+    size_t end = step + 1 + suffix_length(work);
+    size_t count = NM_MIN(batch->original->steps.count, end);
+    nm_arena_reset(&work->scratch);
+    struct nm_mutation mutation = {
+        &work->mutator, &work->scratch, { work->protocol }, step, step
+    };
+    mutation.test.steps.capacity = count + 4;
+    mutation.test.steps.items =
+        NM_NEW(&work->scratch, struct nm_step, mutation.test.steps.capacity);
+    mutation.test.steps.count = count;
+    memcpy(mutation.test.steps.items, batch->original->steps.items, count * sizeof(struct nm_step));
+    return mutation;
+}
+
+static size_t draw_strategy(const struct batch *batch)
+{
+    return nm_rng_weighted(&batch->work->rng, batch->havoc->shares, nm_strategy_count());
+}
+
+static void focus_bytes(const struct nm_mutation *mutation, struct nm_buffer *out)
+{
+    nm_buffer_clear(out);
+    if (mutation->focus < mutation->test.steps.count)
+        nm_node_write(mutation->test.steps.items[mutation->focus].root, out);
+}
+
+/* The filter sees only where a message changed, which says nothing about the other levels. */
+static bool is_filtered(const struct havoc *havoc, const struct nm_strategy *strategy)
+{
+    return havoc->filter != NULL && strategy->level == NM_LEVEL_BYTES;
+}
+
+static bool mutate(const struct batch *batch, struct nm_mutation *mutation,
+                   const struct nm_strategy *strategy)
+{
+    struct nm_work *work = batch->work;
+    struct havoc *havoc = batch->havoc;
+    bool stacks = nm_job_has(&work->job, NM_PART_STACKING);
+    bool may_insert = nm_job_has(&work->job, 1U << NM_LEVEL_SEQUENCE);
+    /* So that every message gets mutated in every state, and not only where one was kept. */
+    if (strategy->level != NM_LEVEL_SEQUENCE && may_insert &&
+        (mutation->focus == mutation->test.steps.count || (stacks && nm_rng_one_in(&work->rng, 6))))
+        nm_mutation_insert_any(mutation);
+    if (is_filtered(havoc, strategy)) {
+        focus_bytes(mutation, &havoc->before);
+        if (!nm_mutate(mutation, strategy))
+            return false;
+        focus_bytes(mutation, &havoc->after);
+        bool drops = nm_filter_should_drop(havoc->filter, nm_buffer_span(&havoc->before),
+                                           nm_buffer_span(&havoc->after));
+        work->job.stats.filtered += drops;
+        return !drops;
+    }
+    if (!nm_mutate(mutation, strategy))
+        return false;
+    while (stacks && nm_rng_one_in(&work->rng, 4))
+        nm_mutate(mutation, nm_strategy_at(draw_strategy(batch)));
+    return true;
+}
+
+static enum nm_status run_test(const struct batch *batch, const struct nm_mutation *mutation,
+                               size_t strategy, struct nm_error *err)
+{
+    struct nm_work *work = batch->work;
+    struct havoc *havoc = batch->havoc;
+    struct nm_trial trial = {
+        .test = &mutation->test,
+        .prefix = batch->place.step,
+        .focus = mutation->focus,
+        .gives_up = nm_job_has(&work->job, NM_PART_STACKING) && !nm_rng_one_in(&work->rng, 4),
+        .on_shared_server = batch->on_shared_server,
+        .source = &havoc->yields[strategy],
+    };
+    struct nm_trial_result result;
+    NM_TRY(nm_work_test(work, &trial, &result, err));
+    nm_schedule_record(work->schedule, batch->place, result.message, result.cost, result.gain);
+    if (batch->on_shared_server)
+        work->runner.sharing.spent += result.cost;
+    if (is_filtered(havoc, nm_strategy_at(strategy)))
+        nm_filter_observe(havoc->filter, nm_buffer_span(&havoc->before),
+                          nm_buffer_span(&havoc->after), result.invalid, (double)result.cost);
+    return NM_OK;
+}
+
+/* Leaves *ran false when nothing can be made of this place. */
+static enum nm_status run_one(const struct batch *batch, bool *ran, struct nm_error *err)
+{
+    *ran = false;
+    for (size_t draws = 0; draws < MOST_DRAWS; draws++) {
+        size_t strategy = draw_strategy(batch);
+        if (strategy == nm_strategy_count())
+            break;
+        struct nm_mutation mutation = start_mutation(batch);
+        if (mutate(batch, &mutation, nm_strategy_at(strategy))) {
+            *ran = true;
+            return run_test(batch, &mutation, strategy, err);
+        }
+    }
+    return NM_OK;
+}
+
+static void share_out_strategies(const struct batch *batch)
+{
+    struct nm_work *work = batch->work;
+    struct havoc *havoc = batch->havoc;
+    size_t step = NM_MIN(batch->place.step, batch->original->steps.count - 1);
+    nm_strategy_shares(&batch->original->steps.items[step],
+                       work->job.campaign->method.parts & NM_PART_LEVELS, havoc->shares);
+    if (nm_job_has(&work->job, NM_PART_YIELD))
+        nm_yield_weigh(havoc->yields, havoc->shares, nm_strategy_count());
+}
+
+static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct havoc *havoc = stage->state;
+    struct nm_schedule *schedule = work->schedule;
+    struct batch batch = {
+        work, havoc, nm_schedule_choose(schedule, work->job.campaign->method.chooser, &work->rng)
+    };
+    struct nm_entry *entry = &schedule->corpus.entries.items[batch.place.entry];
+    batch.original = entry->steps;
+    work->job.stats.imported_used += entry->imported;
+    entry->imported = false;
+    batch.on_shared_server = nm_runner_may_share(&work->runner) &&
+                             nm_budget_allows(&work->runner.sharing, work->runner.cost);
+    if (work->before_batch != NULL && !batch.on_shared_server)
+        NM_TRY(work->before_batch(work->before_batch_context, batch.place, err));
+    share_out_strategies(&batch);
+
+    /* A batch pays for saving its prefix. With nothing to save, more variety is free. */
+    bool saves = work->runner.main.traits->saves && !batch.on_shared_server;
+    size_t most = saves ? NM_MIN(FIRST_TESTS + work->job.stats.tests / TESTS_TO_GROW, MOST_TESTS)
+                        : LEAST_TESTS;
+    uint64_t cost_limit = work->runner.cost + BATCH_COST;
+    if (havoc->filter != NULL)
+        nm_filter_begin_batch(havoc->filter);
+    bool ran = true;
+    for (size_t i = 0; i < most && ran && !nm_work_is_done(work); i++) {
+        NM_TRY(run_one(&batch, &ran, err));
+        if (i + 1 >= LEAST_TESTS && work->runner.cost >= cost_limit)
+            break;
+        if (havoc->filter != NULL && nm_filter_ends_batch(havoc->filter))
+            break;
+    }
+    havoc->barren_batches = ran ? 0 : havoc->barren_batches + 1;
+    if (havoc->barren_batches > 10000)
+        return nm_fail(err, NM_BAD_INPUT,
+                       "the messages have nothing that the chosen levels can mutate");
+    return NM_OK;
+}
+
+static void load(struct nm_stage *stage)
+{
+    struct nm_work *work = stage->work;
+    struct havoc *havoc = stage->state;
+    struct nm_buffer *blob = &work->bytes;
+    struct nm_error err;
+    nm_buffer_clear(blob);
+    if (havoc->filter != NULL && nm_worker_load_blob(work->job.worker, filter_blob, blob) &&
+        nm_filter_load(havoc->filter, nm_buffer_span(blob), &err) != NM_OK)
+        nm_job_warn(&work->job, "%s is passed over: %s", filter_blob, err.text);
+    nm_buffer_clear(blob);
+    if (nm_worker_load_blob(work->job.worker, test_file_blob, blob) &&
+        nm_test_file_read(&work->schedule->selector, &work->schedule->machine, nm_buffer_span(blob),
+                          &err) != NM_OK)
+        nm_job_warn(&work->job, "%s is passed over: %s", test_file_blob, err.text);
+}
+
+static enum nm_status save(struct nm_stage *stage, struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    const struct havoc *havoc = stage->state;
+    struct nm_schedule *schedule = work->schedule;
+    struct nm_buffer *blob = &work->bytes;
+    if (havoc->filter != NULL) {
+        nm_buffer_clear(blob);
+        nm_filter_save(havoc->filter, blob);
+        NM_TRY(nm_worker_save_blob(work->job.worker, filter_blob, nm_buffer_span(blob), err));
+    }
+    if (schedule->selector.selections == 0)
+        return NM_OK;
+    nm_buffer_clear(blob);
+    nm_test_file_write(&schedule->selector, &schedule->corpus, &schedule->machine, blob);
+    return nm_worker_save_blob(work->job.worker, test_file_blob, nm_buffer_span(blob), err);
+}
+
+static void open_havoc(struct nm_stage *stage)
+{
+    struct nm_work *work = stage->work;
+    struct havoc *havoc = stage->state;
+    havoc->yields = NM_NEW(&work->job.arena, struct nm_yield, nm_strategy_count());
+    havoc->shares = NM_NEW(&work->job.arena, double, nm_strategy_count());
+    for (size_t i = 0; i < nm_strategy_count(); i++)
+        NM_PUSH(work->sources,
+                (struct nm_test_source){ nm_strategy_at(i)->name, &havoc->yields[i] });
+    if (work->job.campaign->filters) {
+        struct nm_filter_options options = work->job.campaign->filter;
+        options.seed = nm_rng_next(&work->rng);
+        havoc->filter = nm_filter_new(options);
+    }
+    load(stage);
+}
+
+static void age(struct nm_stage *stage)
+{
+    nm_schedule_age(stage->work->schedule);
+    nm_yield_age(((struct havoc *)stage->state)->yields, nm_strategy_count());
+}
+
+static void close_havoc(struct nm_stage *stage)
+{
+    struct havoc *havoc = stage->state;
+    if (havoc->filter != NULL)
+        nm_filter_free(havoc->filter);
+    nm_buffer_free(&havoc->before);
+    nm_buffer_free(&havoc->after);
+}
+
+const struct nm_stage_kind nm_havoc_stage = {
+    "havoc",
+    .state_size = sizeof(struct havoc),
+    .open = open_havoc,
+    .run = run,
+    .age = age,
+    .save = save,
+    .close = close_havoc,
+};

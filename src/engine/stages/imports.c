@@ -1,0 +1,43 @@
+/* Cases from other workers and earlier runs are run once here, to learn what they draw. */
+#include "engine/stages/stage.h"
+
+static enum nm_status run_next(struct nm_work *work, struct nm_import_queue *queue,
+                               struct nm_error *err)
+{
+    struct nm_novelty import = queue->cases.items[queue->done++];
+    if (import.merit == NM_MERIT_NONE) {
+        struct nm_trial_result result;
+        return nm_work_test(work, &(struct nm_trial){ &import.test, .focus = import.focus },
+                            &result, err);
+    }
+    struct nm_run run;
+    struct nm_play_options options = { .prefix = import.focus, .once = true };
+    NM_TRY(nm_runner_chore(&work->runner, &import.test, &options, &run, err));
+    nm_runner_observe(&work->runner, &import, &run);
+    nm_keep_import(&work->keeping, &import);
+    return nm_work_settle(work, err);
+}
+
+static enum nm_status begin(struct nm_stage *stage, struct nm_error *err)
+{
+    return nm_inbox_fetch(&stage->work->inbox, err);
+}
+
+static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct nm_import_queue *queue = &work->inbox.urgent;
+    while (queue->done < queue->cases.count && !nm_work_is_done(work))
+        NM_TRY(run_next(work, queue, err));
+    queue = &work->inbox.transitions_only;
+    while (queue->done < queue->cases.count && nm_stage_may_go_on(stage)) {
+        uint64_t before = work->runner.cost;
+        NM_TRY(run_next(work, queue, err));
+        stage->budget.spent += work->runner.cost - before;
+    }
+    return NM_OK;
+}
+
+/* The budget is for cases that only make a transition, which are many and worth little. */
+const struct nm_stage_kind nm_imports_stage = { "imports", .percent = 3, .begin = begin,
+                                                .run = run };
