@@ -31,6 +31,7 @@ e2e: all
 
 lint: all sanitized
 	@scripts/need-packages.sh lint
+	@scripts/check_structure.py src $(BUILD)/CMakeFiles/core.dir/src
 	@scripts/lint.sh $(BUILD)/sanitized
 
 format:

@@ -46,9 +46,9 @@ static void add_man_commands(struct nm_buffer *out)
         nm_buffer_add_byte(out, '\n');
         add_roff(out, (*command)->summary);
         nm_buffer_add_byte(out, '\n');
-        for (size_t group = 0; group < NM_MAX_OPTION_GROUPS; group++)
-            for (const struct nm_option *row = (*command)->options[group]; row && row->name; row++)
-                add_man_option(out, row);
+        struct nm_option option;
+        for (size_t i = 0; nm_command_option(*command, i, &option) != NM_OPT_NONE; i++)
+            add_man_option(out, &option);
         nm_buffer_add_text(out, ".PP\nExamples:\n.RS 2\n.EX\n");
         add_roff(out, (*command)->examples);
         nm_buffer_add_text(out, "\n.EE\n.RE\n");
@@ -66,16 +66,15 @@ static void add_bash_fact(struct nm_buffer *out, const char *command, const char
 static void add_bash_command(struct nm_buffer *out, const struct nm_command *command)
 {
     struct nm_buffer options = { 0 };
-    for (size_t group = 0; group < NM_MAX_OPTION_GROUPS; group++) {
-        for (const struct nm_option *row = command->options[group]; row && row->name; row++) {
-            char *name = nm_format("--%s", row->name);
-            nm_buffer_printf(&options, "%s ", name);
-            if (row->value != NULL)
-                add_bash_fact(out, command->name, name, row->value);
-            if (row->value != NULL && row->letter != 0)
-                add_bash_fact(out, command->name, (char[]){ '-', row->letter, '\0' }, row->value);
-            free(name);
-        }
+    struct nm_option row;
+    for (size_t i = 0; nm_command_option(command, i, &row) != NM_OPT_NONE; i++) {
+        char *name = nm_format("--%s", row.name);
+        nm_buffer_printf(&options, "%s ", name);
+        if (row.value != NULL)
+            add_bash_fact(out, command->name, name, row.value);
+        if (row.value != NULL && row.letter != 0)
+            add_bash_fact(out, command->name, (char[]){ '-', row.letter, '\0' }, row.value);
+        free(name);
     }
     add_bash_fact(out, command->name, "options", nm_buffer_text(&options));
     add_bash_fact(out, command->name, "operands", command->operands);

@@ -22,6 +22,7 @@ matching() {
 matching '\.[ch]$' clang-format --dry-run --Werror
 matching '\.(sh|bash)$|^\.ci/run$' shellcheck -x
 matching '\.py$' flake8
+matching '\.css$' scripts/lint_css.py
 matching '^(src|bench|scripts|examples|packaging)/.*\.py$' mypy --strict --cache-dir "$build/mypy"
 batch=4 matching '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics \
     --extra-arg=-Xclang --extra-arg=-analyzer-config \

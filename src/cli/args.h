@@ -1,21 +1,17 @@
-/* The command line, checked against a command's table of options. */
+/* The command line, checked against a command's options and their types. */
 #ifndef NM_CLI_ARGS_H
 #define NM_CLI_ARGS_H
 
 #include "base/file.h"
+#include "cli/options.h"
 
 struct nm_command;
 
-struct nm_option {
-    const char *name;  /* the long form, without dashes; the getters below take this */
-    char letter;       /* the short form, or 0 */
-    const char *value; /* as help shows it, or NULL for a flag; "a|b|c" allows those words alone */
-    const char *help;
-};
-
 struct nm_given_option {
-    const struct nm_option *option;
-    const char *value;
+    enum nm_option_id id;
+    const char *value; /* as it was typed; NULL for a flag */
+    uint64_t number;   /* of a number, or a choice's place */
+    double amount;     /* of a duration, in seconds, or of a rate */
 };
 
 struct nm_args {
@@ -35,26 +31,24 @@ NM_MUST_USE enum nm_status nm_args_parse(const struct nm_command *command, char 
 NM_MUST_USE bool nm_args_make(const struct nm_command *command, const char *name, const char *value,
                               struct nm_given_option *out);
 
-bool nm_args_has(const struct nm_args *args, const char *name);
+bool nm_args_has(const struct nm_args *args, enum nm_option_id id);
 
 /* The last value given, or NULL. */
-const char *nm_args_text(const struct nm_args *args, const char *name);
+const char *nm_args_text(const struct nm_args *args, enum nm_option_id id);
 
 /* Every value given; nm_args_list also splits them at commas. */
-struct nm_names nm_args_all(const struct nm_args *args, const char *name);
-struct nm_names nm_args_list(const struct nm_args *args, const char *name);
+struct nm_names nm_args_all(const struct nm_args *args, enum nm_option_id id);
+struct nm_names nm_args_list(const struct nm_args *args, enum nm_option_id id);
 
 /* The word's place in the option's "a|b|c"; the first when the option was not given. */
-unsigned nm_args_choice(const struct nm_args *args, const char *name);
+unsigned nm_args_choice(const struct nm_args *args, enum nm_option_id id);
 
-/* These leave *out alone when the option was not given. Seconds are written 90s, 10m, 2h or 1d. */
-NM_MUST_USE enum nm_status nm_args_number(const struct nm_args *args, const char *name,
-                                          uint64_t least, uint64_t most, uint64_t *out,
-                                          struct nm_error *err);
-NM_MUST_USE enum nm_status nm_args_seconds(const struct nm_args *args, const char *name,
-                                           double *out, struct nm_error *err);
+uint64_t nm_args_number(const struct nm_args *args, enum nm_option_id id, uint64_t otherwise);
 
-NM_MUST_USE enum nm_status nm_args_required(const struct nm_args *args, const char *name,
+/* A duration in seconds, or a rate. */
+double nm_args_amount(const struct nm_args *args, enum nm_option_id id, double otherwise);
+
+NM_MUST_USE enum nm_status nm_args_required(const struct nm_args *args, enum nm_option_id id,
                                             const char **out, struct nm_error *err);
 
 #endif

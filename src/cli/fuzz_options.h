@@ -5,8 +5,6 @@
 #include "cli/args.h"
 #include "engine/campaign/campaign.h"
 
-extern const struct nm_option nm_campaign_options[], nm_method_options[];
-
 /* Fills in the method, the limits and the ignored findings. The target is set already. */
 NM_MUST_USE enum nm_status nm_campaign_from_args(const struct nm_args *args,
                                                  struct nm_campaign *campaign,

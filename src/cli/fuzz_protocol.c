@@ -1,84 +1,47 @@
 #include "cli/fuzz_protocol.h"
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "cli/fuzz_clients.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
-#include "engine/campaign/relearn.h"
+#include "cli/input_options.h"
+#include "engine/campaign/in_flight.h"
+#include "inputs/learning.h"
 
-struct seed_reader {
-    struct nm_arena *arena;
-    struct nm_seeds seeds;
-};
+/* A client runs at the speed of a real session, so its share of a campaign is kept small. */
+enum { DEFAULT_CLIENT_SECONDS = 30, DEFAULT_RUNS = 32, DEFAULT_RUNS_SECONDS = 3 };
 
-static enum nm_status add_seed(void *context, const struct nm_input *input, struct nm_error *err)
+static enum nm_status run_clients(const struct nm_args *args, const struct nm_inputs *inputs,
+                                  const struct nm_player_config *server, struct nm_clients *out,
+                                  struct nm_error *err)
 {
-    struct seed_reader *reader = context;
-    struct nm_seed seed = { 0 };
-    seed.name = input->session_count > 1 ? nm_arena_format(reader->arena, "%s, session %zu,",
-                                                           input->path, input->session + 1)
-                                         : nm_arena_format(reader->arena, "%s", input->path);
-    struct nm_case *test;
-    if (nm_input_case(input, reader->arena, &test, err) != NM_OK) {
-        nm_warn("%s; it is left out", err->text);
-    } else if (test->steps.count == 0) {
-        nm_warn("%s holds no message from a client; it is left out", seed.name);
-    } else {
-        seed.test = *test;
-        NM_ARENA_PUSH(reader->arena, reader->seeds, seed);
+    if (!nm_args_has(args, NM_OPT_CLIENT) &&
+        (nm_args_has(args, NM_OPT_CLIENT_TIME) || nm_args_has(args, NM_OPT_CLIENT_RUNS)))
+        return nm_fail(err, NM_BAD_INPUT, "--client-time and --client-runs go with --client");
+    return nm_clients_run(nm_args_all(args, NM_OPT_CLIENT),
+                          nm_args_amount(args, NM_OPT_CLIENT_TIME, DEFAULT_CLIENT_SECONDS), inputs,
+                          server, out, err);
+}
+
+/* Runs the clients again, each time with one message mutated on its way. */
+static enum nm_status add_mutants(const struct nm_clients *clients, const struct nm_args *args,
+                                  struct nm_campaign *campaign, struct nm_error *err)
+{
+    uint64_t runs = nm_args_number(args, NM_OPT_CLIENT_RUNS, DEFAULT_RUNS);
+    if (clients->count == 0 || runs == 0 || !nm_mutates_in_flight(campaign))
+        return NM_OK;
+    struct nm_rng rng = { campaign->seed };
+    double deadline = nm_clock_seconds() + DEFAULT_RUNS_SECONDS;
+    size_t done = 0;
+    for (; done < runs; done++) {
+        const struct nm_client *client = &clients->items[done % clients->count];
+        struct nm_client_config config = client->config;
+        if (!nm_args_has(args, NM_OPT_CLIENT_RUNS))
+            config.seconds = NM_MIN(config.seconds, deadline - nm_clock_seconds());
+        if (config.seconds <= 0)
+            break;
+        NM_TRY(nm_mutate_in_flight(campaign, config, &client->first_run, &rng, args->arena, err));
     }
-    return NM_OK;
-}
-
-static enum nm_status read_seeds(struct nm_inputs *inputs, const struct nm_protocol *protocol,
-                                 struct nm_campaign *campaign, struct nm_error *err)
-{
-    struct seed_reader reader = { .arena = inputs->args->arena };
-    inputs->protocol = campaign->server.protocol = protocol;
-    if (inputs->paths.count > 0)
-        NM_TRY(nm_inputs_each(inputs, add_seed, &reader, err));
-    campaign->seeds = reader.seeds;
-    return NM_OK;
-}
-
-static enum nm_status compile_learned(const struct nm_evidence *evidence,
-                                      const struct nm_compile_options *options,
-                                      struct nm_protocol **protocol, struct nm_error *err)
-{
-    struct nm_buffer text = { 0 };
-    nm_protocol_free(*protocol);
-    *protocol = NULL;
-    enum nm_status status = nm_learn(evidence, &text, err);
-    if (status == NM_OK)
-        status = nm_protocol_compile("the learned description", nm_buffer_span(&text), options,
-                                     protocol, err);
-    nm_buffer_free(&text);
-    return status;
-}
-
-static enum nm_status learn(struct nm_inputs *inputs, const struct nm_clients *clients,
-                            struct nm_campaign *campaign, struct nm_protocol **protocol,
-                            struct nm_error *err)
-{
-    if (inputs->paths.count == 0 && clients->count == 0)
-        return nm_fail(err, NM_BAD_INPUT,
-                       "auto learns from sessions: give a capture with -i, or a --client");
-    struct nm_compile_options options = nm_protocol_options(inputs->args);
-    struct nm_evidence evidence = { 0 };
-    NM_TRY(nm_inputs_recordings(inputs, &evidence.inputs, err));
-    for (size_t i = 0; i < clients->count; i++)
-        for (size_t n = 0; n < clients->items[i].first_run.sessions.count; n++)
-            NM_ARENA_PUSH(inputs->args->arena, evidence.inputs,
-                          clients->items[i].first_run.sessions.items[n]);
-    nm_inputs_note_transports(&evidence.inputs);
-    inputs->learned = inputs->quiet = true;
-    NM_TRY(
-        compile_learned(&evidence, &(struct nm_compile_options){ options.hooks }, protocol, err));
-    campaign->server.protocol = *protocol;
-    NM_TRY(nm_evidence_add_replays(&evidence, campaign->server, inputs->args->arena, err));
-    NM_TRY(compile_learned(&evidence, &options, protocol, err));
-    nm_note("learned %zu kinds of message; the description goes to %s/description.nm",
-            (*protocol)->message_count, nm_args_text(inputs->args, "output"));
+    nm_note("a message was mutated on its way in %zu of %zu more runs of the client",
+            campaign->mutants.count, done);
     return NM_OK;
 }
 
@@ -98,22 +61,26 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
                                     const struct nm_store *store, struct nm_campaign *campaign,
                                     struct nm_protocol **protocol, struct nm_error *err)
 {
-    struct nm_inputs inputs = { .args = args,
-                                .paths = nm_args_all(args, "input"),
-                                .skip_bad_files = true };
+    struct nm_inputs inputs = nm_inputs_from(args, args->operands.count);
+    inputs.paths = nm_args_all(args, NM_OPT_INPUT);
+    inputs.skip_bad_files = true;
     *protocol = NULL;
     bool is_learned = operand != NULL && strcmp(operand, "auto") == 0;
     /* Those who join must agree with those at work, whatever their own copy of a file says. */
     if (store != NULL && (operand == NULL || is_learned || campaign->joined))
-        NM_TRY(stored_protocol(store, nm_protocol_options(args), protocol, err));
+        NM_TRY(stored_protocol(store, inputs.compiling, protocol, err));
     else if (!is_learned)
-        NM_TRY(nm_protocol_from_args(operand, args, protocol, err));
+        NM_TRY(nm_protocol_load(operand, &inputs.compiling, protocol, err));
     struct nm_clients clients = { 0 };
     campaign->server.protocol = *protocol;
-    NM_TRY(nm_clients_run(args, &campaign->server, &clients, err));
-    if (*protocol == NULL)
-        NM_TRY(learn(&inputs, &clients, campaign, protocol, err));
-    NM_TRY(read_seeds(&inputs, *protocol, campaign, err));
-    NM_TRY(nm_clients_add_seeds(&clients, args->arena, campaign, err));
-    return nm_clients_add_mutants(&clients, args, campaign, err);
+    NM_TRY(run_clients(args, &inputs, &campaign->server, &clients, err));
+    if (*protocol == NULL) {
+        NM_TRY(nm_inputs_learn_live(&inputs, &clients, campaign->server, protocol, err));
+        nm_note("learned %zu kinds of message; the description goes to %s/description.nm",
+                (*protocol)->message_count, nm_args_text(args, NM_OPT_OUTPUT));
+    }
+    inputs.protocol = campaign->server.protocol = *protocol;
+    NM_TRY(nm_seeds_read(&inputs, &campaign->seeds, err));
+    NM_TRY(nm_clients_add_seeds(&clients, *protocol, args->arena, &campaign->seeds, err));
+    return add_mutants(&clients, args, campaign, err);
 }

@@ -55,9 +55,9 @@ void nm_help_command(FILE *out, const struct nm_command *command)
     print_wrapped(out, command->summary, 2, 2);
     if (command->options[0] != NULL)
         fputs("\nOptions:\n", out);
-    for (size_t group = 0; group < NM_MAX_OPTION_GROUPS; group++)
-        for (const struct nm_option *row = command->options[group]; row && row->name; row++)
-            print_option(out, row);
+    struct nm_option option;
+    for (size_t i = 0; nm_command_option(command, i, &option) != NM_OPT_NONE; i++)
+        print_option(out, &option);
     fputs("\nExamples:\n", out);
     struct nm_cursor cursor = nm_cursor_over(nm_span_of_text(command->examples));
     for (struct nm_span line; nm_cursor_line(&cursor, &line);)

@@ -2,23 +2,12 @@
 
 #include "crypto/hooks.h"
 
-const struct nm_option nm_param_options[] = {
-    { "set", 0, "NAME=VALUE", "a parameter of the description, such as user or password" },
-    { 0 },
-};
-
-const struct nm_option nm_message_options[] = {
-    { "only", 0, "NAME,...", "send only these messages" },
-    { "skip", 0, "NAME,...", "never send these messages" },
-    { 0 },
-};
-
 struct nm_compile_options nm_protocol_options(const struct nm_args *args)
 {
     return (struct nm_compile_options){ .hooks = nm_hook_families,
-                                        .settings = nm_args_all(args, "set"),
-                                        .only = nm_args_list(args, "only"),
-                                        .skip = nm_args_list(args, "skip") };
+                                        .settings = nm_args_all(args, NM_OPT_SET),
+                                        .only = nm_args_list(args, NM_OPT_ONLY),
+                                        .skip = nm_args_list(args, NM_OPT_SKIP) };
 }
 
 enum nm_status nm_protocol_from_args(const char *operand, const struct nm_args *args,

@@ -5,10 +5,7 @@
 #include "cli/args.h"
 #include "protocol/compile.h"
 
-extern const struct nm_option nm_param_options[];   /* --set */
-extern const struct nm_option nm_message_options[]; /* --only, --skip */
-
-/* All the hooks, and whichever of those options were given; for nm_protocol_compile. */
+/* All the hooks, and what --set, --only and --skip say; for nm_protocol_compile. */
 struct nm_compile_options nm_protocol_options(const struct nm_args *args);
 
 /* `operand` is a built-in name or a path. The caller frees *out with nm_protocol_free. */

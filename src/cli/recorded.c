@@ -4,24 +4,14 @@
 #include "base/text.h"
 #include "cli/target_options.h"
 
-static bool is_recorded(const char *name)
-{
-    static const char *const names[] = {
-        "set",     "only",     "skip",        "port",           "cover-library",
-        "method",  "executor", "filter",      "levels",         "without",
-        "fail-on", "marking",  "state-group", "sequence-group", "tls",
-    };
-    return nm_names_have(&(struct nm_names){ (const char **)names, NM_COUNT(names) }, name);
-}
-
 void nm_record_options(const struct nm_args *args, struct nm_settings *settings)
 {
     for (size_t i = 0; i < args->given.count; i++) {
         const struct nm_given_option *given = &args->given.items[i];
-        if (is_recorded(given->option->name))
-            NM_ARENA_PUSH(
-                args->arena, settings->options,
-                (struct nm_setting){ given->option->name, given->value ? given->value : "" });
+        const struct nm_option *option = &nm_options[given->id];
+        if (option->storage != NM_NOT_STORED)
+            NM_ARENA_PUSH(args->arena, settings->options,
+                          (struct nm_setting){ option->name, given->value ? given->value : "" });
     }
 }
 
@@ -46,12 +36,12 @@ struct nm_names nm_recorded_ignored(const struct nm_settings *settings, struct n
     return ids;
 }
 
-static bool was_given(const struct nm_args *args, const struct nm_setting *setting)
+static bool was_given(const struct nm_args *args, const struct nm_given_option *recorded)
 {
-    if (strcmp(setting->name, "set") != 0)
-        return nm_args_has(args, setting->name);
-    struct nm_names values = nm_args_all(args, "set");
-    return nm_names_have(&values, setting->value);
+    if (recorded->id != NM_OPT_SET)
+        return nm_args_has(args, recorded->id);
+    struct nm_names values = nm_args_all(args, NM_OPT_SET);
+    return nm_names_have(&values, recorded->value);
 }
 
 static bool is_recorded_command(char *const *command, const struct nm_settings *settings)
@@ -67,17 +57,16 @@ struct nm_args nm_args_with_recorded(const struct nm_args *args, const struct nm
 {
     struct nm_args merged = *args;
     memset(&merged.given, 0, sizeof merged.given);
-    bool is_connected = nm_args_has(args, "connect");
-    bool is_other_server = args->server != NULL && !is_recorded_command(args->server, settings);
+    bool is_other_server = nm_args_has(args, NM_OPT_CONNECT) ||
+                           (args->server != NULL && !is_recorded_command(args->server, settings));
     for (size_t i = 0; i < settings->options.count; i++) {
         const struct nm_setting *setting = &settings->options.items[i];
-        bool is_of_server = !strcmp(setting->name, "port") || !strcmp(setting->name, "executor") ||
-                            !strcmp(setting->name, "cover-library");
-        if (!is_recorded(setting->name) || was_given(args, setting) ||
-            (is_of_server && (is_connected || is_other_server)))
-            continue;
         struct nm_given_option given;
-        if (nm_args_make(command, setting->name, setting->value, &given))
+        if (!nm_args_make(command, setting->name, setting->value, &given) ||
+            was_given(args, &given))
+            continue;
+        enum nm_option_storage storage = nm_options[given.id].storage;
+        if (storage == NM_STORED || (storage == NM_STORED_FOR_SERVER && !is_other_server))
             NM_ARENA_PUSH(args->arena, merged.given, given);
     }
     for (size_t i = 0; i < args->given.count; i++)
@@ -88,7 +77,7 @@ struct nm_args nm_args_with_recorded(const struct nm_args *args, const struct nm
 enum nm_status nm_target_or_recorded(const struct nm_args *args, const struct nm_settings *settings,
                                      struct nm_target_config *config, struct nm_error *err)
 {
-    if (args->server == NULL && !nm_args_has(args, "connect") && settings != NULL &&
+    if (args->server == NULL && !nm_args_has(args, NM_OPT_CONNECT) && settings != NULL &&
         settings->command.count > 0) {
         struct nm_buffer line = { 0 };
         for (size_t i = 0; i < settings->command.count; i++) {

@@ -1,5 +1,4 @@
-/* What a campaign records of its command line, and how a later command takes that up. A folder may
- * come from a stranger, so only options that stay inside the sandbox are ever recorded or read. */
+/* What a campaign records of its command line, and how a later command takes that up. */
 #ifndef NM_CLI_RECORDED_H
 #define NM_CLI_RECORDED_H
 

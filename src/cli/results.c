@@ -4,16 +4,11 @@
 #include "report/report.h"
 #include "report/screen.h"
 
-const struct nm_option nm_results_options[] = {
-    { "json", 0, NULL, "print the summary as JSON" },
-    { 0 },
-};
-
 /* A run that joins records nothing, but its reports must agree with its own exit status. */
 static struct nm_settings as_given(const struct nm_args *args, const struct nm_settings *recorded)
 {
     struct nm_settings settings = *recorded;
-    if (nm_args_has(args, "fail-on")) {
+    if (nm_args_has(args, NM_OPT_FAIL_ON)) {
         memset(&settings.options, 0, sizeof settings.options);
         nm_record_options(args, &settings);
     }
@@ -29,7 +24,7 @@ enum nm_status nm_results_publish(const struct nm_args *args, const struct nm_st
     overview.settings = &settings;
     if (status == NM_OK)
         status = nm_report_write(store, &overview, err);
-    if (status == NM_OK && nm_args_has(args, "json")) {
+    if (status == NM_OK && nm_args_has(args, NM_OPT_JSON)) {
         struct nm_buffer text = { 0 };
         nm_overview_summary(&overview, &text);
         fputs(nm_buffer_text(&text), stdout);

@@ -1,20 +1,13 @@
 #include "cli/stored_case.h"
 
 #include "base/clock.h"
-#include "cli/case_protocol.h"
-#include "cli/history.h"
+#include "cli/protocol_options.h"
 #include "cli/recorded.h"
-#include "cli/tls_options.h"
+#include "cli/target_options.h"
+#include "inputs/case_protocol.h"
+#include "inputs/history.h"
 #include "message/case_file.h"
 #include "protocol/compile.h"
-
-const struct nm_option nm_case_options[] = {
-    { "protocol", 0, "PROTOCOL",
-      "the description to use; by default the campaign's, or the built-in one that the case "
-      "names" },
-    NM_TLS_OPTION,
-    { 0 },
-};
 
 void nm_case_loader_free(struct nm_case_loader *loader)
 {
@@ -61,7 +54,8 @@ static enum nm_status find_protocol(struct nm_case_loader *loader, const char *p
     nm_protocol_free(loader->protocol);
     loader->protocol = NULL;
     loader->protocol_key = key;
-    return nm_case_protocol(loader->args, path, header, &loader->protocol, err);
+    return nm_case_protocol(path, header, nm_args_text(loader->args, NM_OPT_PROTOCOL),
+                            nm_protocol_options(loader->args), &loader->protocol, err);
 }
 
 enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, struct nm_error *err)

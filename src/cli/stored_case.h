@@ -6,8 +6,6 @@
 #include "store/store.h"
 #include "triage/scenario.h"
 
-extern const struct nm_option nm_case_options[]; /* --protocol */
-
 /* Start with { args, command }. Neighbouring cases share what is loaded for the first. */
 struct nm_case_loader {
     const struct nm_args *args;

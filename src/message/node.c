@@ -242,19 +242,3 @@ bool nm_node_is_address(const struct nm_node *node)
         node = node->parent;
     return node != NULL;
 }
-
-static void add_names(const struct nm_node *node, struct nm_buffer *out, size_t start)
-{
-    if (node->parent == NULL)
-        return;
-    add_names(node->parent, out, start);
-    const char *label = nm_type_label(node->type);
-    if (*label != '\0' && out->size > start)
-        nm_buffer_add_byte(out, '.');
-    nm_buffer_add_text(out, label);
-}
-
-void nm_node_path(const struct nm_node *node, struct nm_buffer *out)
-{
-    add_names(node, out, out->size);
-}

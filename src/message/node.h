@@ -97,9 +97,6 @@ struct nm_node *nm_node_find(const struct nm_node *root, const char *names);
 bool nm_node_is_fixed(const struct nm_node *node);
 bool nm_node_is_address(const struct nm_node *node);
 
-/* Appends its names from the root down, as in "from.host". */
-void nm_node_path(const struct nm_node *node, struct nm_buffer *out);
-
 /* The bytes as they stand, with no derived field recomputed, and no `aside` field below it. */
 size_t nm_node_size(const struct nm_node *node);
 void nm_node_write(const struct nm_node *node, struct nm_buffer *out);

@@ -113,9 +113,6 @@ struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_st
 /* Any piece of a stream, or one whole datagram. The bytes are copied. New events are appended. */
 void nm_session_feed(struct nm_session *session, enum nm_party from, struct nm_span bytes);
 
-/* A client's bytes that are known to be exactly one message, as in an AFLNet replay file. */
-void nm_session_feed_message(struct nm_session *session, struct nm_span bytes);
-
 /* Makes incomplete events of whatever is still waiting for more bytes. */
 void nm_session_flush(struct nm_session *session);
 

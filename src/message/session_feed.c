@@ -144,16 +144,6 @@ void nm_session_feed(struct nm_session *session, enum nm_party from, struct nm_s
         take_plain(session, from, bytes);
 }
 
-void nm_session_feed_message(struct nm_session *session, struct nm_span bytes)
-{
-    session->progress.recorded = true;
-    nm_session_flush(session);
-    if (session->protocol->transport == NM_TCP && has_opener(session))
-        nm_session_feed(session, NM_CLIENT, bytes);
-    else if (bytes.size > 0)
-        take_one(session, NM_CLIENT, bytes);
-}
-
 void nm_session_flush(struct nm_session *session)
 {
     for (enum nm_party from = NM_CLIENT; from <= NM_SERVER; from++) {

@@ -59,7 +59,7 @@ static enum nm_status start(struct nm_server *server, const struct nm_launch *la
     NM_TRY(nm_keeper_start(&server->keeper, &server->config, launch, err));
     NM_TRY(start_watching(server, launch->traced, err));
     NM_TRY(nm_keeper_release(&server->keeper, err));
-    NM_TRY(nm_server_await_port(server, launch, err));
+    NM_TRY(nm_server_await_port(server, err));
     if (!nm_proc_read(&server->first_maps, "%d/maps", server->listening_pid))
         nm_buffer_clear(&server->first_maps);
     /* A helper that crashed during the start is no session's doing. */
@@ -201,11 +201,6 @@ void nm_server_forget_output(struct nm_server *server)
     nm_buffer_clear(&server->output);
 }
 
-int nm_server_output_fd(const struct nm_server *server)
-{
-    return server->keeper.output;
-}
-
 size_t nm_server_processes(struct nm_server *server, const pid_t **out)
 {
     nm_tasks_survey(&server->tasks);
@@ -228,11 +223,6 @@ bool nm_server_idle(struct nm_server *server)
             break;
     }
     return false;
-}
-
-uint64_t nm_server_cpu_time(const struct nm_server *server)
-{
-    return server->tasks.cpu_time;
 }
 
 void nm_server_pause(struct nm_server *server, const struct nm_wire *wire, unsigned round)

@@ -29,12 +29,6 @@ struct nm_launch {
 
     /* Watch every process with ptrace, for crashes. Each signal then costs two task switches. */
     bool traced;
-
-    /* Called again and again while the server starts, for a library that waits for an answer.
-     * *served says that it gave one. May be NULL. */
-    enum nm_status (*serve)(void *context, struct nm_server *server, bool *served,
-                            struct nm_error *err);
-    void *context;
 };
 
 /* Returns once the server listens and has nothing left to do. The configuration must outlive it. */
@@ -60,16 +54,12 @@ int nm_server_open_file(const struct nm_server *server, const char *path);
  * server blocks once a pipe's worth is unread: call this when the descriptor is readable. */
 struct nm_span nm_server_output(struct nm_server *server);
 void nm_server_forget_output(struct nm_server *server);
-int nm_server_output_fd(const struct nm_server *server);
 
 /* Its live processes, oldest first, valid until the next call. */
 size_t nm_server_processes(struct nm_server *server, const pid_t **out);
 
 /* True when there was a moment in this call at which every thread of every process slept. */
 bool nm_server_idle(struct nm_server *server);
-
-/* The processor time, in nanoseconds, that it had used at the last nm_server_idle. */
-uint64_t nm_server_cpu_time(const struct nm_server *server);
 
 /* The server's files as they are now. The caller frees the mark, before or after the server. */
 struct nm_file_mark *nm_server_mark_files(struct nm_server *server);

@@ -55,7 +55,7 @@ NM_MUST_USE enum nm_status nm_server_open_diag(struct nm_server *server, struct 
 
 /* Waits until it listens, and fills in what is then known. */
 NM_MUST_USE enum nm_status nm_server_await_port(struct nm_server *server,
-                                                const struct nm_launch *launch,
+
                                                 struct nm_error *err);
 
 #endif

@@ -306,20 +306,17 @@ static void excuse_restless_tasks(struct startup *startup)
             task->state == NM_TASK_BUSY && (double)task->cpu_time > restless_cpu_limit * 1e9 / 4;
 }
 
-static enum nm_status watch_start(struct startup *startup, const struct nm_launch *launch,
-                                  struct nm_error *err)
+static enum nm_status watch_start(struct startup *startup, struct nm_error *err)
 {
     struct nm_server *server = startup->server;
     double surveyed = startup->began;
     uint64_t cpu_time_surveyed = 0;
     for (unsigned round = 0;; nm_server_pause(server, NULL, round++)) {
-        bool idle = nm_server_idle(server), served = false;
+        bool idle = nm_server_idle(server);
         uint64_t output_before = server->output_total;
         nm_server_output(server);
-        if (launch->serve != NULL)
-            NM_TRY(launch->serve(launch->context, server, &served, err));
-        idle &= !served && server->output_total == output_before &&
-                !nm_relay_awaits_answer(&server->keeper.relay);
+        idle &=
+            server->output_total == output_before && !nm_relay_awaits_answer(&server->keeper.relay);
         if (idle && nm_tasks_first_alive(&server->tasks) == NULL)
             return fail_ended(startup, err);
 
@@ -346,12 +343,11 @@ static enum nm_status watch_start(struct startup *startup, const struct nm_launc
     }
 }
 
-enum nm_status nm_server_await_port(struct nm_server *server, const struct nm_launch *launch,
-                                    struct nm_error *err)
+enum nm_status nm_server_await_port(struct nm_server *server, struct nm_error *err)
 {
     double now = nm_clock_seconds();
     struct startup startup = { .server = server, .began = now, .ports_changed = now };
-    enum nm_status status = watch_start(&startup, launch, err);
+    enum nm_status status = watch_start(&startup, err);
     free(startup.open.items);
     return status;
 }

@@ -37,8 +37,6 @@ NM_MUST_USE bool nm_abnf_check(const struct nm_abnf *grammar, struct nm_abnf_err
 const struct nm_abnf_syntax *nm_abnf_compile(struct nm_abnf *grammar, struct nm_span name,
                                              struct nm_abnf_error *error);
 
-const char *nm_abnf_name(const struct nm_abnf_syntax *syntax);
-
 /* One table look-up a byte. A rule that contains itself is followed NM_ABNF_MAX_RECURSION deep. */
 enum { NM_ABNF_MAX_RECURSION = 4 };
 bool nm_abnf_matches(const struct nm_abnf_syntax *syntax, struct nm_span text);

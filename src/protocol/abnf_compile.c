@@ -303,11 +303,6 @@ const struct nm_abnf_syntax *nm_abnf_compile(struct nm_abnf *grammar, struct nm_
     return rule->syntax;
 }
 
-const char *nm_abnf_name(const struct nm_abnf_syntax *syntax)
-{
-    return syntax->rule->name;
-}
-
 bool nm_abnf_matches(const struct nm_abnf_syntax *syntax, struct nm_span text)
 {
     size_t state = NM_ABNF_START;

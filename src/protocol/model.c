@@ -72,11 +72,3 @@ const struct nm_param *nm_protocol_param(const struct nm_protocol *protocol, con
             return &protocol->params.items[i];
     return NULL;
 }
-
-size_t nm_protocol_state(const struct nm_protocol *protocol, const char *name)
-{
-    for (size_t i = 0; i < protocol->state_count; i++)
-        if (strcmp(protocol->states[i].name, name) == 0)
-            return i;
-    return NM_NO_STATE;
-}

@@ -114,9 +114,6 @@ size_t nm_index_bucket(struct nm_span bytes);
 const struct nm_message *nm_protocol_message(const struct nm_protocol *protocol, const char *name);
 const struct nm_param *nm_protocol_param(const struct nm_protocol *protocol, const char *name);
 
-/* NM_NO_STATE when there is none. */
-size_t nm_protocol_state(const struct nm_protocol *protocol, const char *name);
-
 static inline size_t nm_protocol_next(const struct nm_protocol *protocol, size_t state,
                                       const struct nm_message *message)
 {

@@ -5,8 +5,9 @@
 #include "report/diagram.h"
 #include "report/markup.h"
 #include "report/report.h"
-#include "report/style.h"
 #include "report/wording.h"
+
+extern const char nm_file_report_style_css[]; /* the build embeds it */
 
 enum { MOST_ROWS = 2000, MOST_OPEN_FINDINGS = 3 };
 
@@ -376,7 +377,7 @@ void nm_report_html(const struct nm_overview *overview, struct nm_buffer *out)
               "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
               "<title>nearmiss report: %s</title>\n",
               overview->settings->protocol);
-    nm_buffer_printf(out, "<style>%s</style></head><body>\n", nm_report_style);
+    nm_buffer_printf(out, "<style>\n%s</style></head><body>\n", nm_file_report_style_css);
     add_heading(&page);
     add_tiles(&page);
     for (size_t i = 0; i < NM_COUNT(sections); i++) {

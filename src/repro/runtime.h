@@ -1,4 +1,5 @@
-/* The Python that reproducers are made from. A script gets only the helpers that it calls. */
+/* Reproducers are made from runtime.py and checksums.py. A script gets only the helpers that it
+ * calls. */
 #ifndef NM_REPRO_RUNTIME_H
 #define NM_REPRO_RUNTIME_H
 

@@ -9,7 +9,7 @@ static const char next_argument[] = ",\n           ";
 /* Imported where the script's text uses them. */
 static const char *const modules[] = {
     "base64", "binascii", "contextlib", "functools", "hashlib", "re",
-    "select", "socket",   "sys",        "time",      "zlib",
+    "select", "socket",   "sys",        "time",      "typing",  "zlib",
 };
 
 struct writer {

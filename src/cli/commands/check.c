@@ -1,17 +1,17 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
+#include "cli/input_options.h"
+#include "inputs/learning.h"
 #include "rules/judge.h"
 
 #include <stdio.h>
 
 enum { SHOWN_BYTES = 72 };
 
-static const struct nm_option options[] = {
-    { "all", 'a', NULL, "list the messages that break no rule too" },
-    { "json", 0, NULL, "print a line of JSON for each message" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_ALL },
+    { NM_OPT_JSON, "print a line of JSON for each message" },
     { 0 },
 };
 
@@ -115,8 +115,8 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 {
     const struct nm_protocol *protocol;
     struct nm_inputs inputs = nm_inputs_from(args, 1);
-    struct checker checker = { .json = nm_args_has(args, "json"),
-                               .all = nm_args_has(args, "all"),
+    struct checker checker = { .json = nm_args_has(args, NM_OPT_JSON),
+                               .all = nm_args_has(args, NM_OPT_ALL),
                                .only_splits = strcmp(args->operands.items[0], "auto") == 0 };
     inputs.both_transports = checker.only_splits;
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &protocol, err));

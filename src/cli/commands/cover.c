@@ -1,20 +1,19 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/cover_results.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
+#include "cli/input_options.h"
 #include "cli/target_options.h"
-#include "cli/tls_options.h"
 #include "cover/meter/spaces.h"
+#include "inputs/learning.h"
 #include "play/player.h"
 
-static const struct nm_option options[] = {
-    { "lcov", 0, "FILE", "write lines, functions and branches in lcov's format; needs DWARF" },
-    { "growth", 0, "FILE", "write the figures after each session, a line of JSON each" },
-    { "executor", 0, "reuse|restart", "keep the server between sessions, or start one for each" },
-    { "program", 0, "PATH", "the program to measure, if not the one that takes the connection" },
-    NM_TLS_OPTION,
-    { "json", 0, NULL, "print the figures as JSON" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_LCOV },
+    { NM_OPT_GROWTH },
+    { NM_OPT_COVER_EXECUTOR },
+    { NM_OPT_PROGRAM },
+    { NM_OPT_TLS },
+    { NM_OPT_JSON, "print the figures as JSON" },
     { 0 },
 };
 
@@ -61,7 +60,7 @@ static void prepare_gcov(struct measurement *work)
 
 static enum nm_status start(struct measurement *work, struct nm_error *err)
 {
-    const char *program = nm_args_text(work->args, "program");
+    const char *program = nm_args_text(work->args, NM_OPT_PROGRAM);
     NM_TRY(program != NULL
                ? nm_meter_new(program, work->config.target.cover_libraries, &work->meter, err)
                : meter_serving_program(work, err));
@@ -98,7 +97,7 @@ static enum nm_status play(void *context, const struct nm_input *input, struct n
     work->sessions++;
     if (run.result.outcome != NM_OUTCOME_FINISHED && work->faults++ == 0)
         nm_warn("%s made the server fail; what ran until then is counted", input->path);
-    if (nm_args_has(work->args, "growth"))
+    if (nm_args_has(work->args, NM_OPT_GROWTH))
         note_growth(work, input);
     return nm_meter_check(work->meter, err);
 }
@@ -131,14 +130,15 @@ static enum nm_status publish(const struct measurement *work, struct nm_error *e
 {
     const struct nm_args *args = work->args;
     NM_TRY(check_measured(work, err));
-    if (nm_args_has(args, "json"))
+    if (nm_args_has(args, NM_OPT_JSON))
         nm_cover_print_json(work->meter, work->sessions, args->arena);
     else
         nm_cover_print_text(work->meter, work->sessions, args->arena);
-    if (nm_args_has(args, "growth"))
-        NM_TRY(nm_file_write(nm_args_text(args, "growth"), nm_buffer_span(&work->growth), err));
-    if (nm_args_has(args, "lcov"))
-        NM_TRY(nm_cover_write_lcov(work->meter, nm_args_text(args, "lcov"), err));
+    if (nm_args_has(args, NM_OPT_GROWTH))
+        NM_TRY(
+            nm_file_write(nm_args_text(args, NM_OPT_GROWTH), nm_buffer_span(&work->growth), err));
+    if (nm_args_has(args, NM_OPT_LCOV))
+        NM_TRY(nm_cover_write_lcov(work->meter, nm_args_text(args, NM_OPT_LCOV), err));
     return NM_OK;
 }
 
@@ -148,12 +148,12 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     static const enum nm_executor_kind executors[] = { NM_EXECUTOR_REUSE, NM_EXECUTOR_RESTART };
     struct measurement work = { .args = args };
     struct nm_inputs inputs = nm_inputs_from(args, 1);
-    if (nm_args_has(args, "connect"))
+    if (nm_args_has(args, NM_OPT_CONNECT))
         return nm_fail(err, NM_BAD_INPUT,
                        "cover has to start the server itself: end with -- SERVER [ARG...]");
     nm_tls_from_args(args, &work.config);
     NM_TRY(nm_target_config_from(args, &work.config.target, err));
-    work.config.target.executor = executors[nm_args_choice(args, "executor")];
+    work.config.target.executor = executors[nm_args_choice(args, NM_OPT_COVER_EXECUTOR)];
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
 
     enum nm_status status = nm_inputs_each(&inputs, play, &work, err);

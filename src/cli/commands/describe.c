@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-static const struct nm_option options[] = {
-    { "json", 0, NULL, "print the states, messages and rules as JSON" },
-    { "dot", 0, NULL, "print the state machine for Graphviz" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_JSON, "print the states, messages and rules as JSON" },
+    { NM_OPT_DOT },
     { 0 },
 };
 
@@ -57,14 +57,14 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     (void)found;
     if (args->operands.count > 1)
         return nm_fail(err, NM_BAD_INPUT, "describe takes one protocol");
-    if (nm_args_has(args, "json") && nm_args_has(args, "dot"))
+    if (nm_args_has(args, NM_OPT_JSON) && nm_args_has(args, NM_OPT_DOT))
         return nm_fail(err, NM_BAD_INPUT, "give --json or --dot, not both");
     struct nm_protocol *protocol = NULL;
     NM_TRY(nm_protocol_from_args(args->operands.items[0], args, &protocol, err));
-    if (nm_args_has(args, "json"))
+    if (nm_args_has(args, NM_OPT_JSON))
         print_json(protocol);
     else
-        print_text(protocol, nm_args_has(args, "dot") ? nm_outline_dot : nm_outline_text);
+        print_text(protocol, nm_args_has(args, NM_OPT_DOT) ? nm_outline_dot : nm_outline_text);
     nm_protocol_free(protocol);
     return NM_OK;
 }

@@ -1,15 +1,16 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "cli/case_protocol.h"
 #include "cli/command.h"
-#include "cli/history.h"
-#include "cli/input_files.h"
-#include "cli/inputs.h"
+#include "cli/input_options.h"
 #include "cli/protocol_options.h"
 #include "formats/aflnet.h"
 #include "formats/capture/pcap_writer.h"
 #include "formats/playback.h"
+#include "inputs/case_protocol.h"
+#include "inputs/files.h"
+#include "inputs/history.h"
+#include "inputs/learning.h"
 #include "learn/names.h"
 #include "repro/script.h"
 
@@ -21,12 +22,11 @@ enum format { FORMAT_RAW, FORMAT_PCAP, FORMAT_AFLNET, FORMAT_PYTHON };
 
 static const char *const extensions[] = { "raw", "pcap", "replay", "py" };
 
-static const struct nm_option options[] = {
-    { "as", 0, "raw|pcap|aflnet|python",
-      "the client's bytes, a capture, an AFLNet replay file, or a script that plays the session" },
-    { "output", 'o', "DIR", "the folder for the files" },
-    { "protocol", 0, "PROTOCOL", "what parts the messages; by default a case's own, or else auto" },
-    { "json", 0, NULL, "print a line of JSON for each file written" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_AS },
+    { NM_OPT_OUTPUT, "the folder for the files", "DIR" },
+    { NM_OPT_PROTOCOL, "what parts the messages; by default a case's own, or else auto" },
+    { NM_OPT_JSON, "print a line of JSON for each file written" },
     { 0 },
 };
 
@@ -94,7 +94,8 @@ static enum nm_status find_case_protocol(struct exporter *exporter, const struct
     if (exporter->case_protocol != NULL && origin == exporter->case_origin)
         return NM_OK;
     struct nm_protocol *protocol;
-    NM_TRY(nm_case_protocol(exporter->args, input->path, &header, &protocol, err));
+    NM_TRY(nm_case_protocol(input->path, &header, NULL, nm_protocol_options(exporter->args),
+                            &protocol, err));
     nm_protocol_free(exporter->case_protocol);
     exporter->case_protocol = protocol;
     exporter->case_origin = origin;
@@ -106,7 +107,7 @@ static enum nm_status convert(struct exporter *exporter, const struct nm_input *
 {
     if (input->recording == NULL || exporter->format == FORMAT_PYTHON) {
         struct nm_input own = *input;
-        if (input->recording == NULL && !nm_args_has(exporter->args, "protocol")) {
+        if (input->recording == NULL && !nm_args_has(exporter->args, NM_OPT_PROTOCOL)) {
             NM_TRY(find_case_protocol(exporter, input, err));
             own.protocol = exporter->case_protocol;
         }
@@ -156,7 +157,7 @@ static enum nm_status export_one(void *context, const struct nm_input *input, st
     NM_TRY(nm_file_write(path, nm_buffer_span(&exporter->content), err));
     if (exporter->format == FORMAT_PYTHON)
         chmod(path, 0755); /* only a convenience: python3 runs it without */
-    if (nm_args_has(exporter->args, "json"))
+    if (nm_args_has(exporter->args, NM_OPT_JSON))
         nm_json_print(json_pack("{s:o, s:I, s:o}", "input", nm_json_text(input->path), "session",
                                 (json_int_t)input->session, "output", nm_json_text(path)));
     return NM_OK;
@@ -173,7 +174,7 @@ static enum nm_status note_recording(void *any, const struct nm_input *input, st
 static enum nm_status load_protocol(const struct exporter *exporter, struct nm_inputs *inputs,
                                     struct nm_error *err)
 {
-    const char *name = nm_args_text(exporter->args, "protocol");
+    const char *name = nm_args_text(exporter->args, NM_OPT_PROTOCOL);
     if (name == NULL && exporter->format != FORMAT_RAW) {
         bool any_recording = false;
         NM_TRY(nm_inputs_each(inputs, note_recording, &any_recording, err));
@@ -198,7 +199,7 @@ static enum nm_status export_all(struct exporter *exporter, struct nm_error *err
     NM_TRY(load_protocol(exporter, &inputs, err));
     NM_TRY(nm_inputs_each(&inputs, export_one, exporter, err));
     size_t count = exporter->names.count;
-    if (!nm_args_has(args, "json"))
+    if (!nm_args_has(args, NM_OPT_JSON))
         printf("Wrote %zu file%s to %s\n", count, count == 1 ? "" : "s", exporter->folder);
     return NM_OK;
 }
@@ -207,9 +208,9 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 {
     (void)found;
     const char *format;
-    struct exporter exporter = { .args = args, .format = nm_args_choice(args, "as") };
-    NM_TRY(nm_args_required(args, "as", &format, err));
-    NM_TRY(nm_args_required(args, "output", &exporter.folder, err));
+    struct exporter exporter = { .args = args, .format = nm_args_choice(args, NM_OPT_AS) };
+    NM_TRY(nm_args_required(args, NM_OPT_AS, &format, err));
+    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &exporter.folder, err));
     enum nm_status status = export_all(&exporter, err);
     nm_map_free(&exporter.names);
     nm_map_free(&exporter.input_files);

@@ -1,8 +1,6 @@
 #include "base/text.h"
 #include "cli/fuzz_options.h"
 #include "cli/fuzz_protocol.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
 #include "cli/recorded.h"
 #include "cli/results.h"
 #include "cli/target_options.h"
@@ -30,7 +28,7 @@ struct job {
 static enum nm_status open_existing(struct job *job, struct nm_error *err)
 {
     struct nm_args *args = &job->args;
-    bool resumes = nm_args_has(args, "resume"), joins = nm_args_has(args, "join");
+    bool resumes = nm_args_has(args, NM_OPT_RESUME), joins = nm_args_has(args, NM_OPT_JOIN);
     if (resumes && joins)
         return nm_fail(err, NM_BAD_INPUT, "give either --resume or --join, not both");
     bool exists = nm_path_exists(nm_arena_format(args->arena, "%s/campaign.json", job->out));
@@ -54,7 +52,7 @@ static enum nm_status load_dictionary(struct job *job, const struct nm_settings 
         if (nm_text_unescape(&job->scratch, nm_span_of_text(recorded->words.items[i]), &bad_at))
             nm_words_add(&job->dictionary, nm_buffer_span(&job->scratch));
     }
-    struct nm_names paths = nm_args_all(&job->args, "dictionary");
+    struct nm_names paths = nm_args_all(&job->args, NM_OPT_DICTIONARY);
     for (size_t i = 0; i < paths.count; i++)
         NM_TRY(nm_words_load(&job->dictionary, paths.items[i], err));
     job->campaign.dictionary = &job->dictionary;
@@ -66,9 +64,9 @@ static enum nm_status plan_suite(struct job *job, struct nm_error *err)
     if ((job->campaign.method.parts & NM_PART_SUITE) == 0)
         return NM_OK;
     struct nm_paths *paths = NM_NEW(job->args.arena, struct nm_paths, 1);
-    NM_TRY(nm_suite_paths(job->protocol, nm_args_text(&job->args, "paths"), job->args.arena, paths,
-                          err));
-    nm_paths_mark(paths, (enum nm_marking)nm_args_choice(&job->args, "marking"));
+    NM_TRY(nm_suite_paths(job->protocol, nm_args_text(&job->args, NM_OPT_PATHS), job->args.arena,
+                          paths, err));
+    nm_paths_mark(paths, (enum nm_marking)nm_args_choice(&job->args, NM_OPT_MARKING));
     job->campaign.suite = job->suite = nm_suite_new(job->protocol, paths);
     return NM_OK;
 }
@@ -77,7 +75,7 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
 {
     struct nm_arena *arena = job->args.arena;
     const struct nm_target_config *target = &job->campaign.server.target;
-    const char *executor = nm_args_text(&job->args, "executor");
+    const char *executor = nm_args_text(&job->args, NM_OPT_EXECUTOR);
     char *here = NM_NEW(arena, char, PATH_MAX);
     struct nm_settings settings = {
         .protocol = job->protocol->name,
@@ -125,13 +123,13 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
                        "'%s' is one argument too many; the server's command goes after --",
                        args->operands.items[1]);
     job->operand = args->operands.count > 0 ? args->operands.items[0] : NULL;
-    NM_TRY(nm_args_required(args, "output", &job->out, err));
+    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &job->out, err));
     NM_TRY(open_existing(job, err));
     const struct nm_settings *recorded =
         campaign->store ? nm_store_settings(campaign->store) : NULL;
     NM_TRY(nm_target_or_recorded(args, recorded, &campaign->server.target, err));
     NM_TRY(nm_campaign_from_args(args, campaign, err));
-    if (recorded != NULL && !nm_args_has(args, "ignore"))
+    if (recorded != NULL && !nm_args_has(args, NM_OPT_IGNORE))
         campaign->ignored = nm_recorded_ignored(recorded, args->arena);
     NM_TRY(nm_failing_kinds(args, &job->failing_kinds, err));
     NM_TRY(load_dictionary(job, recorded, err));
@@ -139,7 +137,7 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
         nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
     job->protocol->over_tls |= campaign->server.tls;
     NM_TRY(plan_suite(job, err));
-    const char *samples = nm_args_text(args, "filter-samples");
+    const char *samples = nm_args_text(args, NM_OPT_FILTER_SAMPLES);
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s: %s", samples, strerror(errno));
     return record(job, recorded, err);
@@ -189,6 +187,40 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     return status;
 }
 
+static const struct nm_option_use campaign_options[] = {
+    { NM_OPT_OUTPUT },
+    { NM_OPT_TIME },
+    { NM_OPT_TESTS },
+    { NM_OPT_INPUT },
+    { NM_OPT_CLIENT },
+    { NM_OPT_CLIENT_TIME },
+    { NM_OPT_CLIENT_RUNS },
+    { NM_OPT_DICTIONARY },
+    { NM_OPT_JOBS },
+    { NM_OPT_RNG },
+    { NM_OPT_RESUME },
+    { NM_OPT_JOIN },
+    { NM_OPT_IGNORE },
+    { NM_OPT_FAIL_ON },
+    { NM_OPT_TLS },
+    { NM_OPT_ANY_ADDRESS },
+    { 0 },
+};
+
+static const struct nm_option_use method_options[] = {
+    { NM_OPT_METHOD },
+    { NM_OPT_EXECUTOR },
+    { NM_OPT_FILTER },
+    { NM_OPT_FILTER_SAMPLES },
+    { NM_OPT_LEVELS },
+    { NM_OPT_WITHOUT },
+    { NM_OPT_PATHS },
+    { NM_OPT_MARKING },
+    { NM_OPT_STATE_GROUP },
+    { NM_OPT_SEQUENCE_GROUP },
+    { 0 },
+};
+
 const struct nm_command nm_command_fuzz = {
     .name = "fuzz",
     .operands = "PROTOCOL -o OUT [OPTIONS] -- SERVER [ARG...]",
@@ -200,7 +232,7 @@ const struct nm_command nm_command_fuzz = {
                 "nearmiss fuzz smtp -o out --rate 20 --connect 127.0.0.1:2525\n"
                 "nearmiss fuzz -o out --resume -t 2h\n",
     .takes_server = true,
-    .options = { nm_campaign_options, nm_param_options, nm_message_options, nm_target_options,
-                 nm_method_options, nm_input_options, nm_results_options },
+    .options = { campaign_options, nm_param_options, nm_message_options, nm_target_options,
+                 method_options, nm_input_options, nm_results_options },
     .run = run,
 };

@@ -6,13 +6,13 @@
 
 #include <stdio.h>
 
-enum { USUAL_WITNESSES = 6, MOST_WITNESSES = 1000 };
+enum { USUAL_WITNESSES = 6 };
 
-static const struct nm_option options[] = {
-    { "output", 'o', "DIR", "the folder for the cases, each named after its rule" },
-    { "per-rule", 'n', "N", "how many different cases to look for, for each rule; default 6" },
-    { "rng", 0, "N", "random seed" },
-    { "json", 0, NULL, "print the result as JSON" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_OUTPUT, "the folder for the cases, each named after its rule", "DIR" },
+    { NM_OPT_PER_RULE },
+    { NM_OPT_RNG },
+    { NM_OPT_JSON },
     { 0 },
 };
 
@@ -71,7 +71,7 @@ static enum nm_status generate_for(struct generator *generator, const struct nm_
 static void print_result(const struct nm_args *args, const struct generator *generator)
 {
     size_t rules = generator->composer.protocol->rule_count;
-    if (nm_args_has(args, "json")) {
+    if (nm_args_has(args, NM_OPT_JSON)) {
         nm_json_print(json_pack("{sI sI sI sO}", "cases", (json_int_t)generator->cases, "rules",
                                 (json_int_t)rules, "covered", (json_int_t)generator->covered,
                                 "uncovered", generator->uncovered));
@@ -88,13 +88,12 @@ static void print_result(const struct nm_args *args, const struct generator *gen
 static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
 {
     (void)found;
-    struct generator generator = { .wanted = USUAL_WITNESSES };
+    struct generator generator = { .wanted = nm_args_number(args, NM_OPT_PER_RULE, USUAL_WITNESSES),
+                                   .seed = nm_args_number(args, NM_OPT_RNG, 0) };
     struct nm_protocol *protocol;
     if (args->operands.count > 1)
         return nm_fail(err, NM_BAD_INPUT, "gen takes one PROTOCOL; name the folder with -o");
-    NM_TRY(nm_args_required(args, "output", &generator.folder, err));
-    NM_TRY(nm_args_number(args, "per-rule", 1, MOST_WITNESSES, &generator.wanted, err));
-    NM_TRY(nm_args_number(args, "rng", 0, UINT64_MAX, &generator.seed, err));
+    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &generator.folder, err));
     NM_TRY(nm_protocol_from_args(args->operands.items[0], args, &protocol, err));
 
     struct nm_arena arena = { 0 };

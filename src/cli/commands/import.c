@@ -1,90 +1,21 @@
+#include "inputs/import.h"
 #include "base/json.h"
-#include "base/log.h"
 #include "cli/command.h"
-#include "cli/input_files.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
-#include "formats/boofuzz/boofuzz.h"
-#include "formats/capture/frames.h"
-#include "learn/learn.h"
+#include "cli/input_options.h"
 
 #include <stdio.h>
 
-static const struct nm_option options[] = {
-    { "output", 'o', "NAME.nm", "the description to write; its name becomes the protocol's" },
-    { "json", 0, NULL, "print what was written, as JSON" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_OUTPUT, "the description to write; its name becomes the protocol's", "NAME.nm" },
+    { NM_OPT_JSON, "print what was written, as JSON" },
     { 0 },
 };
-
-struct scripts {
-    struct nm_script *items;
-    size_t count, capacity;
-};
-
-/* Appends the file if it is a script. What cannot be read is left for the reader of inputs to
- * report. A script is known by content, but one named .py is never a session. */
-static bool take_script(const char *path, struct nm_arena *arena, struct scripts *scripts)
-{
-    struct nm_buffer content = { 0 };
-    struct nm_error ignored;
-    bool is_python = nm_span_ends_with(nm_span_of_text(path), NM_SPAN(".py"));
-    bool is_script =
-        nm_file_read(path, NM_SCRIPT_LIMIT * (is_python ? 16 : 1), &content, &ignored) == NM_OK &&
-        !nm_is_capture(nm_buffer_span(&content)) &&
-        (is_python || nm_boofuzz_recognize(nm_buffer_span(&content)));
-    if (is_script)
-        NM_ARENA_PUSH(arena, *scripts,
-                      (struct nm_script){ path, nm_arena_copy(arena, nm_buffer_span(&content)) });
-    nm_buffer_free(&content);
-    return is_script;
-}
-
-static enum nm_status import_scripts(const struct scripts *scripts, const char *name,
-                                     struct nm_arena *arena, struct nm_buffer *out,
-                                     struct nm_error *err)
-{
-    struct nm_import import;
-    NM_TRY(nm_boofuzz_import(scripts->items, scripts->count, name, arena, &import, err));
-    for (size_t i = 0; i < import.losses.count; i++) {
-        const struct nm_import_loss *loss = &import.losses.items[i];
-        nm_warn("%s:%u: %s", loss->path, loss->line, loss->text);
-    }
-    nm_buffer_add(out, import.description);
-    return NM_OK;
-}
-
-static enum nm_status describe_files(const struct nm_args *args, const char *name,
-                                     struct nm_buffer *out, struct nm_error *err)
-{
-    struct nm_inputs inputs = nm_inputs_from(args, 0);
-    struct nm_names files = { 0 };
-    for (size_t i = 0; i < inputs.paths.count; i++)
-        NM_TRY(nm_input_files(inputs.paths.items[i], args->arena, &files, err));
-    struct scripts scripts = { 0 };
-    const char *other = NULL;
-    for (size_t i = 0; i < files.count; i++) {
-        /* A pipe can be read only once. */
-        if (!nm_input_is_regular(files.items[i]) ||
-            !take_script(files.items[i], args->arena, &scripts))
-            other = files.items[i];
-    }
-    if (scripts.count > 0 && other != NULL)
-        return nm_fail(err, NM_BAD_INPUT, "%s is a script and %s is not; import them separately",
-                       scripts.items[0].path, other);
-    if (scripts.count > 0)
-        return import_scripts(&scripts, name, args->arena, out, err);
-
-    struct nm_evidence evidence = { .name = name };
-    NM_TRY(nm_inputs_recordings(&inputs, &evidence.inputs, err));
-    nm_inputs_note_transports(&evidence.inputs);
-    return nm_learn(&evidence, out, err);
-}
 
 static void report(const struct nm_args *args, const char *path, const struct nm_protocol *protocol)
 {
     size_t messages = protocol->message_count;
     size_t states = protocol->state_count;
-    if (nm_args_has(args, "json"))
+    if (nm_args_has(args, NM_OPT_JSON))
         nm_json_print(json_pack("{s:o, s:o, s:I, s:I}", "output", nm_json_text(path), "protocol",
                                 nm_json_text(protocol->name), "messages", (json_int_t)messages,
                                 "states", (json_int_t)states));
@@ -97,18 +28,19 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 {
     (void)found;
     const char *path;
-    NM_TRY(nm_args_required(args, "output", &path, err));
+    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &path, err));
     const char *file = nm_path_name(path);
     const char *name = nm_arena_text(args->arena, nm_span_of(file, strcspn(file, ".")));
 
     struct nm_buffer text = { 0 };
     struct nm_protocol *protocol = NULL;
-    struct nm_compile_options compiling = nm_protocol_options(args);
-    enum nm_status status = describe_files(args, name, &text, err);
+    struct nm_inputs inputs = nm_inputs_from(args, 0);
+    enum nm_status status = nm_inputs_import(&inputs, name, &text, err);
     if (status == NM_OK)
         status = nm_file_write(path, nm_buffer_span(&text), err);
     if (status == NM_OK)
-        status = nm_protocol_compile(path, nm_buffer_span(&text), &compiling, &protocol, err);
+        status =
+            nm_protocol_compile(path, nm_buffer_span(&text), &inputs.compiling, &protocol, err);
     if (status == NM_OK)
         report(args, path, protocol);
     nm_protocol_free(protocol);

@@ -2,10 +2,9 @@
 #include "cli/command.h"
 #include "cli/results.h"
 
-static const struct nm_option options[] = {
-    { "output", 'o', "OUT", "the folder for the result; a campaign already there is added to" },
-    { "distil", 0, NULL,
-      "keep only a small set of cases with the same coverage, states and rules" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_OUTPUT, "the folder for the result; a campaign already there is added to" },
+    { NM_OPT_DISTIL },
     { 0 },
 };
 
@@ -14,8 +13,8 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     (void)found;
     const char *path;
     struct nm_store *store;
-    NM_TRY(nm_args_required(args, "output", &path, err));
-    NM_TRY(nm_merge(&args->operands, path, nm_args_has(args, "distil"), &store, err));
+    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &path, err));
+    NM_TRY(nm_merge(&args->operands, path, nm_args_has(args, NM_OPT_DISTIL), &store, err));
     enum nm_status status = nm_results_publish(args, store, err);
     nm_store_close(store);
     return status;

@@ -6,12 +6,11 @@
 
 #include <stdio.h>
 
-static const struct nm_option options[] = {
-    { "marking", 0, NM_MARKING_NAMES,
-      "which repeated steps are fuzzed again: by the paper's rule, after each new predecessor, or "
-      "all" },
-    { "paths", 0, "FILE", "your own paths, one a line: STATE MESSAGE STATE ..." },
-    { "json", 0, NULL, "print the result as JSON" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_MARKING, "which repeated steps are fuzzed again: by the paper's rule, after each new "
+                      "predecessor, or all" },
+    { NM_OPT_PATHS, "your own paths, one a line: STATE MESSAGE STATE ..." },
+    { NM_OPT_JSON },
     { 0 },
 };
 
@@ -53,9 +52,9 @@ static void print_path(const struct nm_paths *paths, const struct nm_test_path *
 static void show(const struct nm_args *args, const struct nm_protocol *protocol,
                  struct nm_paths *paths)
 {
-    struct nm_mark_counts counts = nm_paths_mark(paths, nm_args_choice(args, "marking"));
+    struct nm_mark_counts counts = nm_paths_mark(paths, nm_args_choice(args, NM_OPT_MARKING));
     struct nm_suite *suite = protocol == NULL ? NULL : nm_suite_new(protocol, paths);
-    if (nm_args_has(args, "json")) {
+    if (nm_args_has(args, NM_OPT_JSON)) {
         print_json(paths, counts,
                    suite == NULL ? json_null() : json_integer((json_int_t)nm_suite_size(suite)));
     } else {
@@ -73,7 +72,7 @@ static void show(const struct nm_args *args, const struct nm_protocol *protocol,
 static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
 {
     (void)found;
-    const char *file = nm_args_text(args, "paths");
+    const char *file = nm_args_text(args, NM_OPT_PATHS);
     struct nm_paths paths = { 0 };
     if (args->operands.count > 1)
         return nm_fail(err, NM_BAD_INPUT,

@@ -1,51 +1,12 @@
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/history.h"
-#include "cli/protocol_options.h"
 #include "cli/stored_case.h"
-#include "cli/target_options.h"
-#include "message/case_file.h"
+#include "inputs/files.h"
 #include "triage/evidence.h"
 
 #include <stdio.h>
 
-enum { DEEPEST_FOLDER = 16 };
-
 extern const struct nm_command nm_command_replay;
-
-static bool is_case_file(const char *path)
-{
-    uint8_t start[256];
-    FILE *file = fopen(path, "rbe");
-    if (file == NULL)
-        return false;
-    size_t size = fread(start, 1, sizeof start, file);
-    fclose(file);
-    return nm_case_text_recognised(nm_span_of(start, size));
-}
-
-/* In a folder, files that are no case are passed over, and a finding's history goes with it. */
-/* NOLINTNEXTLINE(misc-no-recursion): to DEEPEST_FOLDER */
-static enum nm_status gather(const char *path, size_t depth, struct nm_arena *arena,
-                             struct nm_names *cases, struct nm_error *err)
-{
-    if (!nm_path_is_folder(path)) {
-        if (depth == 0 || strcmp(nm_path_name(path), "case") == 0 ||
-            (!nm_history_is_named(path) && is_case_file(path)))
-            NM_ARENA_PUSH(arena, *cases, path);
-        return NM_OK;
-    }
-    if (depth == DEEPEST_FOLDER)
-        return nm_fail(err, NM_BAD_INPUT, "%s: folders may nest %d deep at most", path,
-                       DEEPEST_FOLDER);
-    struct nm_names names;
-    NM_TRY(nm_folder_list(path, arena, &names, err));
-    const char *slash = nm_span_ends_with(nm_span_of_text(path), NM_SPAN("/")) ? "" : "/";
-    for (size_t i = 0; i < names.count; i++)
-        NM_TRY(gather(nm_arena_format(arena, "%s%s%s", path, slash, names.items[i]), depth + 1,
-                      arena, cases, err));
-    return NM_OK;
-}
 
 static void print_json(const char *path, const struct nm_showing *showing,
                        const struct nm_finding *finding)
@@ -114,7 +75,7 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
 {
     NM_TRY(nm_case_load(loader, path, err));
     struct nm_player_config server = loader->server;
-    if (nm_args_has(loader->args, "gdb")) {
+    if (nm_args_has(loader->args, NM_OPT_GDB)) {
         if (server.target.command == NULL)
             return nm_fail(err, NM_BAD_INPUT, "--gdb needs a server that nearmiss starts");
         server.target.command = under_gdb(server.target.command, &loader->arena);
@@ -125,7 +86,7 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
     *found = showing->symptoms.count > 0;
     if (*found)
         finding = nm_finding_of(&showing->run, &showing->symptoms.items[0], &loader->arena);
-    if (nm_args_has(loader->args, "json"))
+    if (nm_args_has(loader->args, NM_OPT_JSON))
         print_json(path, showing, &finding);
     else
         print_text(path, showing, &finding, server.target.interactive);
@@ -137,7 +98,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 {
     struct nm_names cases = { 0 };
     for (size_t i = 0; i < args->operands.count; i++)
-        NM_TRY(gather(args->operands.items[i], 0, args->arena, &cases, err));
+        NM_TRY(nm_case_files(args->operands.items[i], args->arena, &cases, err));
     /* A campaign that has found nothing is a regression suite that passes. */
     if (cases.count == 0 && nm_store_locate(args->operands.items[0], args->arena) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s holds no case", args->operands.items[0]);
@@ -153,15 +114,15 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
         nm_showing_free(&showing);
     }
     nm_case_loader_free(&loader);
-    if (status == NM_OK && cases.count != 1 && !nm_args_has(args, "json"))
+    if (status == NM_OK && cases.count != 1 && !nm_args_has(args, NM_OPT_JSON))
         printf("\n%zu cases, %zu with a finding\n", cases.count, findings);
     *found = findings > 0;
     return status;
 }
 
-static const struct nm_option options[] = {
-    { "gdb", 0, NULL, "run the server under gdb, which stops where it fails" },
-    { "json", 0, NULL, "print a line of JSON for each case" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_GDB },
+    { NM_OPT_JSON, "print a line of JSON for each case" },
     { 0 },
 };
 

@@ -1,15 +1,15 @@
 #include "rules/svcov.h"
 #include "base/json.h"
 #include "cli/command.h"
-#include "cli/inputs.h"
-#include "cli/protocol_options.h"
+#include "cli/input_options.h"
+#include "inputs/learning.h"
 
 #include <stdio.h>
 
-static const struct nm_option options[] = {
-    { "violations", 'k', "K", "a test covers its rules if it violates at most K; default 1" },
-    { "tests-per-rule", 'j', "J", "a rule is covered once J tests cover it; default 1" },
-    { "json", 0, NULL, "print the result as JSON" },
+static const struct nm_option_use options[] = {
+    { NM_OPT_VIOLATIONS },
+    { NM_OPT_TESTS_PER_RULE },
+    { NM_OPT_JSON },
     { 0 },
 };
 
@@ -76,9 +76,6 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     (void)found;
     const struct nm_protocol *protocol;
     struct nm_inputs inputs = nm_inputs_from(args, 1);
-    uint64_t most_violations = 1, least_tests = 1;
-    NM_TRY(nm_args_number(args, "violations", 1, UINT32_MAX, &most_violations, err));
-    NM_TRY(nm_args_number(args, "tests-per-rule", 1, UINT32_MAX, &least_tests, err));
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &protocol, err));
     if (protocol->rule_count == 0)
         return nm_fail(err, NM_BAD_INPUT, "%s has no rules, so there is nothing to cover",
@@ -87,11 +84,11 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     struct meter meter;
     nm_judge_init(&meter.judge, protocol);
     nm_svcov_init(&meter.svcov, protocol);
-    meter.svcov.most_violations = most_violations;
-    meter.svcov.least_tests = least_tests;
+    meter.svcov.most_violations = nm_args_number(args, NM_OPT_VIOLATIONS, 1);
+    meter.svcov.least_tests = nm_args_number(args, NM_OPT_TESTS_PER_RULE, 1);
     enum nm_status status = nm_inputs_each(&inputs, count_session, &meter, err);
     if (status == NM_OK)
-        (nm_args_has(args, "json") ? print_json : print_text)(&meter.svcov, args->arena);
+        (nm_args_has(args, NM_OPT_JSON) ? print_json : print_text)(&meter.svcov, args->arena);
     nm_svcov_free(&meter.svcov);
     nm_judge_free(&meter.judge);
     return status;

@@ -80,7 +80,7 @@ static void collect_jumps(struct builder *builder)
 /* Calls, and calls that never return, are among the jumps only to mark where they land. */
 static bool is_local(const struct builder *builder, const struct jump *jump)
 {
-    enum nm_flow flow = builder->listing.instructions.items[jump->from].shape.flow;
+    enum nm_control_flow flow = builder->listing.instructions.items[jump->from].shape.flow;
     return flow != NM_FLOW_CALL && flow != NM_FLOW_STOP;
 }
 
@@ -128,7 +128,7 @@ static bool has_hidden_entries(const struct nm_listing *listing, const struct nm
     return routine->extent.has_handlers;
 }
 
-static bool runs_on(enum nm_flow flow)
+static bool runs_on(enum nm_control_flow flow)
 {
     return flow == NM_FLOW_NEXT || flow == NM_FLOW_CALL || flow == NM_FLOW_BRANCH;
 }

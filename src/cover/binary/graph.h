@@ -8,7 +8,7 @@
 #include "cover/binary/binary.h"
 
 /* What an instruction does to the flow of control. */
-enum nm_flow {
+enum nm_control_flow {
     NM_FLOW_NEXT,
     NM_FLOW_CALL,
     NM_FLOW_BRANCH, /* conditional */
@@ -31,7 +31,7 @@ struct nm_block {
     uint32_t first_edge, edge_count; /* those that leave it */
     uint8_t first_byte;              /* what a breakpoint replaces; never itself a breakpoint */
     uint8_t last_size;               /* of its last instruction */
-    uint8_t flow;                    /* enum nm_flow, of its last instruction */
+    uint8_t flow;                    /* enum nm_control_flow, of its last instruction */
 };
 
 /* Between two blocks of one function: calls, tail calls and returns are not edges. */

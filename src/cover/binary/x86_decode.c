@@ -31,7 +31,7 @@ void nm_decoder_close(struct nm_decoder *decoder)
     nm_map_free(&decoder->shapes);
 }
 
-static enum nm_flow flow_of(csh capstone, const cs_insn *insn)
+static enum nm_control_flow flow_of(csh capstone, const cs_insn *insn)
 {
     switch (insn->id) {
     case X86_INS_JMP:

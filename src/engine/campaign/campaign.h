@@ -4,19 +4,10 @@
 
 #include "engine/method.h"
 #include "filter/filter.h"
+#include "inputs/seeds.h"
 #include "plan/suite.h"
 #include "play/player.h"
 #include "store/store.h"
-
-struct nm_seed {
-    const char *name;
-    struct nm_case test;
-};
-
-struct nm_seeds {
-    struct nm_seed *items;
-    size_t count, capacity;
-};
 
 struct nm_campaign {
     struct nm_store *store;

@@ -1,9 +1,14 @@
-#include "cli/input_files.h"
+#include "inputs/files.h"
 
 #include "base/map.h"
 #include "base/rng.h"
+#include "inputs/history.h"
+#include "message/case_file.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
+
+enum { DEEPEST_FOLDER = 16 };
 
 /* A folder that has the first two names stands for the rest. */
 static const struct {
@@ -68,6 +73,43 @@ enum nm_status nm_input_files(const char *path, struct nm_arena *arena, struct n
     enum nm_status status = walk_path(&walk, path, err);
     nm_map_free(&walk.folders_seen);
     return status;
+}
+
+static bool is_case_file(const char *path)
+{
+    uint8_t start[256];
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL)
+        return false;
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return nm_case_text_recognised(nm_span_of(start, size));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): to DEEPEST_FOLDER */
+static enum nm_status gather(const char *path, size_t depth, struct nm_arena *arena,
+                             struct nm_names *cases, struct nm_error *err)
+{
+    if (!nm_path_is_folder(path)) {
+        if (depth == 0 || strcmp(nm_path_name(path), "case") == 0 ||
+            (!nm_history_is_named(path) && is_case_file(path)))
+            NM_ARENA_PUSH(arena, *cases, path);
+        return NM_OK;
+    }
+    if (depth == DEEPEST_FOLDER)
+        return nm_fail(err, NM_BAD_INPUT, "%s: folders may nest %d deep at most", path,
+                       DEEPEST_FOLDER);
+    struct nm_names names;
+    NM_TRY(nm_folder_list(path, arena, &names, err));
+    for (size_t i = 0; i < names.count; i++)
+        NM_TRY(gather(inside(arena, path, names.items[i]), depth + 1, arena, cases, err));
+    return NM_OK;
+}
+
+enum nm_status nm_case_files(const char *path, struct nm_arena *arena, struct nm_names *out,
+                             struct nm_error *err)
+{
+    return gather(path, 0, arena, out, err);
 }
 
 bool nm_input_is_regular(const char *path)

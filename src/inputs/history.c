@@ -1,4 +1,4 @@
-#include "cli/history.h"
+#include "inputs/history.h"
 
 #include "message/case_file.h"
 

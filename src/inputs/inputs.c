@@ -1,32 +1,13 @@
-#include "cli/inputs.h"
+#include "inputs/inputs.h"
 
 #include "base/log.h"
-#include "cli/input_files.h"
 #include "formats/aflnet.h"
-#include "formats/capture/selection.h"
 #include "formats/playback.h"
+#include "inputs/files.h"
 #include "learn/text_framing.h"
 #include "message/case_file.h"
 
 enum { MAX_CAPTURE_SIZE = 1 << 30, MAX_STREAM_SIZE = 64 << 20, MAX_KEYLOG_SIZE = 64 << 20 };
-
-/* In the order of --input-format's words. */
-enum format { FORMAT_BY_CONTENT, FORMAT_RAW, FORMAT_AFLNET };
-
-const struct nm_option nm_input_options[] = {
-    { "capture-port", 0, "N", "in a capture, read the sessions with this server port" },
-    { "conversation", 0, "N", "in a capture, read only this conversation, counted from 1" },
-    { "transport", 0, "tcp|udp",
-      "for auto: which sessions to learn from, and how raw files travel" },
-    { "input-format", 0, "detect|raw|aflnet", "what the inputs that are no captures or cases are" },
-    { "keylog", 0, "FILE", "keys that open encrypted captures (SSLKEYLOGFILE)" },
-    { 0 },
-};
-
-const struct nm_option nm_input_port_option[] = {
-    { "port", 0, "N", "in a capture, read the sessions with this server port" },
-    { 0 },
-};
 
 struct reader {
     const struct nm_inputs *inputs;
@@ -37,58 +18,30 @@ struct reader {
     bool doubted_format;
 };
 
-struct nm_inputs nm_inputs_from(const struct nm_args *args, size_t first)
-{
-    struct nm_inputs inputs = { .args = args };
-    for (size_t i = first; i < args->operands.count; i++)
-        NM_ARENA_PUSH(args->arena, inputs.paths, args->operands.items[i]);
-    return inputs;
-}
-
 static double fit(void *session, const struct nm_recording *recording)
 {
     return nm_recording_fit(session, recording);
-}
-
-/* Beside a target, --port is the live server's, and the capture may have used another. */
-static enum nm_status read_ports(const struct nm_args *args, struct nm_wanted *wanted,
-                                 struct nm_error *err)
-{
-    uint64_t port = 0;
-    uint64_t capture_port = 0;
-    NM_TRY(nm_args_number(args, "port", 1, UINT16_MAX, &port, err));
-    NM_TRY(nm_args_number(args, "capture-port", 1, UINT16_MAX, &capture_port, err));
-    bool has_target = args->server != NULL || nm_args_has(args, "connect");
-    wanted->port_option = has_target ? "--capture-port" : "--port";
-    wanted->port = (uint16_t)(capture_port != 0 || has_target ? capture_port : port);
-    if (port != 0)
-        wanted->likely_port = (uint16_t)port;
-    return NM_OK;
 }
 
 static enum nm_status open_reader(struct reader *reader, struct nm_error *err)
 {
     const struct nm_inputs *inputs = reader->inputs;
     struct nm_wanted *wanted = &reader->wanted;
-    wanted->knows_transport = nm_args_has(inputs->args, "transport");
-    wanted->transport = nm_args_choice(inputs->args, "transport") == 0 ? NM_TCP : NM_UDP;
     if (inputs->other_protocol != NULL)
         nm_session_init(&reader->sessions[1], inputs->other_protocol, 0);
     if (inputs->protocol != NULL)
         nm_session_init(&reader->sessions[0], inputs->protocol, 0);
     /* Learning chose its sessions with no protocol to go by, and the same ones must come again. */
-    if (inputs->protocol != NULL && !inputs->learned)
-        *wanted = (struct nm_wanted){ .likely_port = inputs->protocol->port,
-                                      .fit = fit,
-                                      .context = &reader->sessions[0],
-                                      .knows_transport = true,
-                                      .transport = inputs->protocol->transport };
-    uint64_t conversation = 0;
-    NM_TRY(nm_args_number(inputs->args, "conversation", 1, UINT32_MAX, &conversation, err));
-    wanted->conversation = conversation;
-    NM_TRY(read_ports(inputs->args, wanted, err));
-    const char *keylog = nm_args_text(inputs->args, "keylog");
-    return keylog ? nm_file_read(keylog, MAX_KEYLOG_SIZE, &reader->keylog, err) : NM_OK;
+    if (inputs->protocol != NULL && !inputs->learned) {
+        wanted->fit = fit;
+        wanted->context = &reader->sessions[0];
+        wanted->knows_transport = true;
+        wanted->transport = inputs->protocol->transport;
+        if (wanted->likely_port == 0)
+            wanted->likely_port = inputs->protocol->port;
+    }
+    return inputs->keylog ? nm_file_read(inputs->keylog, MAX_KEYLOG_SIZE, &reader->keylog, err)
+                          : NM_OK;
 }
 
 static void close_reader(struct reader *reader)
@@ -147,20 +100,21 @@ static enum nm_status read_stream(struct reader *reader, const char *path,
                                   struct nm_recordings *out, struct nm_error *err)
 {
     struct nm_span content = nm_buffer_span(&reader->content);
-    enum format format = nm_args_choice(reader->inputs->args, "input-format");
+    enum nm_input_format format = reader->inputs->format;
     if (content.size > MAX_STREAM_SIZE)
         return nm_fail(err, NM_BAD_INPUT,
                        "not a capture, and past the limit of %d MiB for a session",
                        MAX_STREAM_SIZE >> 20);
-    if (format == FORMAT_BY_CONTENT && nm_span_starts_with(content, NM_SPAN("\x1f\x8b\x08")) &&
+    if (format == NM_INPUT_BY_CONTENT && nm_span_starts_with(content, NM_SPAN("\x1f\x8b\x08")) &&
         nm_span_ends_with(nm_span_of_text(path), NM_SPAN(".gz")))
         return nm_fail(err, NM_BAD_INPUT, "the file is compressed; unpack it with gunzip");
 
     struct nm_recording recording = raw_recording(reader, content);
-    if (format == FORMAT_AFLNET || (format == FORMAT_BY_CONTENT && nm_is_aflnet_replay(content))) {
+    if (format == NM_INPUT_AFLNET ||
+        (format == NM_INPUT_BY_CONTENT && nm_is_aflnet_replay(content))) {
         struct nm_recording replay = { .transport = recording.transport };
         NM_TRY(nm_aflnet_read(content, &reader->arena, &replay, err));
-        if (format == FORMAT_AFLNET || !is_really_raw(reader, path, &recording, &replay))
+        if (format == NM_INPUT_AFLNET || !is_really_raw(reader, path, &recording, &replay))
             recording = replay;
     }
     NM_ARENA_PUSH(&reader->arena, *out, recording);
@@ -229,7 +183,7 @@ static enum nm_status visit_operand(struct reader *reader, const char *operand,
 {
     const struct nm_inputs *inputs = reader->inputs;
     struct nm_names files = { 0 };
-    NM_TRY(nm_input_files(operand, inputs->args->arena, &files, err));
+    NM_TRY(nm_input_files(operand, inputs->arena, &files, err));
     if (files.count == 0 && !inputs->quiet)
         nm_warn("%s holds no files", operand);
     /* A file that is named by itself is meant, so its fault is never passed over. */
@@ -247,7 +201,7 @@ static enum nm_status visit_operand(struct reader *reader, const char *operand,
 enum nm_status nm_inputs_each(const struct nm_inputs *inputs, nm_input_visitor *visit,
                               void *context, struct nm_error *err)
 {
-    struct reader reader = { .inputs = inputs };
+    struct reader reader = { .inputs = inputs, .wanted = inputs->wanted };
     enum nm_status status = open_reader(&reader, err);
     for (size_t i = 0; i < inputs->paths.count && status == NM_OK; i++)
         status = visit_operand(&reader, inputs->paths.items[i], visit, context, err);

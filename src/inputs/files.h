@@ -1,6 +1,6 @@
 /* The files that INPUT operands stand for. */
-#ifndef NM_CLI_INPUT_FILES_H
-#define NM_CLI_INPUT_FILES_H
+#ifndef NM_INPUTS_FILES_H
+#define NM_INPUTS_FILES_H
 
 #include "base/file.h"
 
@@ -9,6 +9,10 @@
  * finding's folder its case. */
 NM_MUST_USE enum nm_status nm_input_files(const char *path, struct nm_arena *arena,
                                           struct nm_names *out, struct nm_error *err);
+
+/* Appends the path, or the cases under it if it is a folder, without their history files. */
+NM_MUST_USE enum nm_status nm_case_files(const char *path, struct nm_arena *arena,
+                                         struct nm_names *out, struct nm_error *err);
 
 /* False for a pipe or a device, which can be read only once. */
 bool nm_input_is_regular(const char *path);

@@ -1,29 +1,25 @@
 /* INPUT operands, one session at a time: case files, captures, raw streams, AFLNet's seed and
- * replay files, and folders of these. The content tells the kind.
- *
- *     struct nm_inputs inputs = nm_inputs_from(args, 1);
- *     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &protocol, err));
- *     NM_TRY(nm_inputs_each(&inputs, visit, context, err));
- */
-#ifndef NM_CLI_INPUTS_H
-#define NM_CLI_INPUTS_H
+ * replay files, and folders of these. The content tells the kind. */
+#ifndef NM_INPUTS_INPUTS_H
+#define NM_INPUTS_INPUTS_H
 
-#include "cli/args.h"
-#include "formats/recording.h"
+#include "formats/capture/selection.h"
+#include "protocol/compile.h"
 
 struct nm_case;
-struct nm_protocol;
 struct nm_session;
 
-/* --conversation, --capture-port, --transport, --input-format, --keylog. */
-extern const struct nm_option nm_input_options[];
-
-/* --port, as another name for --capture-port, for commands that have no target options. */
-extern const struct nm_option nm_input_port_option[];
+/* What the files that are no captures or cases are. In the order of --input-format's words. */
+enum nm_input_format { NM_INPUT_BY_CONTENT, NM_INPUT_RAW, NM_INPUT_AFLNET };
 
 struct nm_inputs {
-    const struct nm_args *args;
+    struct nm_arena *arena; /* for what outlasts a visit */
     struct nm_names paths;
+    struct nm_wanted wanted; /* which sessions of a capture; the protocol fills in the rest */
+    enum nm_input_format format;
+    const char *keylog; /* a path, or NULL */
+    struct nm_compile_options compiling;
+
     const struct nm_protocol *protocol; /* NULL where there is none: then only recordings come */
     bool skip_bad_files;                /* in folders: name them in a warning and go on */
 
@@ -52,24 +48,13 @@ struct nm_input {
 typedef enum nm_status nm_input_visitor(void *context, const struct nm_input *input,
                                         struct nm_error *err);
 
-/* The operands from `first` on. For an option such as -i, fill in the struct yourself. */
-struct nm_inputs nm_inputs_from(const struct nm_args *args, size_t first);
-
-/* Loads a PROTOCOL operand, applies --set, and keeps it in inputs->protocol until the program
- * ends. "auto" is learned from the inputs. */
-NM_MUST_USE enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
-                                              const struct nm_protocol **out, struct nm_error *err);
-
 /* Visits the files in order, folders by name and to any depth, and stops at the first failure. */
 NM_MUST_USE enum nm_status nm_inputs_each(const struct nm_inputs *inputs, nm_input_visitor *visit,
                                           void *context, struct nm_error *err);
 
-/* Every input as a recording in args->arena, for learning. A case gives its stored bytes. */
+/* Every input as a recording in inputs->arena, for learning. A case gives its stored bytes. */
 NM_MUST_USE enum nm_status nm_inputs_recordings(const struct nm_inputs *inputs,
                                                 struct nm_recordings *out, struct nm_error *err);
-
-/* Tells the user of the recordings that learning will leave out, for their transport. */
-void nm_inputs_note_transports(const struct nm_recordings *recordings);
 
 /* For judging: the messages as they were sent, with the replies where the input has them. */
 NM_MUST_USE enum nm_status nm_input_session(const struct nm_input *input, struct nm_session **out,

@@ -1,7 +1,7 @@
 /* The earlier sessions that a case needs are files beside it: history-1, ... for a finding's
  * `case`, and NAME.history-1, ... for any other. */
-#ifndef NM_CLI_HISTORY_H
-#define NM_CLI_HISTORY_H
+#ifndef NM_INPUTS_HISTORY_H
+#define NM_INPUTS_HISTORY_H
 
 #include "triage/scenario.h"
 

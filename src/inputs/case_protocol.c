@@ -1,7 +1,6 @@
-#include "cli/case_protocol.h"
+#include "inputs/case_protocol.h"
 
 #include "base/log.h"
-#include "cli/protocol_options.h"
 #include "protocol/builtin.h"
 #include "store/layout.h"
 
@@ -19,24 +18,15 @@ static const char *campaign_description(struct nm_arena *arena, const char *path
     return NULL;
 }
 
-enum nm_status nm_case_protocol(const struct nm_args *args, const char *path,
-                                const struct nm_case_header *header, struct nm_protocol **out,
-                                struct nm_error *err)
+static enum nm_status find(const char *path, const struct nm_case_header *header, const char *named,
+                           struct nm_compile_options options, struct nm_arena *arena,
+                           struct nm_protocol **out, struct nm_error *err)
 {
-    struct nm_compile_options options = nm_protocol_options(args);
-    struct nm_names given = options.settings;
-    options.settings = (struct nm_names){ 0 };
-    for (size_t i = 0; i < header->settings.count; i++)
-        NM_ARENA_PUSH(args->arena, options.settings, header->settings.items[i]);
-    for (size_t i = 0; i < given.count; i++)
-        NM_ARENA_PUSH(args->arena, options.settings, given.items[i]);
-    options.ignore_unknown_settings = true;
-    const char *named = nm_args_text(args, "protocol");
     if (named != NULL)
         return nm_protocol_load(named, &options, out, err);
     options.no_files = true; /* a campaign may come from a stranger */
 
-    const char *description = campaign_description(args->arena, path);
+    const char *description = campaign_description(arena, path);
     if (description != NULL) {
         NM_TRY(nm_protocol_load(description, &options, out, err));
         if (strcmp((*out)->name, header->protocol) == 0)
@@ -52,4 +42,21 @@ enum nm_status nm_case_protocol(const struct nm_args *args, const char *path,
         path, header->protocol);
     *out = nm_protocol_bare(header->protocol, header->transport, header->port);
     return NM_OK;
+}
+
+enum nm_status nm_case_protocol(const char *path, const struct nm_case_header *header,
+                                const char *named, struct nm_compile_options options,
+                                struct nm_protocol **out, struct nm_error *err)
+{
+    struct nm_arena arena = { 0 };
+    struct nm_names given = options.settings;
+    options.settings = (struct nm_names){ 0 };
+    for (size_t i = 0; i < header->settings.count; i++)
+        NM_ARENA_PUSH(&arena, options.settings, header->settings.items[i]);
+    for (size_t i = 0; i < given.count; i++)
+        NM_ARENA_PUSH(&arena, options.settings, given.items[i]);
+    options.ignore_unknown_settings = true;
+    enum nm_status status = find(path, header, named, options, &arena, out, err);
+    nm_arena_free(&arena);
+    return status;
 }

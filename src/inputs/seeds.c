@@ -1,0 +1,35 @@
+#include "inputs/seeds.h"
+
+#include "base/log.h"
+#include "inputs/inputs.h"
+
+struct seed_reader {
+    struct nm_arena *arena;
+    struct nm_seeds *seeds;
+};
+
+static enum nm_status add_seed(void *context, const struct nm_input *input, struct nm_error *err)
+{
+    struct seed_reader *reader = context;
+    struct nm_seed seed = { 0 };
+    seed.name = input->session_count > 1 ? nm_arena_format(reader->arena, "%s, session %zu,",
+                                                           input->path, input->session + 1)
+                                         : nm_arena_format(reader->arena, "%s", input->path);
+    struct nm_case *test;
+    if (nm_input_case(input, reader->arena, &test, err) != NM_OK) {
+        nm_warn("%s; it is left out", err->text);
+    } else if (test->steps.count == 0) {
+        nm_warn("%s holds no message from a client; it is left out", seed.name);
+    } else {
+        seed.test = *test;
+        NM_ARENA_PUSH(reader->arena, *reader->seeds, seed);
+    }
+    return NM_OK;
+}
+
+enum nm_status nm_seeds_read(const struct nm_inputs *inputs, struct nm_seeds *out,
+                             struct nm_error *err)
+{
+    struct seed_reader reader = { inputs->arena, out };
+    return inputs->paths.count == 0 ? NM_OK : nm_inputs_each(inputs, add_seed, &reader, err);
+}

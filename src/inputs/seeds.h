@@ -1,0 +1,23 @@
+/* The sessions that a user gives a campaign to start from. */
+#ifndef NM_INPUTS_SEEDS_H
+#define NM_INPUTS_SEEDS_H
+
+#include "message/case.h"
+
+struct nm_inputs;
+
+struct nm_seed {
+    const char *name;
+    struct nm_case test;
+};
+
+struct nm_seeds {
+    struct nm_seed *items;
+    size_t count, capacity;
+};
+
+/* Appends each input as a case in inputs->arena. One that cannot be used is named in a warning. */
+NM_MUST_USE enum nm_status nm_seeds_read(const struct nm_inputs *inputs, struct nm_seeds *out,
+                                         struct nm_error *err);
+
+#endif
