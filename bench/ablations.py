@@ -3,7 +3,7 @@
 `auto` with one stage off.
 
 The campaigns take turns on one core. Finished runs are kept: give the same folder again to go on.
-docs/comparing.md describes the file of servers.
+docs/internals/benchmarks.md describes the file of servers.
 """
 import argparse
 import statistics

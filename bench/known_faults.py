@@ -3,7 +3,7 @@
 
 A fault is known by a pattern for its title. A run ends once it has them all. AFLNet's crashes are
 replayed on the unpatched server to get their titles. Finished runs are kept: give the
-same folder again to go on. docs/comparing.md describes the file of servers.
+same folder again to go on. docs/internals/benchmarks.md describes the file of servers.
 """
 import argparse
 import json

@@ -2,8 +2,8 @@
 """nearmiss beside AFLNet and boofuzz: tests and messages a second, and gcov branches. Run as root.
 
 The tools take turns on one core, for equal time. Then each one's cases are replayed on the same
-gcov build. Finished runs are kept: give the same folder again to go on. docs/comparing.md describes
-the method, and the file of servers.
+gcov build. Finished runs are kept: give the same folder again to go on.
+docs/internals/benchmarks.md describes the method, and the file of servers.
 """
 import argparse
 import math

@@ -3,7 +3,8 @@
 and the groups G1, G2 and G3 of each selector, by coverage.
 
 Every campaign runs the same number of tests, so a busy machine changes little. Finished runs are
-kept: give the same folder again to go on. docs/comparing.md describes the file of servers.
+kept: give the same folder again to go on.
+docs/internals/benchmarks.md describes the file of servers.
 """
 import argparse
 from functools import partial

@@ -1,6 +1,6 @@
 """The servers that the comparisons test, and AFLNet's runs on them.
 
-The TOML file that names their ready binaries is described in docs/comparing.md.
+The TOML file that names their ready binaries is described in docs/internals/benchmarks.md.
 """
 import json
 import os

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Where a campaign's time goes: to the server's own code and system calls, or to us. Needs perf.
 
-Every process of a whole campaign is sampled, on one core. docs/comparing.md describes the file of
-servers.
+Every process of a whole campaign is sampled, on one core.
+docs/internals/benchmarks.md describes the file of servers.
 """
 import argparse
 import bisect

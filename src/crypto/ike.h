@@ -1,5 +1,5 @@
-/* IKEv1 with a pre-shared key (RFC 2409), for protocols/ikev1.nm. docs/ikev1.md says what the hooks
- * expect of a description. */
+/* IKEv1 with a pre-shared key (RFC 2409), for protocols/ikev1.nm. docs/reference/ikev1.md says what
+ * the hooks expect of a description. */
 #ifndef NM_CRYPTO_IKE_H
 #define NM_CRYPTO_IKE_H
 

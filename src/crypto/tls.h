@@ -1,5 +1,5 @@
 /* The layer and field hooks of TLS 1.2 and 1.3. In plain form, a message is one record that holds
- * one handshake message, however it travelled. docs/encryption.md lists the hooks. */
+ * one handshake message, however it travelled. docs/reference/tls.md lists the hooks. */
 #ifndef NM_CRYPTO_TLS_H
 #define NM_CRYPTO_TLS_H
 

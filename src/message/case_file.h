@@ -1,4 +1,4 @@
-/* A case as text that stands alone. docs/cases.md gives the format. */
+/* A case as text that stands alone. docs/reference/cases.md gives the format. */
 #ifndef NM_MESSAGE_CASE_FILE_H
 #define NM_MESSAGE_CASE_FILE_H
 

@@ -1,6 +1,7 @@
-/* The campaign folder; docs/campaigns.md gives its format. Any number of workers, on any machines,
- * write to it at once. Every file appears whole or not at all, so kill -9 or a full disk loses
- * only what was being written. A folder may come from a stranger: links in it are not followed.
+/* The campaign folder; docs/reference/files.md gives its format. Any number of workers, on any
+ * machines, write to it at once. Every file appears whole or not at all, so kill -9 or a full disk
+ * loses only what was being written. A folder may come from a stranger: links in it are not
+ * followed.
  *
  * This header opens a folder. See worker.h to add to it, and overview.h to read all of it. */
 #ifndef NM_STORE_STORE_H

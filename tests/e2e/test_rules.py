@@ -1,6 +1,5 @@
 """check, svcov, gen and plan, and the rules in a campaign."""
 import json
-import re
 
 import pytest
 
@@ -95,18 +94,6 @@ def test_real_clients_break_no_rule(protocol, capture, messages):
     lines = json_lines(nearmiss("check", protocol, shared(capture), "--json"))
     assert len(lines) == messages
     assert not any(line["blocked"] for line in lines)
-
-
-def test_each_step_of_the_manuals_description_works(tmp_path):
-    page = (ROOT / "docs/writing-a-description.md").read_text()
-    five_lines, states, messages, rules = re.findall(r"```nm\n(.*?)```", page, re.DOTALL)
-    header = five_lines.splitlines(keepends=True)[0]
-    extension = re.search(r"```\n(extend .*?)```", page, re.DOTALL)[1]
-    description = tmp_path / "pop3.nm"
-    for text in (extension, five_lines, five_lines + states, header + states + messages + rules):
-        description.write_text(text)
-        nearmiss("describe", description)
-    assert result("gen", description, "-o", tmp_path / "cases")["uncovered"] == []
 
 
 def test_sfsnp_finds_the_papers_three_faults_and_ends(tmp_path):

@@ -1,5 +1,5 @@
 /* The executors whose sessions run inside the preloaded library: `snapshot`, which rewinds the
- * process after each, and `fork`, which replaces it. docs/snapshots.md says how. */
+ * process after each, and `fork`, which replaces it. docs/internals/snapshots.md says how. */
 #include "base/fd.h"
 #include "executor/executor.h"
 #include "executor/shim_link.h"
