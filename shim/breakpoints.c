@@ -67,7 +67,7 @@ bool nm_share_code(struct nm_object *object, bool is_program)
     /* The server may have put a file of its own under our number. */
     struct stat status;
     if (nm_sys(SYS_fstat, NM_SHARED_FD, &status) < 0 ||
-        (size_t)status.st_size != NM_SHARED_OFFSET + sizeof *nm_shared)
+        (size_t)status.st_size != NM_SHARED_FILE_SIZE)
         return false;
     uint64_t stamp = stamp_code(object);
     if (!lock_texts())

@@ -21,6 +21,7 @@ static void note_server(void)
         nm_shared->session.can_start = true;
     }
     nm_objects_serve();
+    nm_afl_publish_size();
     errno = saved_errno;
 }
 

@@ -44,19 +44,14 @@ static const Elf64_Dyn *find_tag(const Elf64_Dyn *entry, Elf64_Sxword tag)
     return NULL;
 }
 
-/* The loader relocates such an entry, except where the section is read-only. */
-static uintptr_t address_in(const Elf64_Dyn *entry, uintptr_t bias)
-{
-    return entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0);
-}
-
 static void find_imports(const Elf64_Dyn *dynamic, struct nm_object *object)
 {
     enum { RESERVED_SLOTS = 3 };
     const Elf64_Dyn *table = find_tag(dynamic, DT_PLTGOT), *size = find_tag(dynamic, DT_PLTRELSZ);
     if (!table || !size)
         return;
-    object->imports = (const uintptr_t *)address_in(table, object->bias) + RESERVED_SLOTS;
+    object->imports =
+        (const uintptr_t *)nm_dynamic_address(table->d_un.d_ptr, object->bias) + RESERVED_SLOTS;
     object->imports_end = object->imports + size->d_un.d_val / sizeof(Elf64_Rela);
 }
 
@@ -65,7 +60,7 @@ static bool needs(const struct link_map *map, const char *name)
     const Elf64_Dyn *strings = find_tag(map->l_ld, DT_STRTAB);
     if (!strings)
         return false;
-    uintptr_t table = address_in(strings, map->l_addr);
+    uintptr_t table = nm_dynamic_address(strings->d_un.d_ptr, map->l_addr);
     for (const Elf64_Dyn *entry = map->l_ld; (entry = find_tag(entry, DT_NEEDED)); entry++)
         if (nm_same_text((const char *)(table + entry->d_un.d_val), name))
             return true;

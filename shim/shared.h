@@ -22,9 +22,10 @@ enum {
     NM_MAX_TEXT_PATH = 512,
     NM_TEXT_POOL_SIZE = 256 << 20, /* two copies of 128 MB of code */
     NM_MAX_HITS = 1 << 20,         /* each block is hit once, and a session reaches far fewer */
-    NM_AFL_MAP_SIZE = 8 << 20,
-    NM_MAX_OPERAND = 63,       /* longer than a keyword; with its size, it fills a cache line */
-    NM_MAX_COMPARISONS = 8192, /* distinct ones, in one session */
+    NM_AFL_MAP_SIZE = 512 << 20,   /* the most that AFL++ itself takes */
+    NM_AFL_LEAST_MAP = 1 << 16,    /* where edges are hashed, and not counted */
+    NM_MAX_OPERAND = 63,           /* longer than a keyword; with its size, it fills a cache line */
+    NM_MAX_COMPARISONS = 8192,     /* distinct ones, in one session */
     NM_COMPARISON_FILTER_SIZE = 4 * NM_MAX_COMPARISONS, /* so that few collide */
 
     NM_SLOTS = 32,                /* each costs two processes */
@@ -144,6 +145,7 @@ struct nm_shared {
     _Atomic int32_t sleeps_to_skip;
     _Atomic uint32_t hit_count, comparison_count;
     _Atomic uint32_t text_lock, text_count;
+    uint32_t afl_last_edge; /* 0 where it is not known */
     struct nm_shared_session session;
 
     char named_libraries[NM_PAGE_SIZE]; /* each ends with a zero; an empty one ends the list */
@@ -151,8 +153,11 @@ struct nm_shared {
     struct nm_hit hits[NM_MAX_HITS];
     uint16_t comparison_filter[NM_COMPARISON_FILTER_SIZE];
     struct nm_shared_comparison comparisons[NM_MAX_COMPARISONS];
-    _Alignas(NM_PAGE_SIZE) uint8_t afl_map[NM_AFL_MAP_SIZE];
     _Alignas(NM_PAGE_SIZE) uint8_t text_pool[NM_TEXT_POOL_SIZE];
 };
+
+/* An AFL++ map comes last in the file. It is mapped apart, and only where there is one. */
+#define NM_AFL_MAP_OFFSET (NM_SHARED_OFFSET + sizeof(struct nm_shared))
+#define NM_SHARED_FILE_SIZE (NM_AFL_MAP_OFFSET + NM_AFL_MAP_SIZE)
 
 #endif

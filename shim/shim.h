@@ -45,10 +45,12 @@ struct nm_next {
     void *function;
 };
 
+/* As dlsym with RTLD_NEXT and RTLD_DEFAULT, but safe anywhere: no lock, and no allocation. */
 void *nm_find_next(struct nm_next *next);
+void *nm_find_first(const char *name);
 
-/* The function that a hook stands in front of. The constructor looks all of them up, since dlsym
- * is not safe in a signal handler and clears dlerror. */
+/* The function that a hook stands in front of. The constructor looks all of them up, or each
+ * session would after its rewind. */
 #define NM_NEXT(hooked)                                                                            \
     (__extension__({                                                                               \
         static struct nm_next next __attribute__((section("nm_next"), used)) = { #hooked };        \
@@ -79,6 +81,12 @@ struct nm_object {
     uint32_t text; /* in nm_shared->texts, where it is covered */
 };
 
+/* The loader relocates an address in the dynamic section, except where that is read-only. */
+static inline uintptr_t nm_dynamic_address(uintptr_t address, uintptr_t bias)
+{
+    return address + (address < bias ? bias : 0);
+}
+
 /* Takes note of newly loaded objects, and shares the code of those to be covered. */
 void nm_objects_scan(void);
 /* The same, in a process that has turned out to be the server. */
@@ -106,6 +114,7 @@ const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy);
 /* The rest */
 
 void nm_remember_environment(void);
+void nm_afl_publish_size(void);
 /* Lets this thread's sleeps be skipped. */
 void nm_note_serving_thread(void);
 

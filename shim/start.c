@@ -1,34 +1,34 @@
 /* Runs in every process that loads the library, before the program's own code. */
 #include "shim.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
+#include <sys/resource.h>
 
 struct nm_shared *nm_shared;
 
 extern struct nm_next __start_nm_next[] __attribute__((visibility("hidden")));
 extern struct nm_next __stop_nm_next[] __attribute__((visibility("hidden")));
 
-void *nm_find_next(struct nm_next *next)
-{
-    next->function = dlsym(RTLD_NEXT, next->name);
-    return next->function;
-}
-
 /* Now, since the server may later change its root or user, or close every descriptor. */
 static void map_shared_memory(void)
 {
-    if (nm_shared)
-        return;
     long address = nm_sys(SYS_mmap, 0, sizeof *nm_shared, PROT_READ | PROT_WRITE, MAP_SHARED,
                           NM_SHARED_FD, NM_SHARED_OFFSET);
     if (nm_failed(address))
         return;
     nm_sys(SYS_madvise, address, sizeof *nm_shared, MADV_DONTDUMP);
     nm_shared = (struct nm_shared *)address;
+}
+
+/* A session's own descriptors lie just below the usual limit, which the user may have lowered. */
+static void make_room_for_descriptors(void)
+{
+    struct rlimit limit = { 0 };
+    nm_sys(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = NM_MAX(limit.rlim_cur, NM_PROC_FD + 1);
+    nm_sys(SYS_setrlimit, RLIMIT_NOFILE, &limit);
 }
 
 static void open_proc(void)
@@ -45,26 +45,14 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     for (struct nm_next *next = __start_nm_next; next < __stop_nm_next; next++)
         nm_find_next(next);
-    dlerror();
     map_shared_memory();
     if (nm_shared) {
         nm_remember_environment();
         nm_objects_scan();
-        if (nm_shared->session.wanted)
+        if (nm_shared->session.wanted) {
+            make_room_for_descriptors();
             open_proc();
+        }
     }
     errno = saved_errno;
-}
-
-/* An AFL++ build asks for its map this way, whatever namespace it is in. */
-NM_HOOK void *shmat(int id, const void *address, int flags)
-{
-    if (id == NM_AFL_SHM_ID)
-        map_shared_memory();
-    if (id != NM_AFL_SHM_ID || !nm_shared)
-        return NM_NEXT(shmat)(id, address, flags);
-    if (!address)
-        return nm_shared->afl_map;
-    return mmap((void *)address, NM_AFL_MAP_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                NM_SHARED_FD, NM_SHARED_OFFSET + offsetof(struct nm_shared, afl_map));
 }

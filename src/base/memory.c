@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/ulimit.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,7 +9,9 @@
 static void *or_exit(void *memory)
 {
     if (memory == NULL) {
-        fputs("nearmiss: out of memory\n", stderr);
+        struct nm_error err = { "out of memory" };
+        nm_ulimit_advise(&err);
+        fprintf(stderr, "nearmiss: %s\n", err.text);
         _Exit(3);
     }
     return memory;

@@ -1,14 +1,20 @@
 #include "executor/shim_link.h"
 
 #include "base/log.h"
+#include "base/ulimit.h"
 #include "executor/shim_breakpoints.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { SLEEPS_SKIPPED_PER_SESSION = 32 };
+enum {
+    SLEEPS_SKIPPED_PER_SESSION = 32,
+    LINKS_OF_A_WORKER = 3,       /* the main server, the one left running, and an audit's */
+    HEAP_OF_A_WORKER = 64 << 20, /* a long campaign's corpus, and the analysis of a large program */
+};
 
 enum scope { NEW_FEATURES, WATCHED_FEATURES, ALL_FEATURES };
 
@@ -28,6 +34,7 @@ struct nm_shim_link {
 
     bool examined[NM_MAX_TEXTS];
     struct nm_breakpoints breakpoints;
+    uint8_t *afl_map;
     size_t afl_map_size; /* 0 unless the server is an AFL++ build */
     bool afl_map_is_clean;
 
@@ -40,12 +47,29 @@ struct nm_shim_link {
     NM_ARRAY(struct nm_comparison) comparisons;
 };
 
+/* The later links of a worker are opened in mid-campaign, which is too late to find no room. */
+static enum nm_status check_limits(struct nm_error *err)
+{
+    static bool has_passed;
+    struct rlimit files;
+    if (has_passed)
+        return NM_OK;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < NM_USUAL_DESCRIPTOR_LIMIT)
+        return nm_fail(err, NM_SYSTEM, "the server must inherit descriptor %d", NM_SHARED_FD);
+    size_t size = LINKS_OF_A_WORKER * sizeof(struct nm_shared) + HEAP_OF_A_WORKER;
+    void *room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return nm_fail(err, NM_SYSTEM, "a worker needs %zu MB more of address space", size >> 20);
+    munmap(room, size);
+    has_passed = true;
+    return NM_OK;
+}
+
 static enum nm_status make_shared_file(struct nm_shim_link *link, struct nm_error *err)
 {
     struct nm_span image = nm_span_of(nm_shim_image, (size_t)(nm_shim_image_end - nm_shim_image));
     int fd = link->file.ours = memfd_create("nearmiss", MFD_CLOEXEC);
-    if (fd < 0 || !nm_write_all(fd, image) ||
-        ftruncate(fd, NM_SHARED_OFFSET + sizeof *link->shared) != 0)
+    if (fd < 0 || !nm_write_all(fd, image) || ftruncate(fd, NM_SHARED_FILE_SIZE) != 0)
         return nm_fail_errno(err, errno, "making the memory to share with the server");
     void *shared =
         mmap(NULL, sizeof *link->shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, NM_SHARED_OFFSET);
@@ -74,6 +98,7 @@ static enum nm_status name_libraries(struct nm_shared *shared, struct nm_names l
 enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct nm_shim_link **out,
                                  struct nm_error *err)
 {
+    NM_TRY(check_limits(err));
     struct nm_shim_link *link = nm_alloc(1, sizeof *link);
     link->file.theirs = NM_SHARED_FD;
     enum nm_status status = make_shared_file(link, err);
@@ -100,6 +125,8 @@ void nm_shim_link_close(struct nm_shim_link *link)
         return;
     if (link->shared)
         munmap(link->shared, sizeof *link->shared);
+    if (link->afl_map)
+        munmap(link->afl_map, link->afl_map_size);
     if (link->file.ours >= 0)
         close(link->file.ours);
     nm_arena_free(&link->arena);
@@ -174,6 +201,20 @@ static enum nm_status cover_text(struct nm_shim_link *link, uint32_t text,
     return NM_OK;
 }
 
+static enum nm_status use_afl_map(struct nm_shim_link *link, const struct nm_binary *binary,
+                                  struct nm_error *err)
+{
+    size_t last_edge = NM_MIN(link->shared->afl_last_edge, (uint32_t)NM_AFL_MAP_SIZE - 1);
+    size_t size = nm_coverage_use_afl(link->coverage, binary, last_edge);
+    void *map =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, link->file.ours, NM_AFL_MAP_OFFSET);
+    if (map == MAP_FAILED)
+        return nm_fail_errno(err, errno, "mapping the server's AFL++ map");
+    link->afl_map = map;
+    link->afl_map_size = size;
+    return NM_OK;
+}
+
 static size_t find_new_texts(struct nm_shim_link *link, struct found_text *found)
 {
     size_t count = 0;
@@ -201,8 +242,7 @@ enum nm_status nm_shim_link_attach(struct nm_shim_link *link, struct nm_server *
             nm_warn("no coverage of %s: %s", found[i].path, err->text);
         } else if (binaries[i]->has_afl && !link->afl_map_size &&
                    nm_coverage_source(link->coverage) != NM_COVERAGE_BREAKPOINTS) {
-            link->afl_map_size = NM_MIN(nm_afl_map_size(binaries[i]), (size_t)NM_AFL_MAP_SIZE);
-            nm_coverage_use_afl(link->coverage, binaries[i], link->afl_map_size);
+            NM_TRY(use_afl_map(link, binaries[i], err));
         }
     }
     for (size_t i = 0; i < count && !link->afl_map_size; i++)
@@ -266,6 +306,12 @@ static void come_to_rest(struct nm_shim_link *link, enum scope next)
     link->reached.count = link->fresh.count = 0;
 }
 
+static void clear_afl_map(struct nm_shim_link *link)
+{
+    if (link->afl_map)
+        memset(link->afl_map, 0, link->afl_map_size);
+}
+
 void nm_shim_link_begin(struct nm_shim_link *link)
 {
     struct nm_shared *shared = link->shared;
@@ -289,7 +335,7 @@ void nm_shim_link_begin(struct nm_shim_link *link)
 
     /* Only a server that runs inside the library stands still between sessions. */
     if (!link->afl_map_is_clean || !shared->session.wanted)
-        memset(shared->afl_map, 0, link->afl_map_size);
+        clear_afl_map(link);
     link->afl_map_is_clean = false;
 }
 
@@ -317,7 +363,7 @@ void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result)
         if (nm_coverage_add(link->coverage, link->reached.items[i]))
             NM_PUSH(link->fresh, link->reached.items[i]);
     if (link->afl_map_size)
-        nm_coverage_scan_afl(link->coverage, link->shared->afl_map, &link->fresh,
+        nm_coverage_scan_afl(link->coverage, link->afl_map, &link->fresh,
                              lists_all ? &link->reached : NULL);
     link->afl_map_is_clean = true;
 
@@ -353,7 +399,7 @@ void nm_shim_link_begin_greeting(struct nm_shim_link *link)
 {
     come_to_rest(link, ALL_FEATURES);
     link->scope = ALL_FEATURES;
-    memset(link->shared->afl_map, 0, link->afl_map_size);
+    clear_afl_map(link);
 }
 
 void nm_shim_link_end_greeting(struct nm_shim_link *link)
@@ -361,14 +407,13 @@ void nm_shim_link_end_greeting(struct nm_shim_link *link)
     link->greeting.count = link->greeting_counts.count = 0;
     nm_breakpoints_take_hits(&link->breakpoints, &link->greeting);
     for (uint32_t edge = 0; edge < link->afl_map_size; edge++)
-        if (link->shared->afl_map[edge])
-            NM_PUSH(link->greeting_counts, (struct afl_count){ edge, link->shared->afl_map[edge] });
+        if (link->afl_map[edge])
+            NM_PUSH(link->greeting_counts, (struct afl_count){ edge, link->afl_map[edge] });
 }
 
 void nm_shim_link_count_greeting(struct nm_shim_link *link)
 {
     for (size_t i = 0; i < link->greeting_counts.count; i++)
-        link->shared->afl_map[link->greeting_counts.items[i].edge] =
-            link->greeting_counts.items[i].count;
+        link->afl_map[link->greeting_counts.items[i].edge] = link->greeting_counts.items[i].count;
     link->has_greeting = true;
 }

@@ -1,3 +1,4 @@
+#include "base/ulimit.h"
 #include "executor/executor.h"
 
 #include <netinet/in.h>
@@ -25,7 +26,11 @@ enum nm_status nm_target_open(const struct nm_target_config *config, struct nm_t
                               struct nm_error *err)
 {
     const struct nm_executor *executor = executors[config->executor].executor;
-    NM_TRY(executor->open(config, out, err));
+    enum nm_status status = executor->open(config, out, err);
+    if (status != NM_OK) {
+        nm_ulimit_advise(err);
+        return status;
+    }
     (*out)->executor = executor;
     (*out)->own_address = INADDR_LOOPBACK;
     return NM_OK;

@@ -2,7 +2,11 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
+
+/* A file of another kind would fill the screen. */
+enum { MAX_WARNINGS = 5 };
 
 void nm_words_free(struct nm_words *words)
 {
@@ -40,8 +44,6 @@ static const char *parse_line(struct nm_words *words, struct nm_span line, struc
         return "a bad escape; write \\\\, \\\" or \\xHH";
     if (word->size > NM_MAX_WORD_SIZE)
         return "a word may have 4096 bytes at most";
-    if (words->list.count >= NM_MAX_WORDS)
-        return "there may be 65536 words at most";
     nm_words_add(words, nm_buffer_span(word));
     return NULL;
 }
@@ -54,15 +56,25 @@ enum nm_status nm_words_parse(struct nm_words *words, const char *path, struct n
         return nm_fail(err, NM_BAD_INPUT, "%s: this is UTF-16; save it as UTF-8", path);
     struct nm_cursor cursor = nm_cursor_over(nm_span_skip_bom(text));
     struct nm_buffer word = { 0 };
-    const char *fault = NULL;
-    size_t number = 0;
-    for (struct nm_span line; fault == NULL && nm_cursor_saved_line(&cursor, &line); number++) {
+    size_t skipped = 0, number = 0;
+    bool is_full = false;
+    for (struct nm_span line; !is_full && nm_cursor_saved_line(&cursor, &line);) {
+        number++;
         line = nm_span_trim(line);
-        if (line.size > 0 && line.bytes[0] != '#')
-            fault = parse_line(words, line, &word);
+        if (line.size == 0 || line.bytes[0] == '#')
+            continue;
+        is_full = words->list.count >= NM_MAX_WORDS;
+        const char *fault = parse_line(words, line, &word);
+        if (fault != NULL && skipped++ < MAX_WARNINGS)
+            nm_warn("%s:%zu: skipped: %s", path, number, fault);
     }
     nm_buffer_free(&word);
-    return fault ? nm_fail(err, NM_BAD_INPUT, "%s:%zu: %s", path, number, fault) : NM_OK;
+    if (skipped > MAX_WARNINGS)
+        nm_warn("%s: %zu lines were skipped in all", path, skipped);
+    if (is_full)
+        return nm_fail(err, NM_BAD_INPUT, "%s:%zu: there may be %d words at most", path, number,
+                       NM_MAX_WORDS);
+    return NM_OK;
 }
 
 static enum nm_status load_folder(struct nm_words *words, const char *path,

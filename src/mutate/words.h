@@ -22,7 +22,8 @@ bool nm_words_add(struct nm_words *words, struct nm_span word);
 /* Empty when there are no words. */
 struct nm_span nm_words_pick(const struct nm_words *words, struct nm_rng *rng);
 
-/* Reads an AFL dictionary: lines of name="value", or a folder with a file for each word. */
+/* Reads an AFL dictionary: lines of name="value", or a folder with a file for each word. A
+ * malformed line is skipped with a warning. */
 NM_MUST_USE enum nm_status nm_words_load(struct nm_words *words, const char *path,
                                          struct nm_error *err);
 NM_MUST_USE enum nm_status nm_words_parse(struct nm_words *words, const char *path,

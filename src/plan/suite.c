@@ -13,8 +13,16 @@ struct entry {
     const struct nm_rule *rule;
 };
 
+/* A message in a state that does not allow it. There are about as many as states times messages,
+ * each with a long way there, so its case is composed only when it is asked for. */
+struct misplaced {
+    uint32_t state, message;
+};
+
 struct nm_suite {
+    const struct nm_protocol *protocol;
     NM_ARRAY(struct entry) entries;
+    NM_ARRAY(struct misplaced) misplaced;
     struct nm_arena arena;
 };
 
@@ -230,20 +238,18 @@ static void add_path(struct builder *builder, const struct nm_test_path *path)
     end_case(builder);
 }
 
-static void add_out_of_order(struct builder *builder, size_t state,
-                             const struct nm_message *message)
+/* In a captive state, or for a message that only such a state allows, order has no meaning. */
+static void add_misplaced(struct builder *builder, size_t state, const bool *messages)
 {
-    struct nm_composer *composer = &builder->composer;
-    begin_case(builder);
-    if (!nm_compose_reach(composer, state))
+    const struct nm_protocol *protocol = builder->composer.protocol;
+    nm_arena_reset(&builder->scratch);
+    nm_composer_begin(&builder->composer, &builder->scratch, NULL);
+    if (protocol->states[state].captive || !nm_compose_reach(&builder->composer, state))
         return;
-    struct nm_step step = nm_step_build(&builder->scratch, message, NULL);
-    nm_map_clear(&builder->kept);
-    nm_compose_trial(composer, &step);
-    keep(builder, &step);
-    nm_compose_step(composer, step);
-    nm_compose_suffix(composer);
-    end_case(builder);
+    for (size_t i = 0; i < protocol->message_count; i++)
+        if (messages[i] && protocol->states[state].next[i] == NM_NO_STATE &&
+            !protocol->messages[i].captive)
+            NM_PUSH(builder->suite->misplaced, (struct misplaced){ (uint32_t)state, (uint32_t)i });
 }
 
 static void mark_used(const struct nm_paths *paths, bool *states, bool *messages)
@@ -260,17 +266,15 @@ struct nm_suite *nm_suite_new(const struct nm_protocol *protocol, const struct n
     struct builder builder = { .suite = nm_alloc(1, sizeof *builder.suite) };
     bool *states = NM_NEW(&builder.suite->arena, bool, protocol->state_count);
     bool *messages = NM_NEW(&builder.suite->arena, bool, protocol->message_count + 1);
+    builder.suite->protocol = protocol;
     nm_composer_init(&builder.composer, protocol);
     for (size_t i = 0; i < paths->all.count; i++)
         add_path(&builder, &paths->all.items[i]);
 
-    /* In a captive state, or for a message that only such a state allows, order has no meaning. */
     mark_used(paths, states, messages);
     for (size_t state = 0; state < protocol->state_count; state++)
-        for (size_t i = 0; i < protocol->message_count; i++)
-            if (states[state] && messages[i] && protocol->states[state].next[i] == NM_NO_STATE &&
-                !protocol->states[state].captive && !protocol->messages[i].captive)
-                add_out_of_order(&builder, state, &protocol->messages[i]);
+        if (states[state])
+            add_misplaced(&builder, state, messages);
 
     nm_composer_free(&builder.composer);
     nm_arena_free(&builder.scratch);
@@ -283,18 +287,41 @@ void nm_suite_free(struct nm_suite *suite)
     if (suite == NULL)
         return;
     free(suite->entries.items);
+    free(suite->misplaced.items);
     nm_arena_free(&suite->arena);
     free(suite);
 }
 
 size_t nm_suite_size(const struct nm_suite *suite)
 {
-    return suite->entries.count;
+    return suite->entries.count + suite->misplaced.count;
+}
+
+static struct nm_suite_case compose_misplaced(const struct nm_protocol *protocol,
+                                              struct misplaced misplaced, struct nm_arena *arena)
+{
+    struct nm_composer composer;
+    nm_composer_init(&composer, protocol);
+    nm_composer_begin(&composer, arena, NULL);
+    nm_compose_reach(&composer, misplaced.state);
+    struct nm_step step = nm_step_build(arena, &protocol->messages[misplaced.message], NULL);
+    nm_compose_trial(&composer, &step);
+    const struct nm_rule_list *violated = &composer.trial_judge.violated;
+    struct nm_suite_case made = { .step = composer.test.steps.count,
+                                  .rule = violated->count > 0 ? violated->items[0] : NULL };
+    nm_compose_step(&composer, step);
+    nm_compose_suffix(&composer);
+    made.test = nm_case_copy(arena, &composer.test);
+    nm_composer_free(&composer);
+    return made;
 }
 
 struct nm_suite_case nm_suite_case(const struct nm_suite *suite, size_t index,
                                    struct nm_arena *arena)
 {
+    if (index >= suite->entries.count)
+        return compose_misplaced(suite->protocol,
+                                 suite->misplaced.items[index - suite->entries.count], arena);
     const struct entry *entry = &suite->entries.items[index];
     struct nm_suite_case made = { .test.protocol = entry->valid->protocol,
                                   .step = entry->step,

@@ -1,5 +1,6 @@
 #include "sandbox/mounts.h"
 
+#include "base/cursor.h"
 #include "base/fd.h"
 
 #include <dirent.h>
@@ -24,15 +25,13 @@ struct builder {
     const struct nm_mount_plan *plan;
     struct nm_arena arena;
     NM_ARRAY(struct host_mount) mounts;
+    struct nm_buffer sockets; /* /proc/net/unix */
     unsigned layer_count;
     struct nm_error *err;
 };
 
 /* The server gets these afresh, never ours. */
 static const char *const replaced[] = { "/proc", "/sys", "/dev", "/run" };
-
-/* These cannot lie under an overlay. They cannot hold a socket either, so read-only is safe. */
-static const char *const socketless_types[] = { "vfat", "exfat", "iso9660" };
 
 /* Paths here have no final slash, so the root is "". */
 static bool is_below(const char *path, const char *folder)
@@ -76,6 +75,8 @@ static enum nm_status list_host_mounts(struct builder *builder)
             NM_ARENA_PUSH(&builder->arena, builder->mounts, found);
     }
     endmntent(table);
+    if (!nm_proc_read(&builder->sockets, "net/unix"))
+        return refuse(builder, "reading", "/proc/net/unix");
     return NM_OK;
 }
 
@@ -121,20 +122,31 @@ static void make_way(struct builder *builder, const char *base, const char *top,
     }
 }
 
-static bool bind_path(struct builder *builder, const char *path, uint64_t attributes)
+/* glibc has mount_setattr only from 2.36 on, and before that its header and the kernel's clash. */
+static bool make_read_only(const char *path, unsigned flags)
 {
-    const char *to = join(builder, NEW, path);
-    struct mount_attr change = { .attr_set = attributes };
-    return mount(join(builder, OLD, path), to, NULL, MS_BIND | MS_REC, NULL) == 0 &&
-           (attributes == 0 ||
-            mount_setattr(AT_FDCWD, to, AT_RECURSIVE, &change, sizeof change) == 0);
+    enum { READ_ONLY = 1 };
+    const struct {
+        uint64_t set, clear, propagation, user_namespace;
+    } change = { .set = READ_ONLY };
+    return syscall(SYS_mount_setattr, AT_FDCWD, path, flags, &change, sizeof change) == 0;
 }
 
-static bool bind_file(struct builder *builder, const char *path, uint64_t attributes)
+static bool bind_path(struct builder *builder, const char *path)
+{
+    return mount(join(builder, OLD, path), join(builder, NEW, path), NULL, MS_BIND | MS_REC,
+                 NULL) == 0;
+}
+
+static bool show_path(struct builder *builder, const char *path)
+{
+    return bind_path(builder, path) && make_read_only(join(builder, NEW, path), AT_RECURSIVE);
+}
+
+static bool show_file(struct builder *builder, const char *path)
 {
     const char *to = join(builder, NEW, path);
-    return (nm_path_exists(to) || mknod(to, S_IFREG | 0644, 0) == 0) &&
-           bind_path(builder, path, attributes);
+    return (nm_path_exists(to) || mknod(to, S_IFREG | 0644, 0) == 0) && show_path(builder, path);
 }
 
 /* The folder of the next layer, which counts once keep_layer is called. NULL on failure. */
@@ -182,17 +194,46 @@ static bool add_overlay(struct builder *builder, const char *path)
            keep_layer(builder, layer, path);
 }
 
-/* A mount that fits under no overlay stays an empty folder, unless it is safe to show. */
+/* A read-only mount does not stop a connect, so each socket that is bound there is covered. */
+static bool hide_sockets(struct builder *builder, const char *path)
+{
+    struct nm_cursor lines = nm_cursor_over(nm_buffer_span(&builder->sockets));
+    for (struct nm_span line; nm_cursor_saved_line(&lines, &line);) {
+        const char *name = strchr(nm_arena_text(&builder->arena, line), '/');
+        if (name == NULL || !is_below(name, path))
+            continue;
+        const char *seen = join(builder, NEW, name);
+        struct stat about;
+        if (lstat(seen, &about) == 0 && S_ISSOCK(about.st_mode) &&
+            (mount(OLD "/dev/null", seen, NULL, MS_BIND, NULL) != 0 || !make_read_only(seen, 0)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_on_root_mount(const struct builder *builder, const char *path)
+{
+    for (size_t i = 0; i < builder->mounts.count; i++)
+        if (is_within(path, builder->mounts.items[i].path))
+            return false;
+    return true;
+}
+
+/* A mount that fits under no overlay, such as Lustre, is shown read-only. Another view of our
+ * processes, as in a chroot, stays empty. */
 static enum nm_status cover_folder(struct builder *builder, const char *path)
 {
-    const char *type = type_mounted_at(builder, path);
-    if (strcmp(type, "autofs") == 0 || add_overlay(builder, path) || errno == EACCES)
+    const char *type = type_mounted_at(builder, path), *to = join(builder, NEW, path);
+    if (strcmp(type, "autofs") == 0 || strcmp(type, "proc") == 0 || add_overlay(builder, path) ||
+        errno == EACCES)
         return NM_OK;
-    if (*type == '\0')
+    if (is_on_root_mount(builder, path))
         return refuse(builder, "mounting an overlay on", path);
-    for (size_t i = 0; i < NM_COUNT(socketless_types); i++)
-        if (strcmp(type, socketless_types[i]) == 0 && !bind_path(builder, path, MOUNT_ATTR_RDONLY))
-            return refuse(builder, "showing, read-only,", path);
+    if (!nm_path_is_folder(to))
+        return NM_OK; /* it lies below one that stays empty */
+    if (mount(join(builder, OLD, path), to, NULL, MS_BIND, NULL) != 0 || !make_read_only(to, 0) ||
+        !hide_sockets(builder, path))
+        return refuse(builder, "showing, read-only,", path);
     return NM_OK;
 }
 
@@ -208,7 +249,7 @@ static enum nm_status cover_by_mounts(struct builder *builder)
             continue;
         if (S_ISDIR(about.st_mode))
             NM_TRY(cover_folder(builder, host->path));
-        else if (S_ISREG(about.st_mode) && !bind_file(builder, host->path, MOUNT_ATTR_RDONLY))
+        else if (S_ISREG(about.st_mode) && !show_file(builder, host->path))
             return refuse(builder, "showing, read-only,", host->path);
     }
     return NM_OK;
@@ -225,7 +266,7 @@ static enum nm_status cover_entry(struct builder *builder, const char *path)
         return NM_OK;
     if (S_ISLNK(about.st_mode) && readlink(from, link, sizeof link - 1) > 0)
         return symlink(link, to) == 0 ? NM_OK : refuse(builder, "copying the link", path);
-    if (S_ISREG(about.st_mode) && !bind_file(builder, path, MOUNT_ATTR_RDONLY))
+    if (S_ISREG(about.st_mode) && !show_file(builder, path))
         return refuse(builder, "showing, read-only,", path);
     if (!S_ISDIR(about.st_mode))
         return NM_OK;
@@ -266,8 +307,7 @@ static enum nm_status make_devices(struct builder *builder)
         return refuse(builder, "making", "/dev");
     /* A device can be written through a read-only mount; its owner and mode cannot. */
     for (size_t i = 0; i < NM_COUNT(devices); i++)
-        if (nm_path_exists(join(builder, OLD, devices[i])) &&
-            !bind_file(builder, devices[i], MOUNT_ATTR_RDONLY))
+        if (nm_path_exists(join(builder, OLD, devices[i])) && !show_file(builder, devices[i]))
             return refuse(builder, "making", devices[i]);
     for (size_t i = 0; i < NM_COUNT(links); i++)
         if (symlink(links[i][0], links[i][1]) != 0)
@@ -295,8 +335,8 @@ static enum nm_status make_kernel_views(struct builder *builder)
     if ((mkdir(NEW "/proc", 0555) != 0 && errno != EEXIST) ||
         mount("proc", NEW "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0)
         return refuse(builder, "mounting", "/proc");
-    if (nm_path_is_folder(OLD "/sys") && ((mkdir(NEW "/sys", 0555) != 0 && errno != EEXIST) ||
-                                          !bind_path(builder, "/sys", MOUNT_ATTR_RDONLY)))
+    if (nm_path_is_folder(OLD "/sys") &&
+        ((mkdir(NEW "/sys", 0555) != 0 && errno != EEXIST) || !show_path(builder, "/sys")))
         return refuse(builder, "showing, read-only,", "/sys");
     return NM_OK;
 }
@@ -315,7 +355,7 @@ static enum nm_status add_users_folders(struct builder *builder)
     }
     for (size_t i = 0; i < plan->shares.count; i++) {
         make_way(builder, NEW, "", plan->shares.items[i]);
-        if (!bind_path(builder, plan->shares.items[i], 0))
+        if (!bind_path(builder, plan->shares.items[i]))
             return refuse(builder, "sharing", plan->shares.items[i]);
     }
     return NM_OK;
@@ -361,6 +401,7 @@ enum nm_status nm_mounts_build(const struct nm_mount_plan *plan, int *scratch, s
     mode_t mask = umask(0);
     enum nm_status status = build(&builder, scratch);
     umask(mask);
+    nm_buffer_free(&builder.sockets);
     nm_arena_free(&builder.arena);
     return status;
 }
@@ -371,11 +412,9 @@ enum nm_status nm_mounts_guard_proc(struct nm_error *err)
                                          "/proc/irq",  "/proc/bus",
                                          "/proc/fs",   "/proc/acpi",
                                          "/proc/scsi", "/proc/dynamic_debug" };
-    struct mount_attr change = { .attr_set = MOUNT_ATTR_RDONLY };
     for (size_t i = 0; i < NM_COUNT(parts); i++)
         if (nm_path_exists(parts[i]) &&
-            (mount(parts[i], parts[i], NULL, MS_BIND, NULL) != 0 ||
-             mount_setattr(AT_FDCWD, parts[i], 0, &change, sizeof change) != 0))
+            (mount(parts[i], parts[i], NULL, MS_BIND, NULL) != 0 || !make_read_only(parts[i], 0)))
             return nm_fail_errno(err, errno, "making %s read-only", parts[i]);
     return NM_OK;
 }

@@ -64,7 +64,7 @@ TEST(traits_and_words_come_from_the_file)
     const struct nm_binary *self = open_binary(coverage, "/proc/self/exe");
     const struct nm_binary *cat = open_binary(coverage, "/bin/cat");
     CHECK(self->has_asan && !cat->has_asan && !cat->has_afl && !cat->is_static);
-    nm_coverage_use_afl(coverage, self, nm_afl_map_size(self));
+    nm_coverage_use_afl(coverage, self, 0);
     CHECK(has_word(coverage, "XYZZY"));
     CHECK(!has_word(coverage, "not a word") && !has_word(coverage, "format%s"));
     nm_coverage_free(coverage);
@@ -73,8 +73,8 @@ TEST(traits_and_words_come_from_the_file)
 TEST(a_hit_count_is_new_only_in_a_new_class)
 {
     struct nm_coverage *coverage = nm_coverage_new();
-    uint8_t map[128] = { 0 };
-    nm_coverage_use_afl(coverage, open_binary(coverage, "/bin/cat"), sizeof map);
+    static uint8_t map[1 << 16];
+    CHECK(nm_coverage_use_afl(coverage, open_binary(coverage, "/bin/cat"), 127) == sizeof map);
     struct nm_features fresh = { 0 }, all = { 0 };
     struct nm_buffer new_at = { 0 };
     for (unsigned hits = 1; hits <= UINT8_MAX; hits++) {

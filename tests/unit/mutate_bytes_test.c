@@ -15,12 +15,12 @@ TEST(a_dictionary_reads_as_people_save_it)
     nm_words_free(&words);
 }
 
-TEST(a_bad_dictionary_line_is_named)
+TEST(a_bad_dictionary_line_is_skipped)
 {
     struct nm_words words = { 0 };
-    CHECK_FAILS(nm_words_parse(&words, "w", NM_SPAN("\"a\"\nSITE\n"), &err), "w:2: expected");
-    CHECK_FAILS(nm_words_parse(&words, "w", NM_SPAN("\""), &err), "w:1: expected");
-    CHECK_FAILS(nm_words_parse(&words, "w", NM_SPAN("\"\\q\""), &err), "w:1: a bad escape");
+    CHECK_OK(nm_words_parse(&words, "w", NM_SPAN("\"a\"\nSITE\n\"\n\"\\q\"\n\"b\""), &err));
+    CHECK(words.list.count == 2);
+    CHECK_BYTES(words.list.items[1], "b");
     CHECK_FAILS(nm_words_parse(&words, "w", NM_SPAN("\xff\xfe\"\0"), &err), "UTF-16");
     nm_words_free(&words);
 }
@@ -69,6 +69,6 @@ TEST(a_value_can_be_repeated_into_itself)
     nm_buffer_free(&value);
 }
 
-RUN_TESTS(CASE(a_dictionary_reads_as_people_save_it), CASE(a_bad_dictionary_line_is_named),
+RUN_TESTS(CASE(a_dictionary_reads_as_people_save_it), CASE(a_bad_dictionary_line_is_skipped),
           CASE(every_change_mostly_changes_and_stays_within_the_limit),
           CASE(a_value_can_be_repeated_into_itself))

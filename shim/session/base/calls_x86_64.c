@@ -2,7 +2,6 @@
 
 #include <asm/prctl.h>
 #include <cpuid.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -28,8 +27,7 @@ __attribute__((constructor)) static void examine_machine(void)
     unsigned unused, features = 0;
     __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
     has_protection_keys = features & bit_OSPKE;
-    rseq_offset = dlsym(RTLD_DEFAULT, "__rseq_offset");
-    dlerror();
+    rseq_offset = nm_find_first("__rseq_offset");
     errno = saved_errno;
 }
 

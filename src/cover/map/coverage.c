@@ -63,7 +63,7 @@ size_t nm_coverage_covered(const struct nm_coverage *coverage)
 
 size_t nm_coverage_total(const struct nm_coverage *coverage)
 {
-    /* Instrumented libraries write to the map too, and their edges were not counted. */
+    /* A library that is loaded late writes to the map too, and its edges were not counted. */
     return NM_MAX(coverage->total, coverage->covered);
 }
 
@@ -177,31 +177,28 @@ const struct nm_module *nm_coverage_module(const struct nm_coverage *coverage, s
     return coverage->modules.items[index];
 }
 
-/* afl-clang-fast numbers its edges, with a 4-byte guard for each; afl-gcc hashes them, and has 0.
- */
+/* A 4-byte guard for each of the binary's own edges, unless the compiler hashes them. */
 static size_t count_guards(const struct nm_binary *binary)
 {
     uint64_t address;
     return nm_binary_section(binary, "__sancov_guards", &address).size / 4;
 }
 
-size_t nm_afl_map_size(const struct nm_binary *binary)
+size_t nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
+                           size_t last_edge)
 {
-    size_t size = NM_MAX(count_guards(binary) + AFL_RESERVED_EDGES, AFL_LEAST_MAP);
-    return (size + AFL_STRIDE - 1) / AFL_STRIDE * AFL_STRIDE;
-}
-
-void nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
-                         size_t map_size)
-{
-    if (coverage->source != NM_COVERAGE_NONE)
-        return;
-    size_t guards = count_guards(binary);
-    coverage->source = NM_COVERAGE_AFL;
-    coverage->total = guards > 0 ? guards : map_size;
-    coverage->identity = nm_mix(binary->identity, NM_COVERAGE_AFL);
-    raise_limit(coverage, map_size / AFL_STRIDE * AFL_STRIDE * AFL_CLASSES);
-    nm_binary_words_add(&coverage->words, binary);
+    if (coverage->source == NM_COVERAGE_NONE) {
+        size_t edges = last_edge > 0 ? last_edge : count_guards(binary);
+        size_t size =
+            NM_MAX(last_edge > 0 ? last_edge + 1 : edges + AFL_RESERVED_EDGES, AFL_LEAST_MAP);
+        coverage->source = NM_COVERAGE_AFL;
+        coverage->total = edges > 0 ? edges : size;
+        /* A library's edges come first, and so shift the program's. */
+        coverage->identity = nm_mix(nm_mix(binary->identity, NM_COVERAGE_AFL), edges);
+        raise_limit(coverage, (size + AFL_STRIDE - 1) / AFL_STRIDE * AFL_STRIDE * AFL_CLASSES);
+        nm_binary_words_add(&coverage->words, binary);
+    }
+    return coverage->feature_limit / AFL_CLASSES;
 }
 
 /* 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more. */

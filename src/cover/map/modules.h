@@ -35,12 +35,10 @@ NM_MUST_USE enum nm_status nm_coverage_add_module(struct nm_coverage *coverage,
 size_t nm_coverage_module_count(const struct nm_coverage *coverage);
 const struct nm_module *nm_coverage_module(const struct nm_coverage *coverage, size_t index);
 
-/* The size of map that an AFL++ build writes to, at most; a multiple of 64. */
-size_t nm_afl_map_size(const struct nm_binary *binary);
-
-/* Covers one of those binaries by its AFL++ map, and takes its words. May be called again. */
-void nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
-                         size_t map_size);
+/* Covers one of those binaries by its AFL++ map, and takes its words. `last_edge` is what its
+ * run-time library has counted, or 0. Gives the size of the map. May be called again. */
+size_t nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
+                           size_t last_edge);
 
 /* Reads the map after a session, and zeroes it. Features that are new are recorded and appended
  * to fresh; every feature is appended to all, unless that is NULL. */
