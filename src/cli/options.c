@@ -106,7 +106,7 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "write what the filter is trained on to FILE" },
     [NM_OPT_LEVELS] = { "levels", 0, TEXT("LEVEL,..."),
         "mutate only at these levels: head, content, sequence, secfuzz, bytes, structure. "
-        "With spfuzz, content gives the paper's SPFuzz/C", .storage = NM_STORED },
+        "With spfuzz, content gives the variant SPFuzz/C", .storage = NM_STORED },
     [NM_OPT_WITHOUT] = { "without", 0, TEXT("PART,..."),
         "switch off levels, or: rules, comparisons, stacking, trimming, yield, shared-state, "
         "code, states", .storage = NM_STORED },
@@ -115,7 +115,7 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
     [NM_OPT_MARKING] = { "marking", 0, CHOICE(NM_MARKING_NAMES),
         "for sfsnp: which steps are fuzzed", .storage = NM_STORED },
     [NM_OPT_STATE_GROUP] = { "state-group", 0, CHOICE(GROUPS),
-        "for satfuzz: select states as this group of the paper's does", .storage = NM_STORED },
+        "for satfuzz: select states as this group of SATFuzz's does", .storage = NM_STORED },
     [NM_OPT_SEQUENCE_GROUP] = { "sequence-group", 0, CHOICE(GROUPS),
         "for satfuzz: likewise for sequences", .storage = NM_STORED },
 

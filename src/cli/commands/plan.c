@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 static const struct nm_option_use options[] = {
-    { NM_OPT_MARKING, "which repeated steps are fuzzed again: by the paper's rule, after each new "
+    { NM_OPT_MARKING, "which repeated steps are fuzzed again: by SFSNP's rule, after each new "
                       "predecessor, or all" },
     { NM_OPT_PATHS, "your own paths, one a line: STATE MESSAGE STATE ..." },
     { NM_OPT_JSON },
