@@ -1,11 +1,6 @@
 /* Which binaries are covered: the program, and the libraries that implement its protocol. */
+#include "runtime_libraries.h"
 #include "shim.h"
-
-static const char *const runtime_names[] = {
-    "libc.so",  "libc-",    "ld-linux",  "ld-2",        "libpthread", "libm.so",    "libdl.so",
-    "librt.so", "libgcc_s", "libstdc++", "libc++",      "libasan",    "libubsan",   "libtsan",
-    "liblsan",  "libnss_",  "libresolv", "libclang_rt", "linux-vdso", "vgpreload_",
-};
 
 /* Their code says nothing of the program that they run. A version may follow the name. */
 static const char *const interpreters[] = {
@@ -100,7 +95,8 @@ static bool is_named_after(const char *name, const char *program)
 
 bool nm_is_runtime(const char *path)
 {
-    return starts_with_any(nm_file_name(path), runtime_names, NM_COUNT(runtime_names)) ||
+    return starts_with_any(nm_file_name(path), nm_runtime_libraries,
+                           NM_COUNT(nm_runtime_libraries)) ||
            nm_starts_with(path, "/proc/") || nm_starts_with(path, "/dev/"); /* ours */
 }
 

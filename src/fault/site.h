@@ -1,16 +1,19 @@
-/* What tells one fault from another. Every executor must come to the same site for a fault. */
+/* What tells one fault from another: its cause, and the innermost few calls of the server's own
+ * code. Both hashes are 0 for a fault with no frame. */
 #ifndef NM_FAULT_SITE_H
 #define NM_FAULT_SITE_H
 
-#include "base/arena.h"
 #include "fault/fault.h"
 
-/* The innermost frame of the server's own that did not merely give up for its caller; or NULL. */
-const struct nm_frame *nm_site_frame(const struct nm_fault *fault);
+/* By addresses, so it is cheap, holds for one build, and is the same under every executor. Faults
+ * with different identities have different sites. */
+uint64_t nm_site_of(const struct nm_fault *fault);
 
-uint64_t nm_site_at(const char *cause, const char *module, uint64_t offset);
+/* The same for the innermost frame alone, whoever called it. */
+uint64_t nm_site_origin(const struct nm_fault *fault);
 
-/* One for all the code that was compiled from the frame's line; 0 where that is not known. */
-uint64_t nm_site_of_line(const char *cause, const struct nm_frame *frame);
+/* By functions and statements, so it outlasts a rebuild where there are symbols. It needs frames
+ * with their source. */
+uint64_t nm_site_identity(const struct nm_fault *fault);
 
 #endif

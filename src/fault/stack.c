@@ -8,12 +8,20 @@
 
 enum { MAX_STACK_COPY = 512 << 10, PAGE = 4096, MAX_GUARD_PAGES = 256 };
 
+enum {
+    RED_ZONE = 256, /* how far below its stack pointer a function may write */
+    TURNS_KEPT = 2, /* of a recursion: enough to show that it is one */
+    MAX_UNWOUND =
+        1 << 15, /* as many frames as the copy can hold; a damaged stack may have no end */
+};
+
 struct nm_address_space {
     Dwfl *dwfl;
     bool attached;
     const struct nm_stack *stack; /* while it is unwound */
     struct nm_registers registers;
     struct nm_backtrace *backtrace;
+    size_t unwound;
 };
 
 bool nm_stack_copy(struct nm_stack *stack, pid_t tid)
@@ -24,6 +32,7 @@ bool nm_stack_copy(struct nm_stack *stack, pid_t tid)
     nm_buffer_clear(&stack->memory);
     uint8_t *copy = nm_buffer_reserve(&stack->memory, MAX_STACK_COPY);
     stack->start = stack->registers.sp;
+    stack->is_exhausted = nm_process_read(tid, stack->start - RED_ZONE, copy, 1) == 0;
     /* After an overflow, the stack pointer is some way below the stack. */
     for (int page = 0; page < MAX_GUARD_PAGES; page++) {
         stack->memory.size = nm_process_read(tid, stack->start, copy, MAX_STACK_COPY);
@@ -48,6 +57,8 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
                ? dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found)
                : -1;
 }
+
+static const Dwfl_Callbacks file_callbacks = { .find_debuginfo = find_debug_file };
 
 bool nm_mapping_next(struct nm_cursor *maps, struct nm_mapping *out)
 {
@@ -85,11 +96,10 @@ static void report_mapping(Dwfl *dwfl, const struct nm_mapping *mapping, int roo
 
 struct nm_address_space *nm_address_space_open(struct nm_span maps, int root)
 {
-    static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_debug_file };
     struct nm_address_space *layout = nm_alloc(1, sizeof *layout);
     struct nm_cursor cursor = nm_cursor_over(maps);
     struct nm_buffer path = { 0 };
-    layout->dwfl = dwfl_begin(&callbacks);
+    layout->dwfl = dwfl_begin(&file_callbacks);
     for (struct nm_mapping mapping; layout->dwfl != NULL && nm_mapping_next(&cursor, &mapping);)
         report_mapping(layout->dwfl, &mapping, root, &path);
     if (layout->dwfl != NULL)
@@ -144,8 +154,14 @@ static int add_frame(Dwfl_Frame *frame, void *context)
     bool is_running;
     if (!dwfl_frame_pc(frame, &pc, &is_running))
         return DWARF_CB_ABORT;
-    backtrace->addresses[backtrace->count++] = is_running ? pc : pc - 1;
-    return backtrace->count < NM_MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+    uint64_t address = is_running ? pc : pc - 1;
+    size_t turns = 0;
+    for (size_t i = 0; i < backtrace->count; i++)
+        turns += backtrace->addresses[i] == address;
+    if (turns < TURNS_KEPT || layout->stack->is_exhausted)
+        backtrace->addresses[backtrace->count++] = address;
+    return backtrace->count < NM_MAX_FRAMES && ++layout->unwound < MAX_UNWOUND ? DWARF_CB_OK
+                                                                               : DWARF_CB_ABORT;
 }
 
 void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_stack *stack,
@@ -157,6 +173,7 @@ void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_st
     layout->stack = stack;
     layout->registers = stack->registers;
     layout->backtrace = out;
+    layout->unwound = 0;
     out->count = 0;
     out->is_smashed = false;
     /* After a call through a bad pointer, the caller is still on top of the stack. */
@@ -177,12 +194,65 @@ void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_st
         out->is_smashed = !nm_machine_can_map(out->addresses[--out->count] + 1);
 }
 
-struct nm_frame nm_address_space_frame(struct nm_address_space *layout, uint64_t address,
-                                       bool with_source, struct nm_arena *arena)
+void nm_address_space_frames(struct nm_address_space *layout, const uint64_t *addresses,
+                             size_t count, bool with_source, struct nm_arena *arena,
+                             struct nm_fault *fault)
 {
-    Dwfl_Module *module = module_at(layout, address);
-    return module != NULL ? nm_symbols_frame(module, address, with_source, arena)
-                          : (struct nm_frame){ .module = "?" };
+    struct nm_frames frames = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        Dwfl_Module *module = module_at(layout, addresses[i]);
+        size_t first = frames.count;
+        if (module != NULL)
+            nm_symbols_add_frames(module, addresses[i], with_source, arena, &frames);
+        else
+            NM_ARENA_PUSH(arena, frames, (struct nm_frame){ .module = "?" });
+        /* A checker's report gives an address again for each function that is inlined there. */
+        while (++first < frames.count && i + 1 < count && addresses[i + 1] == addresses[i])
+            i++;
+    }
+    fault->frames = frames.items;
+    fault->frame_count = frames.count;
+}
+
+/* It has no module where the file is not there, as when only the sandbox had it. */
+static Dwfl *open_module(const char *path)
+{
+    Dwfl *dwfl = dwfl_begin(&file_callbacks);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && dwfl_report_elf(dwfl, path, path, fd, 0, true) == NULL)
+        close(fd);
+    dwfl_report_end(dwfl, NULL, NULL);
+    return dwfl;
+}
+
+struct nm_fault nm_fault_with_source(const struct nm_fault *fault, struct nm_arena *arena)
+{
+    struct nm_frames frames = { 0 };
+    Dwfl *dwfl = NULL;
+    const char *opened = "";
+    for (size_t i = 0; i < fault->frame_count; i++) {
+        const struct nm_frame *frame = &fault->frames[i];
+        bool lacks_source = frame->statement == 0 && frame->offset != 0 && frame->module != NULL &&
+                            nm_module_is_own(frame->module);
+        if (lacks_source && strcmp(frame->module, opened) != 0) {
+            dwfl_end(dwfl);
+            dwfl = open_module(opened = frame->module);
+        }
+        Dwfl_Module *module = lacks_source ? dwfl_addrmodule(dwfl, frame->offset) : NULL;
+        size_t first = frames.count;
+        if (module != NULL)
+            nm_symbols_add_frames(module, frame->offset, true, arena, &frames);
+        else
+            NM_ARENA_PUSH(arena, frames, *frame);
+        while (++first < frames.count && i + 1 < fault->frame_count &&
+               fault->frames[i + 1].offset == frame->offset)
+            i++;
+    }
+    dwfl_end(dwfl);
+    struct nm_fault described = *fault;
+    described.frames = frames.items;
+    described.frame_count = frames.count;
+    return described;
 }
 
 uint64_t nm_address_space_function(struct nm_address_space *layout, uint64_t address)

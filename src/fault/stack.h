@@ -13,12 +13,14 @@ enum { NM_MAX_FRAMES = 64 };
 /* All zeroes is an empty one. */
 struct nm_stack {
     struct nm_registers registers;
-    uint64_t start; /* the address of the copy's first byte */
+    uint64_t start;    /* the address of the copy's first byte */
+    bool is_exhausted; /* there is no room left below it */
     struct nm_buffer memory;
     struct nm_buffer maps; /* the process's /proc/PID/maps */
 };
 
-/* Addresses inside the running instruction and inside each call, innermost first. */
+/* Addresses inside the running instruction and inside each call, innermost first. An unwound
+ * one leaves out the repeats of a recursion, unless that has exhausted the stack. */
 struct nm_backtrace {
     uint64_t addresses[NM_MAX_FRAMES];
     size_t count;
@@ -45,9 +47,14 @@ void nm_address_space_close(struct nm_address_space *layout);
 void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_stack *stack,
                              struct nm_backtrace *out);
 
-/* The frame's strings live in the arena. Files, lines and inlined functions take longer. */
-struct nm_frame nm_address_space_frame(struct nm_address_space *layout, uint64_t address,
-                                       bool with_source, struct nm_arena *arena);
+/* Sets the fault's frames, which live in the arena. With the source, which takes longer, they have
+ * files, lines and statements, and each inlined function has one. */
+void nm_address_space_frames(struct nm_address_space *layout, const uint64_t *addresses,
+                             size_t count, bool with_source, struct nm_arena *arena,
+                             struct nm_fault *fault);
+
+/* The same fault with the source of its frames, which is read from the files that they name. */
+struct nm_fault nm_fault_with_source(const struct nm_fault *fault, struct nm_arena *arena);
 
 /* Where the function that holds the address starts, as an offset in its module; 0 if unknown. */
 uint64_t nm_address_space_function(struct nm_address_space *layout, uint64_t address);

@@ -1,20 +1,19 @@
 #include "fault/symbols.h"
-#include "base/file.h"
 
 #include "base/cursor.h"
+#include "base/file.h"
+#include "base/rng.h"
+#include "fault/statement.h"
+#include "shim/runtime_libraries.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <fnmatch.h>
 #include <gelf.h>
 
-static const char *const runtime_modules[] = {
-    "libc.so*",     "libc-2*",      "libm.so*",    "libpthread[.-]*", "ld-linux*",
-    "ld-musl*",     "libgcc_s*",    "libstdc++*",  "libc++*",         "lib[almt]san.so*",
-    "libubsan.so*", "libclang_rt*", "vgpreload_*", "memcheck-*",      "*nearmiss-*.so",
-};
+enum { MOST_SCOPES = 128 }; /* blocks and inlined calls, one inside another */
 
-/* The same runtimes, where they are linked into the program. */
+/* The runtime libraries, where they are linked into the program. */
 static const char *const runtime_functions[] = {
     "*__[almt]san*", "*__ubsan*",   "*__sanitizer*",   "*__interceptor_*", "_Z[nd][awl]*",
     "__afl_*",       "__libc_*",    "__pthread_*",     "pthread_*",        "__lll_*",
@@ -22,7 +21,7 @@ static const char *const runtime_functions[] = {
     "__*_fail",      "__v*printf*", "_IO_*",           "_int_*",           "malloc_printerr",
     "malloc",        "free",        "cfree",           "realloc",          "raise",
     "gsignal",       "abort",       "*printf_common*", "*scanf_common*",   "__cxa_*",
-    "__gxx_*",       "_Unwind_*",
+    "__gxx_*",       "_Unwind_*",   "_start",
 };
 
 /* The C++ library, whose templates are compiled into the program. */
@@ -54,7 +53,11 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 
 bool nm_module_is_own(const char *path)
 {
-    return !matches_any(nm_path_name(path), runtime_modules, NM_COUNT(runtime_modules));
+    const char *name = nm_path_name(path);
+    for (size_t i = 0; i < NM_COUNT(nm_runtime_libraries); i++)
+        if (strncmp(name, nm_runtime_libraries[i], strlen(nm_runtime_libraries[i])) == 0)
+            return false;
+    return fnmatch("*nearmiss-*.so", name, 0) != 0;
 }
 
 static bool is_library_function(const char *name)
@@ -98,50 +101,6 @@ static const char *keep(struct nm_arena *arena, const char *text)
     return text != NULL ? nm_arena_text(arena, nm_span_of_text(text)) : NULL;
 }
 
-/* Moves the frame's place to where the inlined function was called. */
-static void step_out(Dwarf_Die *unit, Dwarf_Die *inlined, struct nm_frame *frame)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word file, line;
-    Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
-        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0) {
-        frame->file = dwarf_filesrc(files, file, NULL, NULL);
-        frame->line = (unsigned)line;
-    }
-}
-
-/* Names the innermost inlined function, but not one from a system header, such as strcpy's. */
-static void add_source(Dwfl_Module *module, uint64_t address, struct nm_frame *frame)
-{
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = unit_at(module, address, &bias), *innermost = NULL, *scopes = NULL;
-    if (unit == NULL)
-        return;
-    Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias);
-    int number = 0;
-    if (line != NULL && dwarf_lineno(line, &number) == 0) {
-        frame->file = dwarf_linesrc(line, NULL, NULL);
-        frame->line = (unsigned)number;
-    }
-    int count = dwarf_getscopes(unit, address - bias, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
-    for (int i = 0; i < count; i++) {
-        int tag = dwarf_tag(&scopes[i]);
-        if (tag == DW_TAG_inlined_subroutine && is_system_header(frame->file)) {
-            step_out(unit, &scopes[i], frame);
-        } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
-            const char *name = dwarf_diename(&scopes[i]);
-            frame->function = name != NULL ? name : frame->function;
-            break;
-        }
-    }
-    free(innermost);
-    free(scopes);
-}
-
 /* Without its parameters. The C++ runtime is there wherever a C++ server is. */
 static const char *demangled(struct nm_arena *arena, const char *name)
 {
@@ -161,13 +120,161 @@ static const char *demangled(struct nm_arena *arena, const char *name)
     return kept;
 }
 
-struct nm_frame nm_symbols_frame(Dwfl_Module *module, uint64_t address, bool with_source,
-                                 struct nm_arena *arena)
+/* One address, as its functions are read from the innermost that was inlined outwards. */
+struct reading {
+    Dwarf_Die *unit;
+    const char *file; /* as the unit spells it */
+    struct nm_source_point point;
+    bool is_library;
+    struct nm_arena *arena;
+    struct nm_frames *out;
+};
+
+static void add_frame(struct reading *reading, struct nm_frame frame)
+{
+    if (is_system_header(frame.file) ||
+        (reading->is_library && (frame.file == NULL || strstr(frame.file, "libstdc++") != NULL)))
+        frame.own = false;
+    frame.function = demangled(reading->arena, frame.function);
+    frame.gives_up = frame.function != NULL && matches_any(frame.function, giving_up_functions,
+                                                           NM_COUNT(giving_up_functions));
+    NM_ARENA_PUSH(reading->arena, *reading->out, frame);
+}
+
+static struct nm_source_point point_of(Dwarf_Line *row)
+{
+    int line = 0, column = 0;
+    dwarf_lineno(row, &line);
+    dwarf_linecol(row, &column);
+    return (struct nm_source_point){ (unsigned)line, (unsigned)column };
+}
+
+static uint64_t name_statement(const struct reading *reading, Dwarf_Die *function,
+                               const struct nm_frame *frame)
+{
+    NM_ARRAY(struct nm_source_point) points = { 0 };
+    Dwarf_Lines *rows = NULL;
+    size_t count = 0;
+    dwarf_getsrclines(reading->unit, &rows, &count);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        const char *file = dwarf_linesrc(row, NULL, NULL);
+        Dwarf_Addr address;
+        bool is_end = true;
+        dwarf_lineendsequence(row, &is_end);
+        if (!is_end && point_of(row).line >= frame->function_line && file != NULL &&
+            strcmp(file, reading->file) == 0 && dwarf_lineaddr(row, &address) == 0 &&
+            dwarf_haspc(function, address) == 1)
+            NM_PUSH(points, point_of(row));
+    }
+    uint64_t name = nm_statement_of_code(frame, reading->point.column, points.items, points.count);
+    free(points.items);
+    return name;
+}
+
+static const char *full_path(const struct reading *reading)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(reading->unit, DW_AT_comp_dir, &attribute));
+    return reading->file[0] != '/' && folder != NULL && folder[0] == '/'
+               ? nm_arena_format(reading->arena, "%s/%s", folder, reading->file)
+               : keep(reading->arena, reading->file);
+}
+
+static void add_function(struct reading *reading, Dwarf_Die *function, struct nm_frame frame)
+{
+    const char *name = dwarf_diename(function);
+    int line = 0;
+    dwarf_decl_line(function, &line);
+    frame.function = name != NULL ? name : frame.function;
+    frame.function_line = (unsigned)line;
+    frame.is_inlined = dwarf_tag(function) == DW_TAG_inlined_subroutine;
+    if (reading->file != NULL) {
+        frame.file = full_path(reading);
+        frame.line = reading->point.line;
+    }
+    if (frame.file != NULL && line > 0 && frame.line >= frame.function_line &&
+        !is_system_header(frame.file))
+        frame.statement = name_statement(reading, function, &frame);
+    add_frame(reading, frame);
+}
+
+static unsigned number_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(entry, name, &attribute), &number);
+    return (unsigned)number;
+}
+
+/* Moves to where the inlined function was called. */
+static void step_out(struct reading *reading, Dwarf_Die *inlined)
+{
+    Dwarf_Files *files;
+    reading->file = dwarf_getsrcfiles(reading->unit, &files, NULL) == 0
+                        ? dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL)
+                        : NULL;
+    reading->point = (struct nm_source_point){ number_of(inlined, DW_AT_call_line),
+                                               number_of(inlined, DW_AT_call_column) };
+}
+
+/* Finds the entries that hold the address, the outermost first. libdw's own search leaves out the
+ * callers of an inlined function, and misses a lambda, whose entry is inside another function's. */
+/* NOLINTNEXTLINE(misc-no-recursion): to MOST_SCOPES */
+static size_t find_scopes(Dwarf_Die *parent, uint64_t address, Dwarf_Die *scopes, size_t room)
+{
+    Dwarf_Die child;
+    for (int end = room == 0 || dwarf_child(parent, &child); end == 0;
+         end = dwarf_siblingof(&child, &child)) {
+        bool holds = dwarf_haspc(&child, address) == 1;
+        size_t inner = find_scopes(&child, address, scopes + 1, room - 1);
+        if (holds || inner > 0) {
+            scopes[0] = child;
+            return 1 + inner;
+        }
+    }
+    return 0;
+}
+
+/* False where there is no debug information. */
+static bool add_source_frames(struct reading *reading, Dwfl_Module *module, uint64_t address,
+                              struct nm_frame frame)
+{
+    Dwarf_Addr bias;
+    Dwarf_Die scopes[MOST_SCOPES];
+    reading->unit = unit_at(module, address, &bias);
+    if (reading->unit == NULL)
+        return false;
+    Dwarf_Line *row = dwarf_getsrc_die(reading->unit, address - bias);
+    reading->file = dwarf_linesrc(row, NULL, NULL);
+    reading->point = point_of(row);
+    for (size_t i = find_scopes(reading->unit, address - bias, scopes, MOST_SCOPES); i-- > 0;) {
+        int tag = dwarf_tag(&scopes[i]);
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+            add_function(reading, &scopes[i], frame);
+        if (tag == DW_TAG_subprogram)
+            return true;
+        if (tag == DW_TAG_inlined_subroutine)
+            step_out(reading, &scopes[i]);
+    }
+    /* Assembly has lines, and no functions. */
+    if (reading->file != NULL) {
+        frame.file = full_path(reading);
+        frame.line = reading->point.line;
+    }
+    add_frame(reading, frame);
+    return true;
+}
+
+void nm_symbols_add_frames(Dwfl_Module *module, uint64_t address, bool with_source,
+                           struct nm_arena *arena, struct nm_frames *out)
 {
     const char *path = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     Dwarf_Addr bias = 0;
     dwfl_module_getelf(module, &bias);
-    struct nm_frame frame = { keep(arena, path), address - bias, .own = nm_module_is_own(path) };
+    struct nm_frame frame = { keep(arena, path), address - bias, .own = nm_module_is_own(path),
+                              .function_offset = nm_symbols_function_start(module, address) };
+    uint64_t place = frame.offset;
 
     GElf_Off within;
     GElf_Sym symbol;
@@ -176,33 +283,37 @@ struct nm_frame nm_symbols_frame(Dwfl_Module *module, uint64_t address, bool wit
     if (name != NULL && within < symbol.st_size) {
         frame.function = name;
         frame.own = frame.own && !is_runtime_function(module, name, address - within);
+        /* With the size, so that a place does not pass to code that has moved into it. */
+        place = nm_mix(within, symbol.st_size);
     }
-    bool is_library = frame.function != NULL && is_library_function(frame.function);
-    if (with_source && frame.own)
-        add_source(module, address, &frame);
-    if (is_system_header(frame.file) ||
-        (is_library && (frame.file == NULL || strstr(frame.file, "libstdc++") != NULL)))
-        frame.own = false;
-    frame.function = demangled(arena, frame.function);
-    frame.gives_up = frame.function != NULL && matches_any(frame.function, giving_up_functions,
-                                                           NM_COUNT(giving_up_functions));
-    frame.file = keep(arena, frame.file);
-    return frame;
+    frame.statement = with_source ? place : 0;
+    struct reading reading = { .arena = arena, .out = out };
+    reading.is_library = frame.function != NULL && is_library_function(frame.function);
+    if (!with_source || !frame.own || !add_source_frames(&reading, module, address, frame))
+        add_frame(&reading, frame);
 }
 
 /* .eh_frame_hdr, which stripping keeps, lists the functions' starts in order. */
 static uint64_t search_unwind_index(struct nm_span index, uint64_t index_address, uint64_t offset)
 {
     static const struct nm_span usual_encodings = NM_SPAN_INIT("\x01\x1b\x03\x3b");
-    struct nm_cursor cursor = nm_cursor_over(index);
-    uint64_t relative, best = 0;
-    if (!nm_span_starts_with(index, usual_encodings) || !nm_cursor_skip(&cursor, 12))
+    enum { HEADER_SIZE = 12, ENTRY_SIZE = 8 };
+    uint64_t best = 0;
+    if (!nm_span_starts_with(index, usual_encodings) || index.size < HEADER_SIZE)
         return 0;
-    while (nm_cursor_little_endian(&cursor, 4, &relative) && nm_cursor_skip(&cursor, 4)) {
-        uint64_t start = index_address + (uint64_t)(int64_t)(int32_t)relative;
-        if (start > offset)
+    for (size_t low = 0, high = (index.size - HEADER_SIZE) / ENTRY_SIZE; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct nm_cursor cursor = { index, HEADER_SIZE + middle * ENTRY_SIZE };
+        uint64_t relative;
+        if (!nm_cursor_little_endian(&cursor, 4, &relative))
             break;
-        best = start;
+        uint64_t start = index_address + (uint64_t)(int64_t)(int32_t)relative;
+        if (start > offset) {
+            high = middle;
+        } else {
+            best = start;
+            low = middle + 1;
+        }
     }
     return best;
 }

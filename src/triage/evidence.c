@@ -1,6 +1,7 @@
 #include "triage/evidence.h"
 
 #include "base/text.h"
+#include "fault/stack.h"
 #include "formats/capture/pcap_writer.h"
 #include "message/case_file.h"
 #include "repro/script.h"
@@ -83,6 +84,13 @@ static const char *describe_fault(const struct nm_fault *fault, struct nm_arena 
 struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_symptom *symptom,
                                 struct nm_arena *arena)
 {
+    struct nm_symptom described = *symptom;
+    struct nm_fault fault;
+    if (symptom->fault != NULL) {
+        fault = nm_fault_with_source(symptom->fault, arena);
+        described.fault = &fault;
+    }
+    symptom = &described;
     char *id = NM_NEW(arena, char, NM_ID_SIZE);
     nm_symptom_id(symptom, id);
     struct nm_finding finding = {

@@ -1,5 +1,8 @@
 #include "triage/symptom.h"
 
+#include "fault/site.h"
+#include "fault/stack.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -60,9 +63,22 @@ const struct nm_symptom *nm_symptoms_find(const struct nm_symptoms *symptoms, ui
     return NULL;
 }
 
+uint64_t nm_symptom_origin(const struct nm_symptom *symptom)
+{
+    bool has_frames = symptom->fault != NULL && symptom->fault->frame_count > 0;
+    return has_frames ? nm_site_origin(symptom->fault) : symptom->signature;
+}
+
 void nm_symptom_id(const struct nm_symptom *symptom, char id[NM_ID_SIZE])
 {
-    snprintf(id, NM_ID_SIZE, "%08" PRIx32, (uint32_t)(symptom->signature >> 32));
+    uint64_t hash = symptom->signature;
+    if (symptom->fault != NULL && symptom->fault->frame_count > 0) {
+        struct nm_arena arena = { 0 };
+        struct nm_fault fault = nm_fault_with_source(symptom->fault, &arena);
+        hash = nm_mix(nm_site_identity(&fault), symptom->kind);
+        nm_arena_free(&arena);
+    }
+    snprintf(id, NM_ID_SIZE, "%08" PRIx32, (uint32_t)(hash >> 32));
 }
 
 const char *nm_symptom_title(const struct nm_symptom *symptom, struct nm_arena *arena)

@@ -11,7 +11,7 @@ enum { NM_MAX_SYMPTOMS = 16, NM_ID_SIZE = 13 };
 /* Lasts as long as its run. */
 struct nm_symptom {
     enum nm_finding_kind kind;
-    uint64_t signature;                   /* equal for the same fault, under one executor */
+    uint64_t signature;                   /* equal for the same fault, on one build */
     const struct nm_fault *fault;         /* NULL for NM_ACCEPTED */
     const struct nm_acceptance *accepted; /* only for NM_ACCEPTED */
     const struct nm_message *after;       /* tells apart faults that have no stack; or NULL */
@@ -29,7 +29,10 @@ const struct nm_symptom *nm_symptoms_find(const struct nm_symptoms *symptoms, ui
 
 const char *nm_finding_kind_name(enum nm_finding_kind kind);
 
-/* For a symptom on a plain server, this is the finding's id. */
+/* Equal for symptoms at one place in the code, whatever led there. */
+uint64_t nm_symptom_origin(const struct nm_symptom *symptom);
+
+/* The id of its finding. This reads the server's files, so it is not for every test. */
 void nm_symptom_id(const struct nm_symptom *symptom, char id[NM_ID_SIZE]);
 
 /* One line: "SIGSEGV in parse_path". */

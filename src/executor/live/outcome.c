@@ -1,13 +1,12 @@
 #include "executor/live/outcome.h"
 
 #include "base/fd.h"
-#include "base/rng.h"
 #include "fault/checker.h"
 #include "fault/site.h"
 
 #include <signal.h>
 
-enum { MAX_FAULTS = 16, SHOWN_OUTPUT = 4096, QUICK_FRAMES = 16, FRAMES_OF_A_STATIC_ABORT = 8 };
+enum { MAX_FAULTS = 16, SHOWN_OUTPUT = 4096 };
 
 /* How much processor time a function may take and still count as returning. */
 static const uint64_t plain_return_ns = 300000000, quick_return_ns = 30000000;
@@ -28,53 +27,19 @@ static size_t first_own(const struct nm_fault *fault)
     return i;
 }
 
-/* Endless recursion runs out of stack anywhere in its cycle, so it goes by the cycle's lowest call.
- */
-static const struct nm_frame *lowest_of_cycle(const struct nm_fault *fault)
-{
-    enum { LEAST_TURNS = 4 };
-    const struct nm_frame *lowest = NULL;
-    for (size_t i = 0; i < fault->frame_count; i++) {
-        const struct nm_frame *frame = &fault->frames[i];
-        size_t turns = 0;
-        for (size_t j = i; j < fault->frame_count; j++)
-            turns += fault->frames[j].offset == frame->offset;
-        if (frame->own && turns >= LEAST_TURNS &&
-            (lowest == NULL || frame->offset < lowest->offset))
-            lowest = frame;
-    }
-    return lowest;
-}
-
-/* `by_line`: where the source is known, all the code that was compiled from one line is one site.
- */
 static struct nm_fault describe(struct scene *scene, const char *cause,
-                                const struct nm_backtrace *backtrace, bool is_overflow,
-                                bool by_line)
+                                const struct nm_backtrace *backtrace, bool is_out_of_stack)
 {
-    bool plain = scene->server->config.plain;
-    size_t count = plain || is_overflow ? backtrace->count : NM_MIN(backtrace->count, QUICK_FRAMES);
-    struct nm_frame *frames = NM_NEW(scene->arena, struct nm_frame, count);
-    for (size_t i = 0; i < count; i++)
-        frames[i] =
-            nm_address_space_frame(scene->layout, backtrace->addresses[i], plain, scene->arena);
-
     struct nm_span output = scene->output;
     struct nm_fault fault = {
         .cause = nm_arena_format(scene->arena, "%s", cause),
-        .frames = frames,
-        .frame_count = count,
         .report = nm_span_slice(output, output.size - NM_MIN(output.size, SHOWN_OUTPUT), SIZE_MAX),
+        .is_loop = strcmp(cause, "spin") == 0,
+        .is_out_of_stack = is_out_of_stack,
     };
-    const struct nm_frame *place = is_overflow ? lowest_of_cycle(&fault) : NULL;
-    if (place == NULL)
-        place = nm_site_frame(&fault);
-    if (place == NULL && count > 0)
-        place = &frames[0];
-    if (place != NULL && by_line)
-        fault.site = nm_site_of_line(cause, place);
-    if (place != NULL && fault.site == 0)
-        fault.site = nm_site_at(cause, place->module, place->offset);
+    nm_address_space_frames(scene->layout, backtrace->addresses, backtrace->count,
+                            scene->server->config.plain, scene->arena, &fault);
+    fault.site = nm_site_of(&fault);
     return fault;
 }
 
@@ -104,21 +69,6 @@ static bool has_broken_guard(const struct nm_fault *fault)
     return false;
 }
 
-/* Which instruction of the function fails, and how, depends only on how far the overflow ran. */
-static void note_smash(struct scene *scene, const struct nm_backtrace *backtrace,
-                       struct nm_fault *fault)
-{
-    int signal = scene->server->tracer.crash.signal;
-    size_t own = first_own(fault);
-    if (own == fault->frame_count ||
-        !(signal == SIGABRT ? has_broken_guard(fault) : backtrace->is_smashed))
-        return;
-    fault->is_smash = true;
-    uint64_t function = nm_address_space_function(scene->layout, backtrace->addresses[own]);
-    if (function != 0)
-        fault->site = nm_site_at("smash", fault->frames[own].module, function);
-}
-
 static struct nm_fault describe_crash(struct scene *scene)
 {
     const struct nm_crash *crash = &scene->server->tracer.crash;
@@ -127,13 +77,11 @@ static struct nm_fault describe_crash(struct scene *scene)
         nm_address_space_unwind(scene->layout, &crash->stack, &backtrace);
     const char *cause = nm_arena_format(scene->arena, "SIG%s", sigabbrev_np(crash->signal));
     struct nm_fault fault =
-        describe(scene, cause, &backtrace,
-                 crash->signal == SIGSEGV && backtrace.count == NM_MAX_FRAMES, true);
-    /* In a stripped static program, libc's abort looks like the server's own code. */
-    if (crash->raised && first_own(&fault) == 0)
-        for (size_t i = 1; i < NM_MIN(fault.frame_count, FRAMES_OF_A_STATIC_ABORT); i++)
-            fault.site = nm_mix(fault.site, fault.frames[i].offset);
-    note_smash(scene, &backtrace, &fault);
+        describe(scene, cause, &backtrace, crash->signal == SIGSEGV && crash->stack.is_exhausted);
+    fault.owns_abort = crash->raised && first_own(&fault) == 0;
+    fault.is_smash = first_own(&fault) < fault.frame_count &&
+                     (crash->signal == SIGABRT ? has_broken_guard(&fault) : backtrace.is_smashed);
+    fault.site = nm_site_of(&fault);
     return fault;
 }
 
@@ -179,20 +127,13 @@ static struct nm_fault describe_hang(struct scene *scene, enum nm_hang hang, pid
     /* Halted, it would never take the signal that asks it to write its counts. */
     if (scene->server->config.gentle_stop)
         nm_tracer_resume(tid);
-    struct nm_fault fault = describe(scene, cause, &backtrace, false, false);
-    size_t own = first_own(&fault);
-    if (hang == NM_HANG_SPIN && own < fault.frame_count)
-        fault.site = nm_site_at(cause, fault.frames[own].module,
-                                nm_address_space_function(scene->layout, backtrace.addresses[own]));
-    return fault;
+    return describe(scene, cause, &backtrace, false);
 }
 
 static struct nm_fault describe_report(struct scene *scene, const struct nm_checker_report *report)
 {
-    /* Other tools' reports are matched with those of valid sessions, where no source is read. */
-    bool by_line = nm_span_find(report->text, NM_SPAN("Sanitizer")) != NM_NOT_FOUND;
     struct nm_fault fault = describe(scene, report->cause, &report->backtrace,
-                                     strcmp(report->cause, "stack-overflow") == 0, by_line);
+                                     strcmp(report->cause, "stack-overflow") == 0);
     fault.report = nm_arena_copy(scene->arena, report->text);
     return fault;
 }

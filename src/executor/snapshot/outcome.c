@@ -36,15 +36,12 @@ static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_ser
         faults->layout =
             nm_address_space_open(nm_buffer_span(&server->first_maps), server->keeper.root);
     count = NM_MIN(count, (size_t)NM_MAX_FAULT_FRAMES);
-    struct nm_frame *frames = NM_NEW(&faults->arena, struct nm_frame, count);
     struct nm_fault fault = { .cause = nm_arena_format(&faults->arena, "%s", cause),
-                              .frames = frames,
-                              .frame_count = count };
-    for (size_t i = 0; i < count; i++)
-        frames[i] = nm_address_space_frame(faults->layout, addresses[i], false, &faults->arena);
+                              .is_loop = strcmp(cause, "spin") == 0 };
+    nm_address_space_frames(faults->layout, addresses, count, false, &faults->arena, &fault);
+    fault.is_out_of_stack = strcmp(cause, "stack-overflow") == 0;
     /* A smashed stack leaves no frame, and such faults must not each seem new. */
-    const struct nm_frame *place = nm_site_frame(&fault);
-    fault.site = nm_site_at(cause, place ? place->module : "", place ? place->offset : 0);
+    fault.site = count > 0 ? nm_site_of(&fault) : nm_span_hash(nm_span_of_text(cause), 0);
     return fault;
 }
 
