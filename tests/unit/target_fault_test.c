@@ -74,8 +74,10 @@ TEST(sites_tell_faults_apart_in_a_stripped_server)
     uint64_t site = rig.result.fault.site, offset = rig_own_frame()->offset;
     CHECK(rig.result.fault.frame_count > 4 && rig_own_frame()->function == NULL);
     assert_string_equal(nm_path_name(rig_own_frame()->module), "awkward-stripped");
+    rig_session("crash");
+    CHECK(rig.result.fault.site == site);
     rig_session("crash_in_child");
-    CHECK(rig.result.fault.site == site && rig_own_frame()->offset == offset);
+    CHECK(rig.result.fault.site != site && rig_own_frame()->offset == offset);
     rig_session("crash_elsewhere");
     CHECK(rig.result.fault.site != site);
 }
