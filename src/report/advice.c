@@ -17,7 +17,7 @@ static void replay_a_finding(const struct nm_overview *overview, struct nm_buffe
     const struct nm_finding *chosen = NULL;
     for (size_t i = 0; i < overview->findings.count; i++) {
         const struct nm_overview_finding *item = &overview->findings.items[i];
-        if (item->finding.confirmed && !item->ignored &&
+        if (nm_finding_stands(&item->finding) && !item->ignored &&
             (chosen == NULL || (is_acceptance(chosen) && !is_acceptance(&item->finding))))
             chosen = &item->finding;
     }
@@ -131,7 +131,7 @@ static void pin_down_wild_faults(const struct nm_overview *overview, struct nm_b
     for (size_t i = 0; i < overview->findings.count; i++) {
         const struct nm_finding *finding = &overview->findings.items[i].finding;
         unsteady += finding->frames.count > 0 && strcmp(finding->kind, "crash") == 0 &&
-                    finding->confirmed && finding->recurred < finding->attempts;
+                    nm_finding_stands(finding) && finding->recurred < finding->attempts;
     }
     if (unsteady > 0)
         nm_buffer_add_text(out, "A crash that recurs only at times often lies far from its cause, "

@@ -61,12 +61,12 @@ static void add_tiles(struct page *page)
     const struct nm_overview *overview = page->overview;
     const struct nm_stats *total = page->total;
     struct nm_arena *arena = &page->arena;
-    size_t confirmed = 0;
-    for (size_t i = 0; i < overview->findings.count; i++)
-        confirmed += overview->findings.items[i].finding.confirmed;
     nm_markup(page->out, "<div class='tiles'>\n");
-    add_tile(page, "Findings", nm_figure_count(overview->findings.count),
-             nm_arena_format(arena, "%zu confirmed", confirmed));
+    add_tile(page, "Findings", nm_figure_count(overview->findings.count - overview->fixed_findings),
+             overview->fixed_findings == 0
+                 ? nm_arena_format(arena, "%zu confirmed", overview->standing_findings)
+                 : nm_arena_format(arena, "%zu confirmed; %zu more fixed",
+                                   overview->standing_findings, overview->fixed_findings));
     add_tile(page, "Tests", nm_figure_count(total->tests),
              nm_arena_format(arena, "%s a second, %s rejected",
                              nm_figure_rate(overview->tests_per_second).text,
@@ -103,7 +103,8 @@ static void add_finding(struct page *page, const struct nm_overview_finding *ite
 {
     static const char *const files[] = { "report.txt", "case", "session.pcap", "repro.py" };
     const struct nm_finding *finding = &item->finding;
-    bool serious = finding->confirmed && !item->ignored && strcmp(finding->kind, "accepted") != 0;
+    bool serious =
+        nm_finding_stands(finding) && !item->ignored && strcmp(finding->kind, "accepted") != 0;
     nm_markup(page->out, "<details class='finding%s' id='finding-%s'%s><summary>",
               serious ? " serious" : "", finding->id, open ? " open" : "");
     nm_markup(page->out, "<span class='kind %s'>%s</span> <b>%s</b>", serious ? "bad" : "warning",

@@ -1,5 +1,5 @@
 /* One test case for the campaign, and one for each finding. A finding fails its case when it would
- * set the exit status, and skips it otherwise. */
+ * set the exit status, passes it once it is fixed, and skips it otherwise. */
 #include "report/markup.h"
 #include "report/report.h"
 #include "report/wording.h"
@@ -13,12 +13,12 @@ static bool kind_fails(const struct nm_settings *settings, const char *kind)
             listed = listed || strstr(settings->options.items[i].value, kind) != NULL;
         }
     }
-    return chosen ? listed : strcmp(kind, "accepted") != 0;
+    return chosen ? listed : strcmp(kind, "accepted") != 0 && strcmp(kind, "resource") != 0;
 }
 
 static bool fails(const struct nm_overview *overview, const struct nm_overview_finding *item)
 {
-    return item->finding.confirmed && !item->ignored &&
+    return nm_finding_stands(&item->finding) && !item->ignored &&
            kind_fails(overview->settings, item->finding.kind);
 }
 
@@ -38,7 +38,7 @@ static void add_finding(const struct nm_overview *overview, const struct nm_over
     if (fails(overview, item))
         nm_markup(out, "      <failure type=\"%s\" message=\"%s\">%s</failure>\n", finding->kind,
                   finding->title, nm_buffer_text(&details));
-    else
+    else if (!finding->fixed)
         nm_markup(out, "      <skipped message=\"%s: %s\"/>\n      <system-out>%s</system-out>\n",
                   finding->kind, nm_finding_standing(item).text, nm_buffer_text(&details));
     nm_markup(out, "    </testcase>\n");
@@ -55,7 +55,8 @@ void nm_report_junit(const struct nm_overview *overview, struct nm_buffer *out)
               "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
               "  <testsuite name=\"nearmiss %s\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" "
               "skipped=\"%zu\" time=\"%f\">\n",
-              protocol, count + 1, failures, count - failures, overview->total.seconds);
+              protocol, count + 1, failures, count - failures - overview->fixed_findings,
+              overview->total.seconds);
     nm_markup(out,
               "    <testcase classname=\"nearmiss.%s\" name=\"campaign\" time=\"%f\">\n"
               "      <system-out>%s, %s kept</system-out>\n    </testcase>\n",

@@ -82,16 +82,17 @@ static void draw_reach(struct pen *pen, const struct nm_overview *overview)
 
 static void draw_findings(struct pen *pen, const struct nm_overview *overview)
 {
-    size_t count = overview->findings.count, confirmed = 0;
-    for (size_t i = 0; i < count; i++)
-        confirmed += overview->findings.items[i].finding.confirmed;
+    size_t count = overview->findings.count - overview->fixed_findings;
+    size_t confirmed = overview->standing_findings;
     start_row(pen, "findings");
     if (count == 0)
-        put(pen, plain, "none");
+        put(pen, plain, "none%s", overview->fixed_findings > 0 ? " open" : "");
     else
         put(pen, confirmed > 0 ? red : yellow, "%zu confirmed", confirmed);
     if (confirmed < count)
         put(pen, plain, ", %zu not confirmed", count - confirmed);
+    if (overview->fixed_findings > 0)
+        put(pen, plain, ", %zu fixed", overview->fixed_findings);
 }
 
 void nm_panel_draw(const struct nm_panel *panel, const struct nm_overview *overview,
@@ -134,5 +135,7 @@ void nm_panel_line(const struct nm_panel *panel, const struct nm_overview *overv
     if (total->rules.count > 0)
         nm_buffer_printf(out, ", %s/%zu rules", nm_figure_count(overview->now.rules_covered).text,
                          total->rules.count);
-    nm_buffer_printf(out, ", %s", nm_figure_counted(overview->findings.count, "finding").text);
+    nm_buffer_printf(
+        out, ", %s",
+        nm_figure_counted(overview->findings.count - overview->fixed_findings, "finding").text);
 }

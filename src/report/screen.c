@@ -51,10 +51,11 @@ static void print_above(void *context, const char *line)
     fprintf(stderr, ERASE_BELOW "%s\n", line);
 }
 
-/* A finding is announced again if it is confirmed later. */
+/* A finding is announced again if it is confirmed later, or comes back after a fix. */
 static bool is_news(struct nm_screen *screen, const struct nm_finding *finding)
 {
-    return nm_map_add(&screen->announced,
+    return !finding->fixed &&
+           nm_map_add(&screen->announced,
                       nm_span_hash(nm_span_of_text(finding->id), finding->confirmed));
 }
 

@@ -78,7 +78,9 @@ struct nm_figure nm_finding_standing(const struct nm_overview_finding *item)
 {
     const struct nm_finding *finding = &item->finding;
     return figure_of("%s%s, recurred %s, %s", item->ignored ? "ignored, " : "",
-                     finding->confirmed ? "confirmed" : "not confirmed",
+                     finding->fixed       ? "fixed"
+                     : finding->confirmed ? "confirmed"
+                                          : "not confirmed",
                      nm_figure_part(finding->recurred, finding->attempts).text,
                      nm_figure_counted(item->hits, "hit").text);
 }

@@ -59,6 +59,12 @@ bool nm_disk_has(const struct nm_disk *disk, const char *name)
     return nm_disk_stamp(disk, name) != 0;
 }
 
+bool nm_disk_is_folder(const struct nm_disk *disk, const char *name)
+{
+    struct stat about;
+    return fstatat(disk->fd, name, &about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(about.st_mode);
+}
+
 uint64_t nm_disk_stamp(const struct nm_disk *disk, const char *name)
 {
     struct stat about;

@@ -33,6 +33,7 @@ double nm_disk_time(void);
 uint64_t nm_disk_unique(void);
 
 bool nm_disk_has(const struct nm_disk *disk, const char *name);
+bool nm_disk_is_folder(const struct nm_disk *disk, const char *name);
 
 /* Changes whenever the file is replaced; 0 when it is missing. */
 uint64_t nm_disk_stamp(const struct nm_disk *disk, const char *name);

@@ -20,6 +20,7 @@ static const struct nm_schema_field settings_fields[] = {
     FIELD(nm_settings, folder, EXACT, NONE, NULL),
     FIELD(nm_settings, options, LIST, NONE, &setting),
     FIELD(nm_settings, words, LIST, NONE, &nm_schema_text),
+    FIELD(nm_settings, paths, EXACT, NONE, NULL),
     FIELD(nm_settings, created, TIME, NONE, NULL),
 };
 static const struct nm_schema settings = NM_SCHEMA(nm_settings, settings_fields);
@@ -51,6 +52,13 @@ static const struct nm_schema_field finding_fields[] = {
     FIELD(nm_finding, attempts, COUNT, NONE, NULL),
     FIELD(nm_finding, signature, HASH, NONE, NULL),
     FIELD(nm_finding, found, TIME, NONE, NULL),
+    FIELD(nm_finding, first_test, COUNT, NONE, NULL),
+    FIELD(nm_finding, fixed, FLAG, NONE, NULL),
+    FIELD(nm_finding, build, HASH, NONE, NULL),
+    FIELD(nm_finding, id_version, COUNT, NONE, NULL),
+    FIELD(nm_finding, former_ids, LIST, NONE, &nm_schema_text),
+    FIELD(nm_finding, version_0_id, TEXT, NONE, NULL),
+    FIELD(nm_finding, replies, LIST, NONE, &nm_schema_exact_text),
     FIELD(nm_finding, frames, LIST, NONE, &frame),
     FIELD(nm_finding, conversation, LIST, NONE, &nm_schema_text),
 };

@@ -1,6 +1,7 @@
 /* OUT/lock tells who is running, since the kernel drops a process's locks when it dies. Every
- * running campaign shares byte 0, and each worker holds a byte that follows from its name. Nothing
- * that is stored depends on these locks, and a file system may lack them. */
+ * running campaign shares byte 0, and each worker holds a byte that follows from its name, and each
+ * run one that follows from its description. Nothing that is stored depends on these locks, and a
+ * file system may lack them. */
 #ifndef NM_STORE_LOCK_H
 #define NM_STORE_LOCK_H
 
@@ -19,5 +20,11 @@ void nm_lock_worker(int fd, const char *worker);
 
 /* Sure only of this machine's workers: a mount may keep its locks to itself. */
 bool nm_lock_worker_is_gone(const struct nm_disk *disk, const char *worker);
+
+bool nm_lock_has_workers(int fd);
+
+/* False, and then nothing is held, when a run with another description is under way for all that
+ * time. */
+bool nm_lock_description(int fd, struct nm_span description, double patience_seconds);
 
 #endif

@@ -218,14 +218,15 @@ struct folder_kind {
     bool (*rank)(struct nm_span main_file, struct nm_arena *arena, struct version *version);
 };
 
-/* Confirmed first, then the one with the smallest case. */
+/* One that stands first, since a fix on one build says nothing of another. Then one that was
+ * confirmed, then the one with the smallest case. */
 static bool rank_finding(struct nm_span facts, struct nm_arena *arena, struct version *version)
 {
     struct nm_finding finding;
     struct nm_error damage;
     if (nm_schema_parse(&nm_finding_schema, facts, arena, &finding, &damage) != NM_OK)
         return false;
-    version->rank[0] = 1 + finding.confirmed;
+    version->rank[0] = 1 + finding.confirmed + nm_finding_stands(&finding);
     for (size_t i = 0; i < version->files.count; i++)
         if (strcmp(version->files.items[i].name, "case") == 0)
             version->rank[1] = SIZE_MAX - version->files.items[i].content.size;

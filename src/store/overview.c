@@ -14,6 +14,7 @@ struct nm_overview_cache {
     const struct nm_disk *disk;
     NM_ARRAY(struct cached_file) files;
     struct nm_map places;  /* in files, from 1, by the hash of the name */
+    struct nm_map named;   /* damaged findings, by the hash of the id */
     struct nm_arena arena; /* for one reading */
 };
 
@@ -151,7 +152,24 @@ static int by_age(const void *a, const void *b)
     return strcmp(left->id, right->id);
 }
 
-static void read_findings(struct nm_overview *overview)
+/* NULL for one that is damaged, which is named once. */
+static const struct nm_finding *load_finding(struct nm_overview *overview, const char *id)
+{
+    struct nm_overview_cache *cache = overview->cache;
+    struct nm_disk_name name = nm_finding_file_name(id);
+    const struct nm_finding *finding = load(cache, &nm_finding_schema, name.text);
+    if (finding != NULL && *finding->kind != '\0')
+        return finding;
+    /* A folder that is gone is being replaced, and a file that does not parse has been named. */
+    if (nm_disk_has(cache->disk, nm_disk_name(NM_FINDINGS "/%s", id).text) &&
+        (finding != NULL || !nm_disk_has(cache->disk, name.text)) &&
+        nm_map_add(&cache->named, hash_of(id)))
+        nm_warn("%s/%s: it %s; the finding is passed over", overview->path, name.text,
+                finding != NULL ? "gives no kind" : "is missing");
+    return NULL;
+}
+
+static void read_findings(struct nm_overview *overview, const struct nm_store *store)
 {
     struct nm_overview_cache *cache = overview->cache;
     const struct nm_finding_stats *counts = overview->total.findings.items;
@@ -159,20 +177,26 @@ static void read_findings(struct nm_overview *overview)
     for (size_t i = 0; i < overview->total.findings.count; i++)
         *nm_map_at(&places, hash_of(counts[i].id)) = i;
 
-    struct nm_names ids = nm_disk_list(cache->disk, NM_FINDINGS, &cache->arena);
+    struct nm_names ids = nm_finding_ids(store, &cache->arena);
     for (size_t i = 0; i < ids.count; i++) {
-        const struct nm_finding *finding =
-            load(cache, &nm_finding_schema, nm_finding_file_name(ids.items[i]).text);
+        const struct nm_finding *finding = load_finding(overview, ids.items[i]);
         if (finding == NULL)
             continue;
-        /* A finding is on disk before its worker has saved the hit that brought it. */
-        struct nm_overview_finding item = { .finding = *finding, .hits = 1 };
+        struct nm_overview_finding item = { .finding = *finding };
         item.finding.id = ids.items[i];
         const uint64_t *place = nm_map_find(&places, hash_of(ids.items[i]));
         if (place != NULL) {
-            item.hits = NM_MAX(counts[*place].hits, 1);
+            item.hits = counts[*place].hits;
             item.ignored = counts[*place].ignored;
         }
+        for (size_t n = 0; n < finding->former_ids.count; n++) {
+            const uint64_t *former = nm_map_find(&places, hash_of(finding->former_ids.items[n]));
+            item.hits += former != NULL && former != place ? counts[*former].hits : 0;
+        }
+        /* A finding is on disk before its worker has saved the hit that brought it. */
+        item.hits = NM_MAX(item.hits, 1);
+        overview->standing_findings += nm_finding_stands(finding);
+        overview->fixed_findings += finding->fixed;
         NM_ARENA_PUSH(&cache->arena, overview->findings, item);
     }
     nm_map_free(&places);
@@ -204,7 +228,7 @@ enum nm_status nm_overview_read(struct nm_overview *overview, const struct nm_st
     };
     overview->cache = cache;
     read_workers(overview);
-    read_findings(overview);
+    read_findings(overview, store);
 
     struct nm_stats *total = &overview->total;
     total->suite_done = NM_MIN(total->suite_done, total->suite_total);
@@ -226,6 +250,7 @@ void nm_overview_free(struct nm_overview *overview)
         nm_arena_free(&cache->files.items[i].arena);
     free(cache->files.items);
     nm_map_free(&cache->places);
+    nm_map_free(&cache->named);
     nm_arena_free(&cache->arena);
     free(cache);
 }

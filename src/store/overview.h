@@ -33,6 +33,7 @@ struct nm_overview {
     size_t most_workers, running_workers;          /* most: at any one time */
     size_t other_builds;                           /* whose coverage is left out */
     NM_ARRAY(struct nm_overview_finding) findings; /* oldest first */
+    size_t standing_findings, fixed_findings;      /* the rest are not confirmed */
     NM_ARRAY(struct nm_overview_worker) workers;
     NM_ARRAY(struct nm_stats_point) series;
 

@@ -84,6 +84,7 @@ static enum nm_status load(struct nm_store *store, struct nm_error *err)
 static enum nm_status record(struct nm_store *store, const struct nm_settings *settings,
                              struct nm_span description, bool is_first, struct nm_error *err)
 {
+    nm_lock_description(store->lock, description, 0);
     NM_TRY(nm_disk_replace(&store->disk, NM_DESCRIPTION_FILE, description, err));
     struct nm_campaign_file file = { NM_STORE_FORMAT, confined(settings, &store->arena) };
     if (file.campaign.created == 0)
@@ -283,6 +284,25 @@ enum nm_status nm_store_update(struct nm_store *store, const struct nm_settings 
 {
     NM_TRY(record(store, settings, description, false, err));
     return load(store, err);
+}
+
+bool nm_store_has_workers(struct nm_store *store)
+{
+    return nm_lock_has_workers(store->lock) || other_running_host(store) != NULL;
+}
+
+enum nm_status nm_store_join(struct nm_store *store, const struct nm_settings *settings,
+                             struct nm_span description, struct nm_error *err)
+{
+    bool agrees = nm_lock_description(store->lock, description, LOCK_SECONDS);
+    NM_TRY(load(store, err));
+    bool has_workers = nm_store_has_workers(store);
+    if (!agrees || (has_workers && !nm_span_equal(description, store->description)))
+        return nm_fail(err, NM_BAD_INPUT,
+                       "%s: other workers are running with another description; stop them first, "
+                       "or leave out the protocol to join them with theirs",
+                       store->disk.path);
+    return has_workers ? NM_OK : nm_store_update(store, settings, description, err);
 }
 
 enum nm_status nm_store_write(const struct nm_store *store, const char *name,

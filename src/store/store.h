@@ -29,6 +29,7 @@ struct nm_settings {
      * forward, no-sandbox, restart, health, client) are dropped, on writing and on reading. */
     NM_ARRAY(struct nm_setting) options;
     struct nm_names words; /* the dictionary, each word as nm_text_escape gives it */
+    const char *paths;     /* the text of the --paths file */
     double created;        /* set by the store, in seconds since 1970 */
 };
 
@@ -65,6 +66,13 @@ bool nm_store_is_new(const struct nm_store *store);
 NM_MUST_USE enum nm_status nm_store_update(struct nm_store *store,
                                            const struct nm_settings *settings,
                                            struct nm_span description, struct nm_error *err);
+
+/* Are workers running, on this machine or another? */
+bool nm_store_has_workers(struct nm_store *store);
+
+/* For a run that joins. While others run it must have their description, and records nothing. */
+NM_MUST_USE enum nm_status nm_store_join(struct nm_store *store, const struct nm_settings *settings,
+                                         struct nm_span description, struct nm_error *err);
 
 /* Writes a file, such as a report, at the top of the folder. Allowed in any mode. */
 NM_MUST_USE enum nm_status nm_store_write(const struct nm_store *store, const char *name,

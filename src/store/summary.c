@@ -50,10 +50,12 @@ static json_t *findings(const struct nm_overview *overview)
     for (size_t i = 0; i < overview->findings.count; i++) {
         const struct nm_overview_finding *item = &overview->findings.items[i];
         const struct nm_finding *finding = &item->finding;
-        json_array_append_new(list, json_pack("{ss ss ss ss+ sb so}", "id", finding->id, "kind",
-                                              finding->kind, "title", finding->title, "path",
-                                              NM_FINDINGS "/", finding->id, "confirmed",
-                                              finding->confirmed, "hits", count(item->hits)));
+        json_array_append_new(list, json_pack("{ss ss ss ss+ sb so ss so}", "id", finding->id,
+                                              "kind", finding->kind, "title", finding->title,
+                                              "path", NM_FINDINGS "/", finding->id, "confirmed",
+                                              finding->confirmed, "hits", count(item->hits),
+                                              "state", finding->fixed ? "fixed" : "open",
+                                              "first_test", count(finding->first_test)));
     }
     return list;
 }

@@ -171,38 +171,49 @@ enum nm_status nm_worker_sync(struct nm_worker *worker, const struct nm_sync_han
 }
 
 static enum nm_status place_finding(struct nm_worker *worker, const struct nm_finding *finding,
-                                    struct nm_finding_file *files, size_t count, bool *added,
-                                    struct nm_error *err)
+                                    const struct nm_finding_file *files, size_t count, bool replace,
+                                    bool *added, struct nm_error *err)
 {
-    struct nm_arena arena = { 0 };
-    struct nm_finding old;
-    struct nm_error damage;
-    struct nm_disk_name folder = nm_disk_name(NM_FINDINGS "/%s", finding->id);
-    bool exists = nm_disk_has(worker->disk, folder.text);
-    bool stays = exists &&
-                 nm_finding_read(worker->store, finding->id, &arena, &old, &damage) == NM_OK &&
-                 (old.confirmed || !finding->confirmed);
-    nm_arena_free(&arena);
-    *added = false;
-    return stays ? NM_OK
-                 : nm_place_files(worker->disk, folder.text, files, count, exists, added, err);
+    struct nm_buffer facts = { 0 };
+    nm_schema_write(&nm_finding_schema, finding, NM_SCHEMA_INDENTED, &facts);
+    struct nm_finding_file *all = nm_alloc(count + 1, sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = files[i];
+    all[count] = (struct nm_finding_file){ NM_FINDING_FILE, nm_buffer_span(&facts) };
+    enum nm_status status =
+        nm_place_files(worker->disk, nm_disk_name(NM_FINDINGS "/%s", finding->id).text, all,
+                       count + 1, replace, added, err);
+    free(all);
+    nm_buffer_free(&facts);
+    return status;
 }
 
 enum nm_status nm_worker_add_finding(struct nm_worker *worker, const struct nm_finding *finding,
                                      const struct nm_finding_file *files, size_t file_count,
                                      bool *added, struct nm_error *err)
 {
-    struct nm_finding dated = *finding;
-    dated.found = nm_disk_time();
-    struct nm_buffer facts = { 0 };
-    nm_schema_write(&nm_finding_schema, &dated, NM_SCHEMA_INDENTED, &facts);
-    struct nm_finding_file *all = nm_alloc(file_count + 1, sizeof *all);
-    for (size_t i = 0; i < file_count; i++)
-        all[i] = files[i];
-    all[file_count] = (struct nm_finding_file){ NM_FINDING_FILE, nm_buffer_span(&facts) };
-    enum nm_status status = place_finding(worker, finding, all, file_count + 1, added, err);
-    free(all);
-    nm_buffer_free(&facts);
+    struct nm_arena arena = { 0 };
+    struct nm_finding old, dated = *finding;
+    struct nm_error damage;
+    bool exists = nm_disk_has(worker->disk, nm_disk_name(NM_FINDINGS "/%s", finding->id).text);
+    bool is_known =
+        exists && nm_finding_read(worker->store, finding->id, &arena, &old, &damage) == NM_OK;
+    dated.found = is_known && old.fixed ? old.found : nm_disk_time();
+    if (is_known) {
+        dated.first_test = old.first_test;
+        dated.former_ids = old.former_ids;
+        dated.version_0_id = old.version_0_id;
+    }
+    enum nm_status status = NM_OK;
+    *added = false;
+    if (!is_known || (finding->confirmed && !nm_finding_stands(&old))) {
+        status = place_finding(worker, &dated, files, file_count, exists, added, err);
+    } else if (old.fixed) {
+        old.fixed = false;
+        status = nm_finding_revise(worker->store, old.id, &old, NM_SPAN(""), err);
+        *added = status == NM_OK;
+    }
+    nm_arena_free(&arena);
     if (status != NM_OK || !*added)
         return status;
     struct nm_journal_note note = { .is_finding = true, .kept.name = finding->id };

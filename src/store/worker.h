@@ -51,7 +51,8 @@ NM_MUST_USE enum nm_status nm_worker_sync(struct nm_worker *worker,
                                           const struct nm_sync_handler *handler,
                                           struct nm_error *err);
 
-/* The first finding under an id stays, unless this one is confirmed and that one is not. */
+/* The first finding under an id stays, unless this one is confirmed and that one is not. One that
+ * was fixed is open again. */
 NM_MUST_USE enum nm_status nm_worker_add_finding(struct nm_worker *worker,
                                                  const struct nm_finding *finding,
                                                  const struct nm_finding_file *files,

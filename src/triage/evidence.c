@@ -98,7 +98,10 @@ struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_sympto
         .kind = nm_finding_kind_name(symptom->kind),
         .title = nm_symptom_title(symptom, arena),
         .conversation = nm_transcript(run, arena),
+        .id_version = NM_ID_VERSION,
     };
+    for (size_t i = 0; i < run->turn_count; i++)
+        NM_ARENA_PUSH(arena, finding.replies, copy_or_null(arena, nm_turn_class(&run->turns[i])));
     if (symptom->kind == NM_ACCEPTED) {
         const struct nm_rule *rule = symptom->accepted->rule;
         finding.rule = rule->id;
@@ -129,8 +132,9 @@ void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *
         nm_buffer_add_text(&text, "\nStack:\n");
     for (size_t i = 0; i < finding->frames.count; i++) {
         const struct nm_finding_frame *frame = &finding->frames.items[i];
-        nm_buffer_printf(&text, "  #%-2zu %s", i, frame->function ? frame->function : "?");
-        if (frame->file != NULL)
+        nm_buffer_printf(&text, "  #%-2zu %s", i,
+                         frame->function && *frame->function ? frame->function : "?");
+        if (frame->file != NULL && *frame->file != '\0')
             nm_buffer_printf(&text, " at %s:%" PRIu64, frame->file, frame->line);
         nm_buffer_printf(&text, " (%s+0x%" PRIx64 ")\n",
                          frame->module ? nm_path_name(frame->module) : "", frame->offset);
@@ -144,11 +148,13 @@ static void write_report(const struct nm_finding *finding, const struct nm_scena
 {
     nm_text_printable(out, nm_span_of_text(finding->title));
     nm_buffer_printf(out, "\n\nId:    %s\nKind:  %s\n", finding->id, finding->kind);
-    if (finding->rule != NULL)
+    if (finding->rule != NULL && *finding->rule != '\0')
         nm_buffer_printf(out, "Rule:  %s\n", finding->rule);
     nm_buffer_printf(
         out, "Recurred in %" PRIu64 " of %" PRIu64 " runs on a freshly started server%s.\n",
         finding->recurred, finding->attempts, finding->confirmed ? "" : ": not confirmed");
+    if (finding->fixed)
+        nm_buffer_add_text(out, "Fixed: it no longer shows on a rebuilt server.\n");
     if (scenario->count > 1)
         nm_buffer_printf(out, "It comes after %zu earlier session%s, in the files history-*.\n",
                          scenario->count - 1, scenario->count == 2 ? "" : "s");
@@ -198,5 +204,16 @@ enum nm_status nm_evidence_store(struct nm_worker *worker, const struct nm_findi
         nm_worker_add_finding(worker, finding, folder.files.items, folder.files.count, &added, err);
     nm_buffer_free(&folder.content);
     nm_arena_free(&folder.arena);
+    return status;
+}
+
+enum nm_status nm_evidence_revise(const struct nm_store *store, const char *id,
+                                  const struct nm_finding *finding,
+                                  const struct nm_scenario *scenario, struct nm_error *err)
+{
+    struct nm_buffer report = { 0 };
+    write_report(finding, scenario, &report);
+    enum nm_status status = nm_finding_revise(store, id, finding, nm_buffer_span(&report), err);
+    nm_buffer_free(&report);
     return status;
 }

@@ -16,10 +16,19 @@ def out(scratch):
     return shutil.copytree(FIXTURE, scratch / "my campaign")
 
 
+def holds(new, old):
+    """Is all that a summary once said in this one? Later releases add members."""
+    if isinstance(old, dict):
+        return all(holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 def test_a_folder_of_format_1_still_gives_the_summary_that_it_came_with(out):
     (out / "summary.json").unlink()
     done = nearmiss("report", out, "--json")
-    assert json.loads(done.stdout) == summary(out) == summary(FIXTURE)
+    assert json.loads(done.stdout) == summary(out) and holds(summary(out), summary(FIXTURE))
     assert done.stderr == ""
 
 
@@ -38,7 +47,8 @@ def test_sarif_places_and_grades_each_finding(out):
     assert [(result["ruleId"], result["level"]) for result in run["results"]] == [
         ("crash", "error"), ("accepted", "warning"), ("hang", "note")]
     assert crash["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "src/my%20path.c"}, "region": {"startLine": 40}}
+        "artifactLocation": {"uri": "src/my%20path.c", "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": 40}}
     assert crash["occurrenceCount"] == 12
     assert (accepted["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
             == "my%20campaign/findings/0b77e1/report.txt")
@@ -65,7 +75,8 @@ def test_junit_fails_on_what_would_set_the_exit_status(out):
     for stats in out.glob("workers/*/stats.json"):
         stats.write_text(stats.read_text().replace('"ignored":false', '"ignored":true'))
     assert list(junit_failures(out)) == ["accepted"]
-    assert json.loads((out / "findings.sarif").read_text())["runs"][0]["results"][0]["suppressions"]
+    results = json.loads((out / "findings.sarif").read_text())["runs"][0]["results"]
+    assert "crash" not in [result["ruleId"] for result in results]
 
 
 def test_the_page_works_offline_narrow_and_wide_and_markup_stays_text(out, scratch):
@@ -102,7 +113,7 @@ def test_a_newer_format_is_refused_by_name(out):
 
 def test_merging_a_campaign_with_its_copy_changes_nothing(out, scratch):
     nearmiss("merge", out, FIXTURE, "-o", scratch / "both")
-    assert summary(scratch / "both") == summary(FIXTURE)
+    assert holds(summary(scratch / "both"), summary(FIXTURE))
     assert (scratch / "both/report.html").exists()
 
 

@@ -203,10 +203,9 @@ static void write_fact(const struct source *source, const struct fact *fact, str
         add_name_line(out, source->names[fact->index]);
     } else if (fact->kind == BRANCH) {
         uint32_t block = source->graph->edges.items[fact->index].from;
-        const char *untaken = source->tally->reached[block] ? "0" : "-";
-        nm_buffer_printf(out, "BRDA:%d,%u,%u,%s\n", fact->line, block,
-                         fact->index - source->graph->blocks.items[block].first_edge,
-                         fact->hit ? "1" : untaken);
+        /* Never "-" for a block that was not reached: lcov 2 refuses it on a line that was hit. */
+        nm_buffer_printf(out, "BRDA:%d,%u,%u,%d\n", fact->line, block,
+                         fact->index - source->graph->blocks.items[block].first_edge, fact->hit);
     } else {
         nm_buffer_printf(out, "DA:%d,%d\n", fact->line, fact->hit);
     }
