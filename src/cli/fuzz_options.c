@@ -36,6 +36,11 @@ static enum nm_status read_method(const struct nm_args *args, struct nm_campaign
     if (levels != 0)
         method->parts = (method->parts & ~(unsigned)NM_PART_LEVELS) | levels;
     method->parts &= ~without;
+    /* Unless it is asked for, the sweep goes with the level that it works on. */
+    if (nm_args_has(args, NM_OPT_SWEEP) && nm_args_choice(args, NM_OPT_SWEEP) == 0)
+        method->parts |= NM_PART_SWEEP;
+    else if (nm_args_has(args, NM_OPT_SWEEP) || (method->parts & 1U << NM_LEVEL_CONTENT) == 0)
+        method->parts &= ~(unsigned)NM_PART_SWEEP;
     if ((method->parts & (NM_PART_LEVELS | NM_PART_SUITE)) == 0)
         return nm_fail(err, NM_BAD_INPUT, "no level of mutation is left on");
     if (nm_args_has(args, NM_OPT_PATHS) && (method->parts & NM_PART_SUITE) == 0)

@@ -53,6 +53,7 @@ enum nm_option_id {
     NM_OPT_FILTER_SAMPLES,
     NM_OPT_LEVELS,
     NM_OPT_WITHOUT,
+    NM_OPT_SWEEP,
     NM_OPT_PATHS,
     NM_OPT_MARKING,
     NM_OPT_STATE_GROUP,

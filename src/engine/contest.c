@@ -19,7 +19,7 @@ static const double least_overlap = 0.9;
 
 struct probe {
     struct nm_case test;
-    uint64_t replies;
+    uint64_t behaviour;
     struct nm_map features;
     bool varies; /* even under `restart` */
 };
@@ -77,6 +77,11 @@ static enum nm_status play(struct contest *contest, struct nm_instance *instance
                                &(struct nm_play_options){ .prefix = prefix }, run, err);
 }
 
+static uint64_t behaviour_of(const struct nm_run *run)
+{
+    return nm_mix(nm_run_replies_hash(run), run->result.outcome);
+}
+
 static enum nm_status take_reference(struct contest *contest, double *rate, struct nm_error *err)
 {
     NM_TRY(nm_instance_open(&contest->reference, contest->server, NM_EXECUTOR_RESTART, err));
@@ -85,7 +90,7 @@ static enum nm_status take_reference(struct contest *contest, double *rate, stru
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
         NM_TRY(play(contest, &contest->reference, probe, i < TRACED_PROBES, &run, err));
-        probe->replies = nm_run_replies_hash(&run);
+        probe->behaviour = behaviour_of(&run);
         for (size_t f = 0; f < run.result.feature_count; f++)
             nm_map_add(&probe->features, run.result.features[f]);
         double taken = nm_clock_seconds() - start;
@@ -112,10 +117,10 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
         features += run.result.feature_count;
         for (size_t f = 0; f < run.result.feature_count; f++)
             shared += nm_map_find(&probe->features, run.result.features[f]) != NULL;
-        if (nm_run_replies_hash(&run) == probe->replies || probe->varies)
+        if (behaviour_of(&run) == probe->behaviour || probe->varies)
             continue;
         NM_TRY(play(contest, &contest->reference, probe, false, &run, err));
-        probe->varies = nm_run_replies_hash(&run) != probe->replies;
+        probe->varies = behaviour_of(&run) != probe->behaviour;
         differing += !probe->varies;
     }
     bool by_blocks = nm_coverage_source(contest->server.target.coverage) == NM_COVERAGE_BREAKPOINTS;
@@ -123,8 +128,8 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
     size_t tolerated = instance->traits->keeps_state ? contest->count / 4 : 0;
     struct nm_arena *arena = &contest->arena;
     if (differing > tolerated)
-        *objection =
-            nm_arena_format(arena, "other replies in %zu of %zu", differing, contest->count);
+        *objection = nm_arena_format(arena, "other replies or outcomes in %zu of %zu", differing,
+                                     contest->count);
     else if (unfaithful * 2 > contest->count)
         *objection = nm_arena_format(arena, "cannot run %zu of %zu", unfaithful, contest->count);
     else if (by_blocks && (double)shared < least_overlap * (double)features)

@@ -167,9 +167,10 @@ static void add_to_corpus(struct nm_keeping *keeping, const struct nm_novelty *n
     struct nm_corpus *corpus = keeping->corpus;
     struct nm_case *steps = NM_NEW(&corpus->arena, struct nm_case, 1);
     *steps = nm_keep_copy(keeping, &novelty->test);
-    nm_corpus_add(corpus, &(struct nm_entry){ steps, novelty->name, novelty->visits,
-                                              steps->steps.count, novelty->focus, novelty->merit,
-                                              novelty->features.count, .imported = imported });
+    nm_corpus_add(corpus,
+                  &(struct nm_entry){ steps, novelty->name, novelty->visits, steps->steps.count,
+                                      novelty->focus, novelty->merit, novelty->features.count,
+                                      .outcome = (int)novelty->outcome, .imported = imported });
 }
 
 void nm_keep_import(struct nm_keeping *keeping, const struct nm_novelty *import)

@@ -13,8 +13,9 @@ static const struct nm_method methods[] = {
 
 /* In the order of their bits. */
 static const char *const part_names[] = {
-    "head",        "content",  "sequence", "secfuzz", "bytes",        "structure", "rules",
-    "comparisons", "stacking", "trimming", "yield",   "shared-state", "code",      "states",
+    "head",      "content",      "sequence",    "secfuzz",  "bytes",
+    "structure", "rules",        "comparisons", "stacking", "trimming",
+    "yield",     "shared-state", "code",        "states",   "sweep",
 };
 
 struct nm_method nm_method_at(unsigned index)

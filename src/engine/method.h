@@ -19,7 +19,8 @@ enum {
     NM_PART_SHARED_STATE = NM_PART_RULES << 5, /* a few tests share one running server */
     NM_PART_KEEP_CODE = NM_PART_RULES << 6,
     NM_PART_KEEP_STATES = NM_PART_RULES << 7,
-    NM_PART_SUITE = NM_PART_RULES << 8, /* SFSNP's finite suite, in place of the loop */
+    NM_PART_SWEEP = NM_PART_RULES << 8, /* fixed values for each field */
+    NM_PART_SUITE = NM_PART_RULES << 9, /* SFSNP's finite suite, in place of the loop */
 };
 
 struct nm_method {

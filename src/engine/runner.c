@@ -1,6 +1,9 @@
 #include "engine/runner.h"
 
 #include "base/clock.h"
+#include "base/log.h"
+
+#include <inttypes.h>
 
 /* Such a server is tens of times slower than a snapshot, and few faults need it. */
 enum { SHARING_PERCENT = 2 };
@@ -82,6 +85,7 @@ void nm_runner_observe(struct nm_runner *runner, struct nm_novelty *novelty,
                                 i > 0 ? visits[i - 1].to : nm_state_after(replies, run, 0));
     novelty->visits = visits;
     novelty->cost = run->result.cost;
+    novelty->outcome = run->result.outcome;
     novelty->exit_status = run->result.exit_status;
     novelty->test.steps.count = count;
     novelty->focus = NM_MIN(novelty->focus, count - 1);
@@ -151,22 +155,25 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
                         const struct nm_symptom *symptom)
 {
     struct nm_arena arena = { 0 };
-    struct nm_case sent = *trial->test, *test = NM_NEW(&arena, struct nm_case, 1);
-    sent.steps.count = NM_MIN(sent.steps.count, NM_MAX(run->turn_count, 1));
-    *test = nm_case_copy(&arena, &sent);
+    struct nm_case *test = NM_NEW(&arena, struct nm_case, 1);
+    *test = nm_case_copy(&arena, trial->test);
     struct nm_suspect suspect = { test, symptom->kind, symptom->signature,
                                   nm_instance_history(instance, run, &arena), .context = runner };
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
     if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0)
         suspect.rerun = rerun;
-    if (instance->traits->keeps_state &&
-        (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
-         (symptom->kind == NM_HANG && instance->traits->is_remote))) {
+    suspect.is_from_snapshot = instance->traits->saves;
+    /* A server that we run may only have been slow, where it seemed to hang and does not again. */
+    if (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
+        (symptom->kind == NM_HANG && instance->traits->is_remote)) {
         struct nm_finding *finding = NM_NEW(&arena, struct nm_finding, 1);
         *finding = nm_finding_of(run, symptom, &arena);
         suspect.as_seen = finding;
         suspect.recording = nm_run_recording(run, &arena);
     }
+    if (suspect.as_seen != NULL && nm_triage_is_first_sight(&runner->triage, symptom))
+        nm_note("test %" PRIu64 ": %s; trying it on a fresh server", runner->job->stats.tests,
+                suspect.as_seen->title);
     nm_triage_add(&runner->triage, &suspect, &arena);
 }
 
@@ -175,14 +182,17 @@ static void report_faults(struct nm_runner *runner, const struct nm_instance *in
 {
     struct nm_symptoms symptoms;
     nm_symptoms_of(run, &symptoms);
+    struct nm_case sent = *trial->test;
+    sent.steps.count = NM_MIN(sent.steps.count, NM_MAX(run->turn_count, 1));
     /* Whoever stopped us may have signalled the server too. */
     for (size_t i = 0; i < symptoms.count && !runner->job->member->stop; i++) {
         const struct nm_symptom *symptom = &symptoms.items[i];
         if (is_baseline(trial, symptom)) {
             nm_triage_excuse(&runner->triage, symptom);
-        } else if (nm_triage_wants(&runner->triage, symptom)) {
+        } else if (nm_triage_wants(&runner->triage, symptom, &sent)) {
             nm_job_start_clock(runner->job);
-            add_suspect(runner, instance, trial, run, symptom);
+            add_suspect(runner, instance, &(struct nm_trial){ &sent, .source = trial->source }, run,
+                        symptom);
         }
     }
 }
@@ -194,8 +204,9 @@ enum nm_status nm_runner_elsewhere(struct nm_runner *runner, struct nm_instance 
                                    const struct nm_play_options *options, struct nm_run *run,
                                    struct nm_error *err)
 {
-    (void)runner;
-    return nm_instance_play(instance, test, options, run, err);
+    NM_TRY(nm_instance_play(instance, test, options, run, err));
+    report_faults(runner, instance, &(struct nm_trial){ test }, run);
+    return NM_OK;
 }
 
 enum nm_status nm_runner_chore(struct nm_runner *runner, const struct nm_case *test,

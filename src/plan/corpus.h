@@ -34,6 +34,7 @@ struct nm_entry {
     enum nm_merit merit;
     size_t new_features;
     struct nm_yield yield; /* of the tests made from it */
+    int outcome;           /* the executor's word for how it ended */
     bool imported;         /* from another worker, and not yet mutated here */
 };
 

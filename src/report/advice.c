@@ -34,6 +34,26 @@ static void run_a_test(const struct nm_overview *overview, struct nm_buffer *out
                                 "test. Go on with --resume.");
 }
 
+static void give_a_login(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.only_before_login)
+        nm_buffer_add_text(out, "No login was given, so only what lies before the login was "
+                                "tested. Give one with --set.");
+}
+
+static void look_into_unconfirmed(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < overview->findings.count; i++)
+        count += !overview->findings.items[i].finding.confirmed;
+    if (count > 0)
+        nm_buffer_printf(out,
+                         "%s did not show again on a fresh server. The cause may be timing, or a "
+                         "value that the server draws when it starts. Each report.txt has what was "
+                         "seen.",
+                         nm_figure_counted(count, "fault").text);
+}
+
 static void reach_every_state(const struct nm_overview *overview, struct nm_buffer *out)
 {
     const char *refusal = "";
@@ -149,9 +169,11 @@ static void mind_other_builds(const struct nm_overview *overview, struct nm_buff
 }
 
 static adviser *const advisers[] = {
-    replay_a_finding,       run_a_test,           reach_every_state, steady_the_server,
-    get_past_the_parser,    get_feedback,         cover_every_rule,  go_on_or_change,
-    look_for_silent_faults, pin_down_wild_faults, mind_other_builds,
+    replay_a_finding,    look_into_unconfirmed,  run_a_test,
+    give_a_login,        reach_every_state,      steady_the_server,
+    get_past_the_parser, get_feedback,           cover_every_rule,
+    go_on_or_change,     look_for_silent_faults, pin_down_wild_faults,
+    mind_other_builds,
 };
 
 struct nm_names nm_advice(const struct nm_overview *overview, struct nm_arena *arena)

@@ -135,6 +135,7 @@ static const struct nm_schema_field stats_fields[] = {
     FIELD(nm_stats, imported_used, COUNT, SUM, NULL),
     FIELD(nm_stats, suite_done, COUNT, SUM, NULL),
     FIELD(nm_stats, suite_total, COUNT, MOST, NULL),
+    FIELD(nm_stats, only_before_login, FLAG, LATEST, NULL),
     FIELD(nm_stats, executor, TEXT, LATEST, NULL),
     FIELD(nm_stats, executor_reason, TEXT, LATEST, NULL),
     FIELD(nm_stats, coverage, STRUCT, NONE, &coverage),

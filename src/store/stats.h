@@ -58,6 +58,7 @@ struct nm_stats {
     uint64_t imported, imported_used; /* other workers' cases, and those mutated here since */
     uint64_t suite_done;              /* by this worker */
     uint64_t suite_total;             /* for all workers; 0 unless the campaign is a finite suite */
+    bool only_before_login;           /* none was given, and the default one was refused */
     const char *executor, *executor_reason;
     struct nm_coverage_stats coverage;
     NM_ARRAY(struct nm_class_stats) classes;

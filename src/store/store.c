@@ -238,12 +238,13 @@ void nm_store_close(struct nm_store *store)
     free(store);
 }
 
-void nm_store_abandon(struct nm_store *store)
+static void remove_if_empty(struct nm_store *store, bool cases_count)
 {
     static const char *const files[] = { NM_SUMMARY_FILE, NM_CAMPAIGN_FILE, NM_DESCRIPTION_FILE,
                                          NM_LOCK_FILE };
     if (store != NULL && store->is_new && nm_lock_campaign(store->lock, NM_LOCK_ALONE, 0) &&
-        nm_disk_count(&store->disk, NM_CORPUS) + nm_disk_count(&store->disk, NM_FINDINGS) == 0) {
+        nm_disk_count(&store->disk, NM_FINDINGS) == 0 &&
+        (!cases_count || nm_disk_count(&store->disk, NM_CORPUS) == 0)) {
         for (size_t i = 0; i < NM_COUNT(subfolders); i++)
             nm_disk_remove(&store->disk, subfolders[i]);
         for (size_t i = 0; i < NM_COUNT(files); i++)
@@ -252,6 +253,16 @@ void nm_store_abandon(struct nm_store *store)
             rmdir(store->disk.path);
     }
     nm_store_close(store);
+}
+
+void nm_store_abandon(struct nm_store *store)
+{
+    remove_if_empty(store, true);
+}
+
+void nm_store_abandon_untested(struct nm_store *store)
+{
+    remove_if_empty(store, false);
 }
 
 const struct nm_disk *nm_store_disk(const struct nm_store *store)

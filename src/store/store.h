@@ -54,6 +54,8 @@ void nm_store_close(struct nm_store *store);
 /* Closes, and removes a campaign that this store created and that holds no case or finding. A run
  * whose server did not start can then be typed again as it was. */
 void nm_store_abandon(struct nm_store *store);
+/* The same for a run that made no test, whose cases are only its valid sessions. */
+void nm_store_abandon_untested(struct nm_store *store);
 
 /* These last until the store is closed. */
 const char *nm_store_path(const struct nm_store *store);

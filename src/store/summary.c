@@ -84,6 +84,7 @@ void nm_overview_summary(const struct nm_overview *overview, struct nm_buffer *o
         { "states", count(total->classes.count) },
         { "transitions", count(total->transitions.count) },
         { "unreached_states", unreached_states(total) },
+        { "only_before_login", json_boolean(total->only_before_login) },
         { "coverage", coverage(overview) },
         { "svcov", svcov(overview) },
         { "findings", findings(overview) },

@@ -193,6 +193,29 @@ static enum nm_status find_scenario(struct attempt *attempt, struct nm_scenario 
     return show(attempt, scenario, &attempt->plain, err);
 }
 
+/* The fault may depend on what the server draws when it starts, or on timing. Then each of the
+ * cases that have shown it is another chance, on each fresh server. */
+static enum nm_status search_by_chance(struct attempt *attempt, struct nm_scenario *scenario,
+                                       struct nm_error *err)
+{
+    enum { MOST_SESSIONS = 400, PATIENT_SECONDS = 6 }; /* 400 all but surely show one of 1 in 50 */
+    const struct nm_scenario *cases =
+        nm_triage_sightings(attempt->triage, attempt->suspect->signature);
+    if (cases == NULL || nm_executor_traits(attempt->plain.target.executor)->is_remote)
+        return NM_OK;
+    attempt->deadline = nm_clock_seconds() + PATIENT_SECONDS;
+    uint64_t *attempts = &attempt->confirmation->attempts;
+    while (attempt->symptom == NULL && *attempts < MOST_SESSIONS && !is_out_of_time(attempt)) {
+        attempt->plain.seed++;
+        NM_TRY(show(attempt, cases, &attempt->plain, err));
+        *attempts += attempt->showing.played - (attempt->symptom != NULL);
+    }
+    if (attempt->symptom != NULL)
+        *scenario = without(&(struct nm_scenario){ &cases->items[attempt->showing.played - 1], 1 },
+                            0, 0, &attempt->arena);
+    return NM_OK;
+}
+
 /* What a plain server showed. It outlasts the showing, since a fault may not come again. */
 struct exhibit {
     struct nm_scenario scenario;
@@ -283,32 +306,47 @@ static enum nm_status store_confirmed(struct attempt *attempt, const struct exhi
         finding.recurred +=
             nm_symptoms_find(&attempt->showing.symptoms, exhibit->signature) != NULL;
     }
+    finding.attempts += attempt->confirmation->attempts;
     return nm_evidence_store(attempt->triage->worker, &finding, scenario, &exhibit->recording, err);
 }
 
-static enum nm_status store_unconfirmed(struct attempt *attempt, struct nm_error *err)
+enum nm_status nm_store_unconfirmed(const struct nm_triage *triage,
+                                    const struct nm_suspect *suspect, uint64_t attempts,
+                                    struct nm_error *err)
 {
     enum { HISTORY_STORED = 16 };
-    const struct nm_suspect *suspect = attempt->suspect;
-    if (suspect->as_seen == NULL)
-        return NM_OK;
-    snprintf(attempt->confirmation->id, sizeof attempt->confirmation->id, "%s",
-             suspect->as_seen->id);
+    struct attempt attempt = { triage, suspect };
     struct nm_finding finding = *suspect->as_seen;
     finding.signature = suspect->signature;
-    finding.attempts = 1;
-    struct nm_scenario scenario = with_history(attempt, HISTORY_STORED);
-    return nm_evidence_store(attempt->triage->worker, &finding, &scenario, suspect->recording, err);
+    finding.attempts = NM_MAX(attempts, 1);
+    struct nm_scenario scenario = with_history(&attempt, HISTORY_STORED);
+    enum nm_status status =
+        nm_evidence_store(triage->worker, &finding, &scenario, suspect->recording, err);
+    nm_arena_free(&attempt.arena);
+    return status;
+}
+
+static enum nm_status give_up(struct attempt *attempt, struct nm_error *err)
+{
+    const struct nm_suspect *suspect = attempt->suspect;
+    struct nm_confirmation *confirmation = attempt->confirmation;
+    if (suspect->as_seen == NULL || suspect->is_from_snapshot)
+        return NM_OK;
+    snprintf(confirmation->id, sizeof confirmation->id, "%s", suspect->as_seen->id);
+    return nm_store_unconfirmed(attempt->triage, suspect, confirmation->attempts, err);
 }
 
 static enum nm_status confirm(struct attempt *attempt, struct nm_error *err)
 {
     struct nm_scenario scenario;
     enum nm_status status = find_scenario(attempt, &scenario, err);
+    attempt->confirmation->attempts = attempt->symptom == NULL;
+    if (status == NM_OK && attempt->symptom == NULL)
+        status = search_by_chance(attempt, &scenario, err);
     if (status != NM_OK || attempt->symptom == NULL) {
         /* Even if the server will not come back, what led up to that is worth having. */
         struct nm_error storing;
-        enum nm_status stored = store_unconfirmed(attempt, status == NM_OK ? err : &storing);
+        enum nm_status stored = give_up(attempt, status == NM_OK ? err : &storing);
         return status != NM_OK ? status : stored;
     }
     struct exhibit exhibit = exhibit_of(attempt, &scenario);

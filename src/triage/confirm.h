@@ -14,10 +14,16 @@ struct nm_confirmation {
     char id[NM_ID_SIZE]; /* of the finding, or empty when the suspect is dropped */
     bool confirmed;
     uint64_t messages;
+    uint64_t attempts; /* runs on fresh servers that did not show it */
 };
 
 /* Stores the finding, unless the triage has it already. */
 void nm_confirm(const struct nm_triage *triage, const struct nm_suspect *suspect,
                 struct nm_confirmation *confirmation);
+
+/* Stores what was seen of a suspect that so many fresh servers did not show. */
+NM_MUST_USE enum nm_status nm_store_unconfirmed(const struct nm_triage *triage,
+                                                const struct nm_suspect *suspect, uint64_t attempts,
+                                                struct nm_error *err);
 
 #endif

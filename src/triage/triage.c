@@ -10,6 +10,9 @@ enum {
     SHRINK_COST = 1500000, /* microseconds for each symptom */
     LEAST_SHRINK_TRIALS = 24,
     MOST_AT_ONCE = 2,
+    MOST_SIGHTINGS = 24, /* of a fault: with so many, one of 1 in 50 recurs every other start */
+    MOST_SIGHTED = 64,
+    DOUBT_SECONDS = 60,
     LAST_SECONDS = 5, /* for shrinking, once the campaign is over */
 };
 
@@ -19,7 +22,8 @@ static const uint64_t harmless = UINT64_MAX;
 struct nm_pending {
     struct nm_suspect suspect;
     struct nm_arena arena;
-    uint64_t hits;
+    uint64_t hits, attempts;
+    double doubted_at;
     struct nm_background background; /* zeroes until it has begun */
 };
 
@@ -34,6 +38,9 @@ void nm_triage_free(struct nm_triage *triage)
 {
     for (size_t i = 0; i < triage->pending.count; i++)
         free_pending(triage->pending.items[i]);
+    for (size_t i = 0; i < triage->doubts.count; i++)
+        free_pending(triage->doubts.items[i]);
+    free(triage->doubts.items);
     free(triage->pending.items);
     free(triage->findings.items);
     nm_map_free(&triage->verdicts);
@@ -94,18 +101,46 @@ static bool is_power_of_four(uint64_t count)
     return (count & (count - 1)) == 0 && (count & 0x5555555555555555U) != 0;
 }
 
-bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom)
+struct nm_scenario *nm_triage_sightings(const struct nm_triage *triage, uint64_t signature)
 {
-    if (nm_triage_is_excused(triage, symptom))
+    for (size_t i = 0; i < triage->sightings.count; i++)
+        if (triage->sightings.items[i].signature == signature)
+            return &triage->sightings.items[i].cases;
+    return NULL;
+}
+
+static void add_sighting(struct nm_triage *triage, uint64_t signature, const struct nm_case *test)
+{
+    if (nm_triage_sightings(triage, signature) == NULL && triage->sightings.count < MOST_SIGHTED)
+        NM_ARENA_PUSH(&triage->arena, triage->sightings, (struct nm_sightings){ signature });
+    struct nm_scenario *cases = nm_triage_sightings(triage, signature);
+    if (cases != NULL && cases->count < MOST_SIGHTINGS)
+        NM_ARENA_PUSH(&triage->arena, *cases, nm_case_copy(&triage->arena, test));
+}
+
+static struct nm_pending *pending_for(const struct nm_triage *triage, uint64_t signature)
+{
+    for (size_t i = 0; i < triage->pending.count; i++)
+        if (triage->pending.items[i]->suspect.signature == signature)
+            return triage->pending.items[i];
+    return NULL;
+}
+
+bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom,
+                     const struct nm_case *test)
+{
+    if (nm_triage_is_excused(triage, symptom) ||
+        (triage->shrinking != NULL && triage->shrinking->signature == symptom->signature))
         return false;
     const uint64_t *verdict = nm_map_find(&triage->verdicts, symptom->signature);
     /* With no site to go by, any fault may hide behind a known one. */
     bool is_vague = symptom->fault != NULL && symptom->fault->site == 0;
-    for (size_t i = 0; i < triage->pending.count && !is_vague; i++) {
-        if (triage->pending.items[i]->suspect.signature == symptom->signature) {
-            triage->pending.items[i]->hits++;
-            return false;
-        }
+    if (verdict == NULL && symptom->kind != NM_HANG && symptom->kind != NM_ACCEPTED)
+        add_sighting(triage, symptom->signature, test);
+    struct nm_pending *pending = is_vague ? NULL : pending_for(triage, symptom->signature);
+    if (pending != NULL) {
+        pending->hits++;
+        return false;
     }
     if (verdict == NULL || is_vague) {
         uint64_t seen = ++*nm_map_at(&triage->misses, symptom->signature);
@@ -115,6 +150,12 @@ bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom)
     if (verdict != NULL)
         triage->findings.items[*verdict - 1].hits++;
     return false;
+}
+
+bool nm_triage_is_first_sight(const struct nm_triage *triage, const struct nm_symptom *symptom)
+{
+    return nm_map_find(&triage->verdicts, symptom->signature) == NULL &&
+           *nm_map_find(&triage->misses, symptom->signature) == 1;
 }
 
 struct shrinking {
@@ -187,13 +228,51 @@ bool nm_triage_has_news(const struct nm_triage *triage)
     return triage->examined < triage->pending.count;
 }
 
+/* A snapshot shows less of the stack than a fresh server, so its id may not be the one that the
+ * fault gets if it is confirmed later. It therefore waits a while before it is stored. */
+static bool keeps_in_doubt(struct nm_triage *triage, struct nm_pending *pending,
+                           const struct nm_confirmation *confirmation)
+{
+    if (confirmation->confirmed || !pending->suspect.is_from_snapshot ||
+        pending->suspect.as_seen == NULL)
+        return false;
+    for (size_t i = 0; i < triage->doubts.count; i++) {
+        struct nm_pending *earlier = triage->doubts.items[i];
+        if (earlier->suspect.signature == pending->suspect.signature) {
+            earlier->hits += pending->hits;
+            earlier->attempts += confirmation->attempts;
+            return false;
+        }
+    }
+    pending->attempts = confirmation->attempts;
+    pending->doubted_at = nm_clock_seconds();
+    NM_PUSH(triage->doubts, pending);
+    return true;
+}
+
+static enum nm_status store_doubts(struct nm_triage *triage, double since, struct nm_error *err)
+{
+    while (triage->doubts.count > 0 && triage->doubts.items[0]->doubted_at <= since) {
+        struct nm_pending **first = triage->doubts.items, *doubt = *first;
+        if (nm_map_find(&triage->verdicts, doubt->suspect.signature) == NULL) {
+            NM_TRY(nm_store_unconfirmed(triage, &doubt->suspect, doubt->attempts, err));
+            size_t index = known_finding(triage, doubt->suspect.as_seen->id);
+            triage->findings.items[index].hits += doubt->hits;
+        }
+        free_pending(doubt);
+        memmove(first, first + 1, --triage->doubts.count * sizeof(struct nm_pending *));
+    }
+    return NM_OK;
+}
+
 static enum nm_status close_pending(struct nm_triage *triage, size_t index,
                                     const struct nm_confirmation *confirmation,
                                     struct nm_error *err)
 {
     struct nm_pending **place = &triage->pending.items[index];
     enum nm_status status = take_confirmation(triage, *place, confirmation, err);
-    free_pending(*place);
+    if (!keeps_in_doubt(triage, *place, confirmation))
+        free_pending(*place);
     memmove(place, place + 1, (--triage->pending.count - index) * sizeof(struct nm_pending *));
     triage->examined--;
     return status;
@@ -204,8 +283,10 @@ enum nm_status nm_triage_examine(struct nm_triage *triage, struct nm_error *err)
     while (nm_triage_has_news(triage)) {
         size_t index = triage->examined++;
         struct nm_pending *pending = triage->pending.items[index];
-        if (pending->suspect.rerun != NULL)
-            NM_TRY(shrink_on_executor(pending, err));
+        triage->shrinking = &pending->suspect;
+        enum nm_status status = pending->suspect.rerun ? shrink_on_executor(pending, err) : NM_OK;
+        triage->shrinking = NULL;
+        NM_TRY(status);
         if (triage->confirms_in_background) {
             NM_TRY(nm_triage_attend(triage, err));
         } else {
@@ -230,7 +311,7 @@ enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
         else
             i++;
     }
-    return NM_OK;
+    return store_doubts(triage, nm_clock_seconds() - DOUBT_SECONDS, err);
 }
 
 enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err)
@@ -244,5 +325,5 @@ enum nm_status nm_triage_finish(struct nm_triage *triage, struct nm_error *err)
         NM_TRY(nm_triage_attend(triage, err));
         nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, NULL);
     }
-    return NM_OK;
+    return store_doubts(triage, nm_clock_seconds(), err);
 }

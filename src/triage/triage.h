@@ -11,6 +11,12 @@ struct nm_known_finding {
     bool confirmed;
 };
 
+/* The first few cases that showed one fault. */
+struct nm_sightings {
+    uint64_t signature;
+    struct nm_scenario cases;
+};
+
 /* The caller fills in the first group, and leaves the rest zeroes. */
 struct nm_triage {
     struct nm_player_config server;
@@ -24,7 +30,10 @@ struct nm_triage {
     NM_ARRAY(struct nm_known_finding) findings;
     struct nm_names baseline; /* titles of the reports that valid sessions cause too */
     struct nm_map verdicts;   /* by signature: an index into findings plus 1, or `harmless` */
-    struct nm_map misses;     /* by signature: how often it was seen, and not confirmed */
+    NM_ARRAY(struct nm_sightings) sightings; /* of faults that are not confirmed */
+    NM_ARRAY(struct nm_pending *) doubts;    /* seen under a snapshot alone, and not yet stored */
+    const struct nm_suspect *shrinking;      /* or NULL */
+    struct nm_map misses; /* by signature: how often it was seen, and not confirmed */
     struct nm_arena arena;
 };
 
@@ -43,7 +52,8 @@ struct nm_suspect {
 
     uint64_t *credit; /* counts up if it turns out to be a new finding; or NULL */
 
-    /* What was seen, stored if it can be neither confirmed nor blamed on the executor. Or NULL. */
+    /* What was seen, which is stored if it cannot be confirmed. Or NULL. */
+    bool is_from_snapshot;
     const struct nm_finding *as_seen;
     const struct nm_recording *recording;
 };
@@ -51,7 +61,14 @@ struct nm_suspect {
 void nm_triage_free(struct nm_triage *triage);
 
 /* Counts a hit where the symptom is known. True when it needs nm_triage_add instead. */
-bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom);
+bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom,
+                     const struct nm_case *test);
+
+/* For a symptom that it wants. */
+bool nm_triage_is_first_sight(const struct nm_triage *triage, const struct nm_symptom *symptom);
+
+/* Cases that showed a fault that is not confirmed yet; NULL for none. */
+struct nm_scenario *nm_triage_sightings(const struct nm_triage *triage, uint64_t signature);
 
 /* Takes over the arena, which holds all that the suspect points to. It runs nothing. */
 void nm_triage_add(struct nm_triage *triage, const struct nm_suspect *suspect,

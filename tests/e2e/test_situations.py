@@ -42,7 +42,7 @@ def test_a_stop_does_not_wait_for_a_server_that_has_yet_to_listen(stop, scratch)
             time.sleep(0.01)
         process.send_signal(stop)
         assert "Nothing was tested" in process.stdout.read()
-    assert process.returncode == 0
+    assert process.returncode == 3
     assert not (shared / "outlived").exists()
     assert summary(scratch / "out")["tests"] == 0
 
@@ -53,18 +53,11 @@ def test_a_wrong_port_names_the_right_one(scratch):
     assert "2121" in done.stderr
 
 
-def test_a_refused_login_is_quoted_with_the_states_lost_and_the_setting(scratch):
-    result = fuzz("ftp", scratch / "out", "--set", "user=fuzz", "--set", "password=wrong",
-                  "--tests", 50, server=example("ftp-clean"))
-    assert "530" in result["printed"] and "--set password=" in result["printed"]
-    assert result["unreached_states"]
-    assert all(state in result["printed"] for state in result["unreached_states"])
-
-
-def test_a_server_that_rejects_everything_is_reported(moody, scratch):
-    result = fuzz(MOODY, scratch / "out", "--tests", 50, server=[moody, "rejects"])
-    assert "every valid session was rejected" in result["printed"]
-    assert "not today" in result["printed"]
+def test_a_server_that_rejects_everything_is_no_pass(moody, scratch):
+    done = nearmiss("fuzz", MOODY, "-o", scratch / "out", "--tests", 50, "--", moody, "rejects",
+                    status=3)
+    assert "every valid session was rejected" in done.stderr
+    assert "not today" in done.stderr
 
 
 def test_coverage_that_never_moves_is_reported(moody, scratch):

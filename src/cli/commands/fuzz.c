@@ -22,6 +22,8 @@ struct job {
     struct nm_words dictionary;
     struct nm_buffer scratch;
     struct nm_overview overview;
+    uint64_t tests; /* of this run */
+    bool has_reported;
     struct nm_names failing_kinds;
 };
 
@@ -158,13 +160,16 @@ static bool has_failing_finding(const struct job *job)
 static enum nm_status fuzz(struct job *job, bool *found, struct nm_error *err)
 {
     const struct nm_store *store = job->campaign.store;
-    enum nm_status status = nm_campaign_run(&job->campaign, err);
+    enum nm_status status = nm_campaign_run(&job->campaign, &job->tests, err);
     struct nm_error later, *next = status == NM_OK ? err : &later;
     enum nm_status ending = nm_overview_read(&job->overview, store, next);
-    if (ending == NM_OK &&
-        (status == NM_OK || job->overview.total.tests > 0 || job->overview.findings.count > 0))
+    job->has_reported = ending == NM_OK && (status == NM_OK || job->overview.total.tests > 0 ||
+                                            job->overview.findings.count > 0);
+    if (job->has_reported)
         ending = nm_results_publish(&job->args, store, next);
     *found = has_failing_finding(job);
+    if (status == NM_OK && ending == NM_OK && job->tests == 0 && !*found)
+        return nm_fail(err, NM_BAD_SERVER, "no test ran, so nothing is known of the server");
     return status != NM_OK ? status : ending;
 }
 
@@ -175,8 +180,10 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     if (status == NM_OK)
         status = fuzz(&job, found, err);
     nm_overview_free(&job.overview);
-    if (job.campaign.store != NULL)
-        (status == NM_OK ? nm_store_close : nm_store_abandon)(job.campaign.store);
+    if (job.has_reported || job.tests > 0)
+        nm_store_close(job.campaign.store);
+    else if (job.campaign.store != NULL)
+        (job.campaign.joined ? nm_store_abandon : nm_store_abandon_untested)(job.campaign.store);
     if (job.campaign.filter.samples != NULL)
         fclose(job.campaign.filter.samples);
     if (job.suite != NULL)
@@ -208,17 +215,10 @@ static const struct nm_option_use campaign_options[] = {
 };
 
 static const struct nm_option_use method_options[] = {
-    { NM_OPT_METHOD },
-    { NM_OPT_EXECUTOR },
-    { NM_OPT_FILTER },
-    { NM_OPT_FILTER_SAMPLES },
-    { NM_OPT_LEVELS },
-    { NM_OPT_WITHOUT },
-    { NM_OPT_PATHS },
-    { NM_OPT_MARKING },
-    { NM_OPT_STATE_GROUP },
-    { NM_OPT_SEQUENCE_GROUP },
-    { 0 },
+    { NM_OPT_METHOD },         { NM_OPT_EXECUTOR },       { NM_OPT_FILTER },
+    { NM_OPT_FILTER_SAMPLES }, { NM_OPT_LEVELS },         { NM_OPT_WITHOUT },
+    { NM_OPT_SWEEP },          { NM_OPT_PATHS },          { NM_OPT_MARKING },
+    { NM_OPT_STATE_GROUP },    { NM_OPT_SEQUENCE_GROUP }, { 0 },
 };
 
 const struct nm_command nm_command_fuzz = {

@@ -38,7 +38,8 @@ static enum nm_status look(void *context, struct nm_error *err)
     return NM_OK;
 }
 
-enum nm_status nm_campaign_run(const struct nm_campaign *campaign, struct nm_error *err)
+enum nm_status nm_campaign_run(const struct nm_campaign *campaign, uint64_t *tests,
+                               struct nm_error *err)
 {
     struct watch watch = { .campaign = campaign, .started = nm_clock_seconds() };
     bool is_new = nm_store_is_new(campaign->store);
@@ -48,7 +49,8 @@ enum nm_status nm_campaign_run(const struct nm_campaign *campaign, struct nm_err
         struct nm_screen_limits limits = { campaign->seconds, campaign->tests };
         watch.tests_before = watch.overview.total.tests;
         watch.screen = nm_screen_open(limits, is_new ? NULL : &watch.overview);
-        status = nm_pool_run(&(struct nm_pool_plan){ campaign->workers, work, look, &watch }, err);
+        status = nm_pool_run(&(struct nm_pool_plan){ campaign->workers, work, look, &watch }, tests,
+                             err);
         nm_screen_close(watch.screen);
     }
     nm_overview_free(&watch.overview);

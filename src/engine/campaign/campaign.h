@@ -31,8 +31,9 @@ struct nm_campaign {
     uint64_t tests;
 };
 
-/* Shows progress, and keeps summary.json current, until the limits are met or the user stops it. */
-NM_MUST_USE enum nm_status nm_campaign_run(const struct nm_campaign *campaign,
+/* Shows progress, and keeps summary.json current, until the limits are met or the user stops it.
+ * *tests gets the number that this run made. */
+NM_MUST_USE enum nm_status nm_campaign_run(const struct nm_campaign *campaign, uint64_t *tests,
                                            struct nm_error *err);
 
 #endif

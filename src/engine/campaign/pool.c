@@ -140,7 +140,7 @@ static void watch_until_done(struct pool *pool)
     }
 }
 
-enum nm_status nm_pool_run(const struct nm_pool_plan *plan, struct nm_error *err)
+enum nm_status nm_pool_run(const struct nm_pool_plan *plan, uint64_t *tests, struct nm_error *err)
 {
     size_t size = plan->size * sizeof(struct member);
     struct pool pool = { .plan = plan, .err = err };
@@ -168,6 +168,8 @@ enum nm_status nm_pool_run(const struct nm_pool_plan *plan, struct nm_error *err
         start(&pool, &pool.members[i]);
     }
     watch_until_done(&pool);
+    for (unsigned i = 0; i < plan->size; i++)
+        *tests += pool.members[i].member.tests;
     /* The signals stay blocked: what is left is to write the results, and that must finish. */
     munmap(pool.members, size);
     return pool.status;

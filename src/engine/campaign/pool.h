@@ -27,7 +27,9 @@ struct nm_pool_plan {
 };
 
 /* Returns when all have ended. SIGINT, SIGTERM or SIGHUP asks them to stop, and a second SIGINT
- * kills them. A worker that is killed is replaced; one that fails stops the rest. */
-NM_MUST_USE enum nm_status nm_pool_run(const struct nm_pool_plan *plan, struct nm_error *err);
+ * kills them. A worker that is killed is replaced; one that fails stops the rest. Their tests are
+ * added to *tests. */
+NM_MUST_USE enum nm_status nm_pool_run(const struct nm_pool_plan *plan, uint64_t *tests,
+                                       struct nm_error *err);
 
 #endif

@@ -29,6 +29,7 @@ struct nm_novelty {
     const char *name;              /* of its file, if it has one already */
     const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
     uint64_t cost;
+    enum nm_outcome outcome;
     int exit_status;
 };
 

@@ -48,7 +48,7 @@ static enum nm_status audit_one(struct nm_stage *stage, struct nm_error *err)
         &corpus->entries.items[nm_rng_below(&audit->rng, corpus->entries.count)];
     struct nm_run run;
     NM_TRY(play(stage, entry->steps, &run, err));
-    bool same = run.turn_count == entry->length;
+    bool same = run.turn_count == entry->length && (int)run.result.outcome == entry->outcome;
     const struct nm_reply_state *states = work->schedule->machine.states.items;
     for (size_t i = 0; same && i < entry->length; i++)
         same = entry->visits[i].to == NM_MAX_REPLY_STATES - 1 ||

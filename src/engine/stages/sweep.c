@@ -150,5 +150,5 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 }
 
 /* It is finite, and a fifth lets it end within the first minute on most servers. */
-const struct nm_stage_kind nm_sweep_stage = { "sweep", 1U << NM_LEVEL_CONTENT, .percent = 20,
+const struct nm_stage_kind nm_sweep_stage = { "sweep", NM_PART_SWEEP, .percent = 20,
                                               .state_size = sizeof(struct sweep), .run = run };
