@@ -203,7 +203,8 @@ static enum nm_status search_by_chance(struct attempt *attempt, struct nm_scenar
         nm_triage_sightings(attempt->triage, attempt->suspect->signature);
     if (cases == NULL || nm_executor_traits(attempt->plain.target.executor)->is_remote)
         return NM_OK;
-    attempt->deadline = nm_clock_seconds() + PATIENT_SECONDS;
+    /* With few cases, more may be about to come. */
+    attempt->deadline = nm_clock_seconds() + (double)NM_MIN(cases->count, PATIENT_SECONDS);
     uint64_t *attempts = &attempt->confirmation->attempts;
     while (attempt->symptom == NULL && *attempts < MOST_SESSIONS && !is_out_of_time(attempt)) {
         attempt->plain.seed++;

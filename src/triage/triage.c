@@ -23,6 +23,7 @@ struct nm_pending {
     struct nm_suspect suspect;
     struct nm_arena arena;
     uint64_t hits, attempts;
+    size_t cases_tried; /* of its sightings, by the confirmation in the background */
     double doubted_at;
     struct nm_background background; /* zeroes until it has begun */
 };
@@ -240,11 +241,11 @@ static bool keeps_in_doubt(struct nm_triage *triage, struct nm_pending *pending,
         struct nm_pending *earlier = triage->doubts.items[i];
         if (earlier->suspect.signature == pending->suspect.signature) {
             earlier->hits += pending->hits;
-            earlier->attempts += confirmation->attempts;
+            earlier->attempts += pending->attempts + confirmation->attempts;
             return false;
         }
     }
-    pending->attempts = confirmation->attempts;
+    pending->attempts += confirmation->attempts;
     pending->doubted_at = nm_clock_seconds();
     NM_PUSH(triage->doubts, pending);
     return true;
@@ -298,18 +299,38 @@ enum nm_status nm_triage_examine(struct nm_triage *triage, struct nm_error *err)
     return NM_OK;
 }
 
+static size_t count_sightings(const struct nm_triage *triage, const struct nm_pending *pending)
+{
+    const struct nm_scenario *cases = nm_triage_sightings(triage, pending->suspect.signature);
+    return cases != NULL ? cases->count : 0;
+}
+
+/* It did not recur, but many more cases have shown it meanwhile. */
+static bool deserves_another_try(const struct nm_triage *triage, const struct nm_pending *pending)
+{
+    const struct nm_confirmation *confirmation = pending->background.confirmation;
+    return confirmation->status == NM_OK && !confirmation->confirmed &&
+           count_sightings(triage, pending) > 2 * pending->cases_tried;
+}
+
 enum nm_status nm_triage_attend(struct nm_triage *triage, struct nm_error *err)
 {
     for (size_t i = 0; i < NM_MIN(triage->examined, MOST_AT_ONCE);) {
-        struct nm_background *background = &triage->pending.items[i]->background;
-        if (background->confirmation == NULL)
-            NM_TRY(
-                nm_background_start(background, triage, &triage->pending.items[i]->suspect, err));
+        struct nm_pending *pending = triage->pending.items[i];
+        struct nm_background *background = &pending->background;
+        if (background->confirmation == NULL) {
+            pending->cases_tried = count_sightings(triage, pending);
+            NM_TRY(nm_background_start(background, triage, &pending->suspect, err));
+        }
         background->confirmation->shrink_until = triage->shrink_until;
-        if (nm_background_has_ended(background))
-            NM_TRY(close_pending(triage, i, background->confirmation, err));
-        else
+        if (!nm_background_has_ended(background)) {
             i++;
+        } else if (deserves_another_try(triage, pending)) {
+            pending->attempts += background->confirmation->attempts;
+            nm_background_free(background);
+        } else {
+            NM_TRY(close_pending(triage, i, background->confirmation, err));
+        }
     }
     return store_doubts(triage, nm_clock_seconds() - DOUBT_SECONDS, err);
 }

@@ -12,7 +12,6 @@ void awkward_describe(struct described *d)
                       "message quit { command \"quit\" eol }\n"
                       "message crash { command \"crash\" eol }\n"
                       "reply numbered_lines { greets accept 2yz reject 5yz }\n");
-    ((struct nm_message *)nm_protocol_message(d->protocol, "crash"))->enabled = false;
 }
 
 struct nm_player_config awkward_config(const struct described *d, enum nm_executor_kind executor)

@@ -5,7 +5,6 @@
 #include "described.h"
 #include "play/player.h"
 
-/* Its `crash` message is never composed or inserted, only sent by name. */
 void awkward_describe(struct described *d);
 
 /* The rig's server under this executor. */

@@ -45,7 +45,7 @@ static void start_work(void)
     CHECK_OK(nm_runner_use(&work.runner, NM_EXECUTOR_SNAPSHOT, "as asked", &err));
 }
 
-static struct nm_trial_result run_test(const char *names)
+static struct nm_trial_result try_case(const char *names)
 {
     struct nm_case test = awkward_case(&d, names);
     struct nm_trial trial = { &test, .focus = test.steps.count - 1, .source = &source };
@@ -57,10 +57,10 @@ static struct nm_trial_result run_test(const char *names)
 TEST(a_case_is_kept_for_what_is_new_and_only_once)
 {
     start_work();
-    CHECK(run_test("echo").gain > 0);
+    CHECK(try_case("echo").gain > 0);
     size_t kept = work.schedule->corpus.entries.count;
     CHECK(kept > 0);
-    CHECK(run_test("echo").gain == 0);
+    CHECK(try_case("echo").gain == 0);
     assert_int_equal(work.schedule->corpus.entries.count, kept);
     assert_int_equal(source.tests, 2);
     assert_int_equal(source.kept, 1);
@@ -69,8 +69,9 @@ TEST(a_case_is_kept_for_what_is_new_and_only_once)
 TEST(a_kept_case_loses_the_steps_that_it_does_not_need)
 {
     start_work();
-    run_test("echo echo");
-    run_test("echo echo count");
+    work.keeping.trimming.percent = 100;
+    try_case("echo echo");
+    try_case("echo echo count");
     const struct nm_corpus *corpus = &work.schedule->corpus;
     const struct nm_entry *last = &corpus->entries.items[corpus->entries.count - 1];
     assert_int_equal(last->merit, NM_MERIT_CODE);
@@ -81,8 +82,8 @@ TEST(a_kept_case_loses_the_steps_that_it_does_not_need)
 TEST(the_result_says_whether_the_focus_was_rejected)
 {
     start_work();
-    CHECK(run_test("echo nonsense").invalid);
-    CHECK(!run_test("nonsense echo").invalid);
+    CHECK(try_case("echo nonsense").invalid);
+    CHECK(!try_case("nonsense echo").invalid);
     assert_int_equal(work.job.stats.invalid, 1);
 }
 
@@ -98,7 +99,7 @@ TEST(a_chore_is_no_test_but_its_fault_is_a_finding)
     assert_int_equal(work.runner.triage.findings.count, 1);
     CHECK(work.runner.triage.findings.items[0].confirmed);
 
-    run_test("crash");
+    try_case("crash");
     assert_int_equal(work.runner.triage.findings.count, 1);
     assert_int_equal(work.runner.triage.findings.items[0].hits, 2);
 }
@@ -106,7 +107,7 @@ TEST(a_chore_is_no_test_but_its_fault_is_a_finding)
 TEST(a_stage_stops_once_it_has_had_its_share)
 {
     start_work();
-    run_test("echo");
+    try_case("echo");
     struct nm_stage stage = { &work, { .percent = 50, .spent = work.runner.cost / 2 } };
     CHECK(nm_stage_may_go_on(&stage));
     stage.budget.spent++;
@@ -115,6 +116,7 @@ TEST(a_stage_stops_once_it_has_had_its_share)
 
 TEST(a_worker_walks_its_stages_and_stops_at_its_limit)
 {
+    ((struct nm_message *)nm_protocol_message(d.protocol, "crash"))->enabled = false;
     campaign.tests = 200;
     campaign.method.parts &= ~(unsigned)NM_PART_COMPARISONS;
     CHECK_OK(nm_fuzzer_run(&campaign, &member, &err));
