@@ -1,6 +1,8 @@
 #include "base/file.h"
 
 #include "base/clock.h"
+#include "base/map.h"
+#include "base/rng.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,6 +13,8 @@
 #include <unistd.h>
 
 enum { READ_STEP = 16384 };
+
+static struct nm_map *files_read;
 
 bool nm_names_have(const struct nm_names *names, const char *name)
 {
@@ -43,12 +47,25 @@ static enum nm_status read_all(int fd, const char *path, size_t limit, struct nm
     return nm_fail(err, NM_BAD_INPUT, "%s: larger than the limit of %zu bytes", path, limit);
 }
 
+uint64_t nm_file_identity(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 ? nm_mix(about.st_dev, about.st_ino) : 0;
+}
+
+void nm_file_note_reads(struct nm_map *identities)
+{
+    files_read = identities;
+}
+
 enum nm_status nm_file_read(const char *path, size_t limit, struct nm_buffer *out,
                             struct nm_error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return unreadable(path, errno, err);
+    if (files_read != NULL)
+        nm_map_add(files_read, nm_file_identity(path));
     enum nm_status status = read_all(fd, path, limit, out, err);
     close(fd);
     return status;
@@ -66,9 +83,9 @@ bool nm_write_all(int fd, struct nm_span content)
 }
 
 /* Gives 0 or an errno. */
-static int write_to(const char *path, int flags, struct nm_span content)
+static int write_to(const char *path, int flags, unsigned mode, struct nm_span content)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, mode);
     if (fd < 0)
         return errno;
     int errnum = nm_write_all(fd, content) ? 0 : errno;
@@ -77,12 +94,12 @@ static int write_to(const char *path, int flags, struct nm_span content)
     return errnum;
 }
 
-static int write_and_rename(const char *path, struct nm_span content)
+static int write_and_rename(const char *path, unsigned mode, struct nm_span content)
 {
     /* The time is in the name because machines that share a folder do not share process ids. */
     char *draft = nm_format("%.*s.draft-%d-%" PRIx64, (int)(nm_path_name(path) - path), path,
                             (int)getpid(), nm_clock_nanoseconds());
-    int errnum = write_to(draft, O_CREAT | O_EXCL, content);
+    int errnum = write_to(draft, O_CREAT | O_EXCL, mode, content);
     if (errnum == 0 && rename(draft, path) != 0)
         errnum = errno;
     if (errnum != 0)
@@ -93,10 +110,16 @@ static int write_and_rename(const char *path, struct nm_span content)
 
 enum nm_status nm_file_write(const char *path, struct nm_span content, struct nm_error *err)
 {
+    return nm_file_write_with_mode(path, content, 0666, err);
+}
+
+enum nm_status nm_file_write_with_mode(const char *path, struct nm_span content, unsigned mode,
+                                       struct nm_error *err)
+{
     /* A rename would replace /dev/null or a pipe with a file. */
     struct stat about;
     bool special = stat(path, &about) == 0 && !S_ISREG(about.st_mode);
-    int errnum = special ? write_to(path, 0, content) : write_and_rename(path, content);
+    int errnum = special ? write_to(path, 0, mode, content) : write_and_rename(path, mode, content);
     return errnum == 0 ? NM_OK : nm_fail_errno(err, errnum, "cannot write %s", path);
 }
 

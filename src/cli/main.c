@@ -1,6 +1,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/outputs.h"
+#include "cli/protocol_options.h"
 
 #include <errno.h>
 
@@ -40,10 +42,13 @@ static enum nm_status dispatch(char **argv, struct nm_arena *arena, bool *found,
     struct nm_args args = { .wants_help = true };
     if (!wants_help)
         NM_TRY(nm_args_parse(command, argv + 1, arena, &args, err));
-    if (!args.wants_help)
-        return command->run(&args, found, err);
-    nm_help_command(stdout, command);
-    return NM_OK;
+    if (args.wants_help) {
+        nm_help_command(stdout, command);
+        return NM_OK;
+    }
+    nm_outputs_watch_inputs(&args);
+    NM_TRY(nm_settings_fetch(&args, err));
+    return command->run(&args, found, err);
 }
 
 int main(int argc, char **argv)

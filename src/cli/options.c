@@ -15,6 +15,7 @@
 /* clang-format off */
 const struct nm_option nm_options[NM_OPTION_COUNT] = {
     [NM_OPT_OUTPUT] = { "output", 'o', TEXT("OUT"), "the campaign's folder; never overwritten" },
+    [NM_OPT_FORCE] = { "force", 0, FLAG, "replace a file that exists, unless it is an input" },
     [NM_OPT_JSON] = { "json", 0, FLAG, "print the result as JSON" },
     [NM_OPT_RNG] = { "rng", 0, NUMBER, "the random seed", 0, UINT64_MAX },
 
@@ -24,6 +25,10 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "names" },
     [NM_OPT_SET] = { "set", 0, TEXT("NAME=VALUE"),
         "a parameter of the description, such as user or password", .storage = NM_STORED },
+    [NM_OPT_SET_FILE] = { "set-file", 0, TEXT("NAME=FILE"),
+        "as --set, with the first line of a file" },
+    [NM_OPT_SET_ENV] = { "set-env", 0, TEXT("NAME=VARIABLE"),
+        "as --set, with a variable of the environment" },
     [NM_OPT_ONLY] = { "only", 0, TEXT("NAME,..."),
         "send only these messages", .storage = NM_STORED },
     [NM_OPT_SKIP] = { "skip", 0, TEXT("NAME,..."),
@@ -148,7 +153,12 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
 };
 /* clang-format on */
 
-const struct nm_option_use nm_param_options[] = { { NM_OPT_SET }, { 0 } };
+const struct nm_option_use nm_param_options[] = {
+    { NM_OPT_SET },
+    { NM_OPT_SET_FILE },
+    { NM_OPT_SET_ENV },
+    { 0 },
+};
 
 const struct nm_option_use nm_message_options[] = { { NM_OPT_ONLY }, { NM_OPT_SKIP }, { 0 } };
 

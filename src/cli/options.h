@@ -9,11 +9,14 @@ enum nm_option_id {
     NM_OPT_NONE, /* ends a list */
 
     NM_OPT_OUTPUT,
+    NM_OPT_FORCE,
     NM_OPT_JSON,
     NM_OPT_RNG,
 
     NM_OPT_PROTOCOL,
     NM_OPT_SET,
+    NM_OPT_SET_FILE,
+    NM_OPT_SET_ENV,
     NM_OPT_ONLY,
     NM_OPT_SKIP,
 

@@ -5,6 +5,9 @@
 #include "cli/args.h"
 #include "protocol/compile.h"
 
+/* Turns each --set-file and --set-env into the --set that it stands for. */
+NM_MUST_USE enum nm_status nm_settings_fetch(struct nm_args *args, struct nm_error *err);
+
 /* All the hooks, and what --set, --only and --skip say; for nm_protocol_compile. */
 struct nm_compile_options nm_protocol_options(const struct nm_args *args);
 

@@ -7,7 +7,7 @@
 
 #define MARK "history-"
 
-static const char *path_of(const char *case_path, size_t number, struct nm_arena *arena)
+const char *nm_history_path(const char *case_path, size_t number, struct nm_arena *arena)
 {
     const char *name = nm_path_name(case_path);
     return strcmp(name, "case") == 0 ? nm_arena_format(arena, "%.*s" MARK "%zu",
@@ -28,7 +28,7 @@ enum nm_status nm_history_read(const char *case_path, const struct nm_protocol *
     struct nm_buffer text = { 0 };
     enum nm_status status = NM_OK;
     for (size_t number = 1; status == NM_OK; number++) {
-        const char *path = path_of(case_path, number, arena);
+        const char *path = nm_history_path(case_path, number, arena);
         if (!nm_path_exists(path))
             break;
         struct nm_case test;
@@ -52,14 +52,14 @@ enum nm_status nm_history_write(const char *case_path, const struct nm_scenario 
     for (size_t number = 1; status == NM_OK && number <= scenario->count; number++) {
         nm_buffer_clear(&text);
         nm_case_write(&scenario->items[number - 1], NULL, &text);
-        status =
-            nm_file_write(number == scenario->count ? case_path : path_of(case_path, number, arena),
-                          nm_buffer_span(&text), err);
+        status = nm_file_write(
+            number == scenario->count ? case_path : nm_history_path(case_path, number, arena),
+            nm_buffer_span(&text), err);
     }
     nm_buffer_free(&text);
     /* The history of the case that was overwritten would be taken for this one's. */
     for (size_t number = scenario->count; status == NM_OK; number++) {
-        const char *stale = path_of(case_path, number, arena);
+        const char *stale = nm_history_path(case_path, number, arena);
         if (!nm_path_exists(stale))
             break;
         if (unlink(stale) != 0)

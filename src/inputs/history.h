@@ -5,6 +5,9 @@
 
 #include "triage/scenario.h"
 
+/* `number` starts at 1. */
+const char *nm_history_path(const char *case_path, size_t number, struct nm_arena *arena);
+
 bool nm_history_is_named(const char *path);
 
 /* Appends them, the oldest first. */

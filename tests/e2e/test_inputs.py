@@ -53,7 +53,7 @@ def test_each_session_gets_a_file_even_where_names_collide(tmp_path):
 def test_export_does_not_overwrite_its_input(login, tmp_path):
     before = login.read_bytes()
     done = nearmiss("export", login, "--as", "raw", "-o", tmp_path, status=2)
-    assert "would be overwritten" in done.stderr
+    assert "is an input" in done.stderr
     assert login.read_bytes() == before
 
 

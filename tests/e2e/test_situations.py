@@ -142,7 +142,8 @@ def test_a_crash_that_needs_an_earlier_connection_brings_it(moody, scratch):
     nearmiss("export", small / "repro", "--as", "python", "-o", scratch, "--protocol", MOODY)
     assert status_after_repro(scratch, [moody, "remembers"], 7171) == 128 + signal.SIGSEGV
     assert "earlier sessions" in nearmiss("export", finding, "--as", "raw", "-o", scratch).stderr
-    nearmiss("minimize", min((scratch / "out" / "corpus").iterdir()), "-o", small / "repro")
+    nearmiss("minimize", min((scratch / "out" / "corpus").iterdir()), "-o", small / "repro",
+             "--force")
     assert [path.name for path in small.iterdir()] == ["repro"]
 
 

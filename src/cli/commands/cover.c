@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/cover_results.h"
 #include "cli/input_options.h"
+#include "cli/outputs.h"
 #include "cli/target_options.h"
 #include "cover/meter/spaces.h"
 #include "inputs/learning.h"
@@ -10,6 +11,7 @@
 static const struct nm_option_use options[] = {
     { NM_OPT_LCOV },
     { NM_OPT_GROWTH },
+    { NM_OPT_FORCE },
     { NM_OPT_COVER_EXECUTOR },
     { NM_OPT_PROGRAM },
     { NM_OPT_TLS },
@@ -126,10 +128,21 @@ static enum nm_status check_measured(const struct measurement *work, struct nm_e
     return NM_OK;
 }
 
+static enum nm_status check_outputs(const struct nm_args *args, struct nm_error *err)
+{
+    static const char *const lcov[] = { "TN:", NULL }, *const growth[] = { "{\"functions\"", NULL };
+    if (nm_args_has(args, NM_OPT_LCOV))
+        NM_TRY(nm_output_check_repeated(args, nm_args_text(args, NM_OPT_LCOV), lcov, err));
+    if (nm_args_has(args, NM_OPT_GROWTH))
+        NM_TRY(nm_output_check_repeated(args, nm_args_text(args, NM_OPT_GROWTH), growth, err));
+    return NM_OK;
+}
+
 static enum nm_status publish(const struct measurement *work, struct nm_error *err)
 {
     const struct nm_args *args = work->args;
     NM_TRY(check_measured(work, err));
+    NM_TRY(check_outputs(args, err)); /* again, now that every input is known */
     if (nm_args_has(args, NM_OPT_JSON))
         nm_cover_print_json(work->meter, work->sessions, args->arena);
     else
@@ -155,6 +168,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     NM_TRY(nm_target_config_from(args, &work.config.target, err));
     work.config.target.executor = executors[nm_args_choice(args, NM_OPT_COVER_EXECUTOR)];
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
+    NM_TRY(check_outputs(args, err));
 
     enum nm_status status = nm_inputs_each(&inputs, play, &work, err);
     nm_player_close(work.player);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
+#include "cli/outputs.h"
 #include "cli/protocol_options.h"
 #include "formats/aflnet.h"
 #include "formats/capture/pcap_writer.h"
@@ -15,7 +16,6 @@
 #include "repro/script.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 /* In the order of --as. */
 enum format { FORMAT_RAW, FORMAT_PCAP, FORMAT_AFLNET, FORMAT_PYTHON };
@@ -25,6 +25,7 @@ static const char *const extensions[] = { "raw", "pcap", "replay", "py" };
 static const struct nm_option_use options[] = {
     { NM_OPT_AS },
     { NM_OPT_OUTPUT, "the folder for the files", "DIR" },
+    { NM_OPT_FORCE },
     { NM_OPT_PROTOCOL, "what parts the messages; by default a case's own, or else auto" },
     { NM_OPT_JSON, "print a line of JSON for each file written" },
     { 0 },
@@ -34,19 +35,13 @@ struct exporter {
     const struct nm_args *args;
     enum format format;
     const char *folder;
-    struct nm_map names, input_files;
+    struct nm_map names;
     struct nm_buffer content;
 
     /* Kept from one case to the next, which is nearly always of the same campaign. */
     struct nm_protocol *case_protocol;
     uint64_t case_origin;
 };
-
-static uint64_t file_identity(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? nm_mix(status.st_dev, status.st_ino) : 0;
-}
 
 static void add_recording(struct exporter *exporter, const struct nm_recording *recording)
 {
@@ -150,13 +145,10 @@ static enum nm_status export_one(void *context, const struct nm_input *input, st
     nm_buffer_clear(&exporter->content);
     NM_TRY(convert(exporter, input, err));
     const char *path = output_path(exporter, input);
-    if (nm_path_exists(path) && nm_map_find(&exporter->input_files, file_identity(path)))
-        return nm_fail(err, NM_BAD_INPUT,
-                       "%s is an input, and would be overwritten; choose another -o", path);
     NM_TRY(nm_folder_make(exporter->folder, err));
-    NM_TRY(nm_file_write(path, nm_buffer_span(&exporter->content), err));
-    if (exporter->format == FORMAT_PYTHON)
-        chmod(path, 0755); /* only a convenience: python3 runs it without */
+    NM_TRY(nm_output_check(exporter->args, path, err));
+    unsigned mode = exporter->format == FORMAT_PYTHON ? 0777 : 0666;
+    NM_TRY(nm_file_write_with_mode(path, nm_buffer_span(&exporter->content), mode, err));
     if (nm_args_has(exporter->args, NM_OPT_JSON))
         nm_json_print(json_pack("{s:o, s:I, s:o}", "input", nm_json_text(input->path), "session",
                                 (json_int_t)input->session, "output", nm_json_text(path)));
@@ -194,7 +186,7 @@ static enum nm_status export_all(struct exporter *exporter, struct nm_error *err
     for (size_t i = 0; i < inputs.paths.count; i++)
         NM_TRY(nm_input_files(inputs.paths.items[i], args->arena, &files, err));
     for (size_t i = 0; i < files.count; i++)
-        nm_map_add(&exporter->input_files, file_identity(files.items[i]));
+        nm_outputs_protect(files.items[i]);
 
     NM_TRY(load_protocol(exporter, &inputs, err));
     NM_TRY(nm_inputs_each(&inputs, export_one, exporter, err));
@@ -213,7 +205,6 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &exporter.folder, err));
     enum nm_status status = export_all(&exporter, err);
     nm_map_free(&exporter.names);
-    nm_map_free(&exporter.input_files);
     nm_buffer_free(&exporter.content);
     nm_protocol_free(exporter.case_protocol);
     return status;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/fuzz_options.h"
 #include "cli/fuzz_protocol.h"
+#include "cli/outputs.h"
 #include "cli/recorded.h"
 #include "cli/results.h"
 #include "cli/target_options.h"
@@ -140,8 +141,12 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     job->protocol->over_tls |= campaign->server.tls;
     NM_TRY(plan_suite(job, err));
     const char *samples = nm_args_text(args, NM_OPT_FILTER_SAMPLES);
+    if (samples != NULL)
+        NM_TRY(nm_output_check_repeated(args, samples,
+                                        (const char *const[]){ "valid ", "invalid ", NULL }, err));
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s: %s", samples, strerror(errno));
+    nm_file_note_reads(NULL); /* a campaign reads /proc without end */
     return record(job, recorded, err);
 }
 
@@ -215,10 +220,19 @@ static const struct nm_option_use campaign_options[] = {
 };
 
 static const struct nm_option_use method_options[] = {
-    { NM_OPT_METHOD },         { NM_OPT_EXECUTOR },       { NM_OPT_FILTER },
-    { NM_OPT_FILTER_SAMPLES }, { NM_OPT_LEVELS },         { NM_OPT_WITHOUT },
-    { NM_OPT_SWEEP },          { NM_OPT_PATHS },          { NM_OPT_MARKING },
-    { NM_OPT_STATE_GROUP },    { NM_OPT_SEQUENCE_GROUP }, { 0 },
+    { NM_OPT_METHOD },
+    { NM_OPT_EXECUTOR },
+    { NM_OPT_FILTER },
+    { NM_OPT_FILTER_SAMPLES },
+    { NM_OPT_FORCE, "let --filter-samples replace any file, unless it is an input" },
+    { NM_OPT_LEVELS },
+    { NM_OPT_WITHOUT },
+    { NM_OPT_SWEEP },
+    { NM_OPT_PATHS },
+    { NM_OPT_MARKING },
+    { NM_OPT_STATE_GROUP },
+    { NM_OPT_SEQUENCE_GROUP },
+    { 0 },
 };
 
 const struct nm_command nm_command_fuzz = {

@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "cli/protocol_options.h"
 #include "message/case_file.h"
 #include "rules/witness.h"
@@ -10,6 +11,7 @@ enum { USUAL_WITNESSES = 6 };
 
 static const struct nm_option_use options[] = {
     { NM_OPT_OUTPUT, "the folder for the cases, each named after its rule", "DIR" },
+    { NM_OPT_FORCE },
     { NM_OPT_PER_RULE },
     { NM_OPT_RNG },
     { NM_OPT_JSON },
@@ -17,6 +19,7 @@ static const struct nm_option_use options[] = {
 };
 
 struct generator {
+    const struct nm_args *args;
     struct nm_composer composer;
     const char *folder;
     uint64_t wanted, seed;
@@ -36,7 +39,9 @@ static enum nm_status write_case(struct generator *generator, const struct nm_wi
     nm_case_write(&witness->test, &notes, &text);
     const char *path =
         nm_arena_format(arena, "%s/%s-%zu.case", generator->folder, rule->id, number);
-    enum nm_status status = nm_file_write(path, nm_buffer_span(&text), err);
+    enum nm_status status = nm_output_check(generator->args, path, err);
+    if (status == NM_OK)
+        status = nm_file_write(path, nm_buffer_span(&text), err);
     nm_buffer_free(&text);
     return status;
 }
@@ -88,7 +93,8 @@ static void print_result(const struct nm_args *args, const struct generator *gen
 static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
 {
     (void)found;
-    struct generator generator = { .wanted = nm_args_number(args, NM_OPT_PER_RULE, USUAL_WITNESSES),
+    struct generator generator = { .args = args,
+                                   .wanted = nm_args_number(args, NM_OPT_PER_RULE, USUAL_WITNESSES),
                                    .seed = nm_args_number(args, NM_OPT_RNG, 0) };
     struct nm_protocol *protocol;
     if (args->operands.count > 1)

@@ -2,11 +2,13 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
+#include "cli/outputs.h"
 
 #include <stdio.h>
 
 static const struct nm_option_use options[] = {
     { NM_OPT_OUTPUT, "the description to write; its name becomes the protocol's", "NAME.nm" },
+    { NM_OPT_FORCE },
     { NM_OPT_JSON, "print what was written, as JSON" },
     { 0 },
 };
@@ -36,6 +38,8 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     struct nm_protocol *protocol = NULL;
     struct nm_inputs inputs = nm_inputs_from(args, 0);
     enum nm_status status = nm_inputs_import(&inputs, name, &text, err);
+    if (status == NM_OK)
+        status = nm_output_check(args, path, err);
     if (status == NM_OK)
         status = nm_file_write(path, nm_buffer_span(&text), err);
     if (status == NM_OK)

@@ -1,7 +1,9 @@
 #include "base/json.h"
 #include "base/log.h"
+#include "cli/outputs.h"
 #include "cli/stored_case.h"
 #include "inputs/history.h"
+#include "store/layout.h"
 #include "triage/shrink_case.h"
 
 #include <stdio.h>
@@ -16,6 +18,25 @@ static size_t size_of(const struct nm_case *test)
     return size;
 }
 
+/* The case, and the history files that are written or removed with it. */
+static enum nm_status check_outputs(struct nm_case_loader *loader, const char *out,
+                                    struct nm_error *err)
+{
+    if (loader->store != NULL) {
+        nm_outputs_protect(
+            nm_arena_format(&loader->arena, "%s/" NM_CAMPAIGN_FILE, nm_store_path(loader->store)));
+        nm_outputs_protect(nm_arena_format(&loader->arena, "%s/" NM_DESCRIPTION_FILE,
+                                           nm_store_path(loader->store)));
+    }
+    NM_TRY(nm_output_check(loader->args, out, err));
+    for (size_t number = 1;; number++) {
+        const char *path = nm_history_path(out, number, &loader->arena);
+        if (number >= loader->scenario.count && !nm_path_exists(path))
+            return NM_OK;
+        NM_TRY(nm_output_check(loader->args, path, err));
+    }
+}
+
 static enum nm_status minimize(struct nm_case_loader *loader, struct nm_error *err)
 {
     const struct nm_args *args = loader->args;
@@ -24,6 +45,7 @@ static enum nm_status minimize(struct nm_case_loader *loader, struct nm_error *e
         return nm_fail(err, NM_BAD_INPUT, "minimize takes one case");
     NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &out, err));
     NM_TRY(nm_case_load(loader, args->operands.items[0], err));
+    NM_TRY(check_outputs(loader, out, err));
     struct nm_scenario *scenario = &loader->scenario;
     struct nm_case original = scenario->items[scenario->count - 1];
     size_t runs;
@@ -53,6 +75,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 
 static const struct nm_option_use options[] = {
     { NM_OPT_OUTPUT, "where the smaller case goes", "FILE" },
+    { NM_OPT_FORCE },
     { NM_OPT_JSON },
     { 0 },
 };
