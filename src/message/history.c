@@ -70,6 +70,13 @@ static const struct nm_event *next_awaited(struct nm_session *session)
     return NULL;
 }
 
+const struct nm_message *nm_history_asked(struct nm_session *session)
+{
+    const struct nm_event *awaited = next_awaited(session);
+    const struct nm_event *request = awaited != NULL ? awaited : session->progress.latest;
+    return request != NULL ? request->message : NULL;
+}
+
 void nm_history_start_turn(struct nm_session *session)
 {
     while (next_awaited(session) != NULL)
@@ -155,8 +162,9 @@ void nm_history_add(struct nm_session *session, enum nm_party from, struct nm_pa
     if (from == NM_CLIENT) {
         complete_message(session, event, parsed.root);
     } else {
-        nm_classify_reply(&session->arena, &session->protocol->replies, event);
-        if (nm_patterns_match(&session->protocol->replies.ignore, event->class_name))
+        const struct nm_message *asked = nm_history_asked(session);
+        if (!nm_classify_reply(&session->arena, session->protocol, session->server_state, asked,
+                               event))
             return;
         complete_reply(session, event);
     }

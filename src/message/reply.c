@@ -113,7 +113,7 @@ static struct nm_value obvious_class(struct nm_span bytes)
     return value;
 }
 
-void nm_classify_reply(struct nm_arena *arena, const struct nm_replies *replies,
+static void name_class(struct nm_arena *arena, const struct nm_replies *replies, bool unnumbered,
                        struct nm_event *reply)
 {
     struct class_name name = { 0 };
@@ -123,7 +123,6 @@ void nm_classify_reply(struct nm_arena *arena, const struct nm_replies *replies,
         if (value.presence == NM_KNOWN)
             add_part(arena, &name, value);
     }
-    bool unnumbered = replies->framing == NM_FRAMING_NUMBERED_LINES && reply->root->flawed;
     if (replies->class_parts.count == 0 && !unnumbered)
         add_part(arena, &name, obvious_class(reply->root->bytes));
 
@@ -132,9 +131,30 @@ void nm_classify_reply(struct nm_arena *arena, const struct nm_replies *replies,
     reply->class_name = nm_arena_text(arena, text);
     reply->class_id =
         is_code ? (uint32_t)name.last.number : (uint32_t)nm_span_hash(text, 0) | HASHED_CLASS;
-    reply->interim = unnumbered || nm_patterns_match(&replies->interim, reply->class_name);
-    if (nm_patterns_match(&replies->accept, reply->class_name))
-        reply->verdict = NM_VERDICT_ACCEPT;
-    else if (nm_patterns_match(&replies->reject, reply->class_name))
-        reply->verdict = NM_VERDICT_REJECT;
+}
+
+bool nm_classify_reply(struct nm_arena *arena, const struct nm_protocol *protocol, size_t state,
+                       const struct nm_message *message, struct nm_event *reply)
+{
+    const struct nm_replies *first = nm_replies_next(protocol, state, message, NULL);
+    const struct nm_replies *classing = first;
+    while (classing->class_parts.count == 0 && classing != &protocol->replies)
+        classing = nm_replies_next(protocol, state, message, classing);
+    enum nm_framing framing = nm_replies_layout(protocol, state, message)->framing;
+    bool unnumbered = framing == NM_FRAMING_NUMBERED_LINES && reply->root->flawed;
+    name_class(arena, classing, unnumbered, reply);
+
+    /* The first to name the class decides. Those past `classing` speak of other classes. */
+    for (const struct nm_replies *at = first;; at = nm_replies_next(protocol, state, message, at)) {
+        if (nm_patterns_match(&at->ignore, reply->class_name))
+            return false;
+        bool interim = nm_patterns_match(&at->interim, reply->class_name);
+        reply->interim = unnumbered || interim;
+        if (nm_patterns_match(&at->accept, reply->class_name))
+            reply->verdict = NM_VERDICT_ACCEPT;
+        else if (nm_patterns_match(&at->reject, reply->class_name))
+            reply->verdict = NM_VERDICT_REJECT;
+        if (interim || reply->verdict != NM_VERDICT_UNKNOWN || at == classing)
+            return true;
+    }
 }

@@ -9,8 +9,9 @@
 struct nm_parsed nm_parse_reply(struct nm_arena *arena, const struct nm_replies *replies,
                                 struct nm_span bytes, bool whole);
 
-/* Sets the class, verdict and `interim` of an event that has its root. */
-void nm_classify_reply(struct nm_arena *arena, const struct nm_replies *replies,
-                       struct nm_event *reply);
+/* Sets the class, verdict and `interim` of an event that has its root, and that answers `message`
+ * (NULL for the greeting) in this state of the server. False for a reply that is to be ignored. */
+bool nm_classify_reply(struct nm_arena *arena, const struct nm_protocol *protocol, size_t state,
+                       const struct nm_message *message, struct nm_event *reply);
 
 #endif

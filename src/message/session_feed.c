@@ -6,11 +6,15 @@
  * cost less than this, so that a long one in small pieces takes linear time. */
 enum { FREE_RETRY_BYTES = 1 << 20, RETRIES = 16, RETRIES_WHEN_ANSWERED = 32 };
 
-static struct nm_parsed parse(const struct nm_session *session, struct nm_arena *arena,
+static struct nm_parsed parse(struct nm_session *session, struct nm_arena *arena,
                               enum nm_party from, struct nm_span bytes, bool whole)
 {
-    if (from == NM_SERVER)
-        return nm_parse_reply(arena, &session->protocol->replies, bytes, whole);
+    if (from == NM_SERVER) {
+        const struct nm_message *asked = nm_history_asked(session);
+        return nm_parse_reply(arena,
+                              nm_replies_layout(session->protocol, session->server_state, asked),
+                              bytes, whole);
+    }
     return nm_parse_message(arena, session->protocol, session->state, NULL, bytes, whole);
 }
 

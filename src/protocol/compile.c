@@ -56,8 +56,8 @@ static bool run_passes(struct nm_compiler *c, const char *path, struct nm_span t
     nm_compile_constants(c);
     nm_number_messages(c);
     nm_compile_messages(c);
-    nm_compile_replies(c);
     nm_compile_states(c);
+    nm_compile_replies(c);
     nm_compile_rules(c);
     nm_compile_names(c);
     nm_finish_rules(c);

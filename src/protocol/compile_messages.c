@@ -1,4 +1,4 @@
-/* Messages and replies. */
+/* Messages. */
 #include "base/text.h"
 #include "protocol/compiler.h"
 
@@ -119,7 +119,7 @@ static void read_option(struct nm_compiler *c, struct nm_message *message)
     nm_refuse_unknown(c, nm_peek(c, 0), "message option", suggestion.best);
 }
 
-static const struct nm_type *finish_root(struct nm_compiler *c, struct nm_draft *root)
+const struct nm_type *nm_finish_root(struct nm_compiler *c, struct nm_draft *root)
 {
     if (root->type.kind == NM_INTEGER && root->type.encoding == NM_BITS)
         nm_refuse(c, root->token, "a bit field must be a field of a record");
@@ -137,12 +137,12 @@ static void read_message(struct nm_compiler *c, struct nm_declaration *declarati
     message->name = c->owner;
     while (!nm_at(c, "{") && !nm_accept(c, "="))
         read_option(c, message);
-    message->type = finish_root(c, nm_read_unnamed_field(c, NULL));
+    message->type = nm_finish_root(c, nm_read_unnamed_field(c, NULL));
     nm_leave(c, declaration, back);
 }
 
-static struct nm_draft *add_field(struct nm_compiler *c, struct nm_draft *record, const char *name,
-                                  enum nm_kind kind)
+struct nm_draft *nm_add_field(struct nm_compiler *c, struct nm_draft *record, const char *name,
+                              enum nm_kind kind)
 {
     struct nm_draft *field = nm_new_draft(c, kind);
     struct nm_symbol *symbol = nm_intern(c, nm_span_of_text(name));
@@ -155,7 +155,7 @@ static struct nm_draft *add_field(struct nm_compiler *c, struct nm_draft *record
 static const struct nm_type *default_unknown_type(struct nm_compiler *c)
 {
     struct nm_draft *record = nm_new_draft(c, NM_RECORD);
-    struct nm_draft *content = add_field(c, record, "unrecognised", NM_BYTES);
+    struct nm_draft *content = nm_add_field(c, record, "unrecognised", NM_BYTES);
     if (c->protocol->textual && c->protocol->transport == NM_TCP) {
         content->type.text = true;
         const struct nm_type *eol = nm_finish_draft(c, nm_eol_draft(c));
@@ -231,78 +231,4 @@ void nm_compile_messages(struct nm_compiler *c)
     if (c->messages[count].type == NULL)
         c->messages[count].type = default_unknown_type(c);
     choose_messages(c);
-}
-
-static const struct nm_type *plain_reply_type(struct nm_compiler *c, enum nm_framing framing)
-{
-    struct nm_draft *record = nm_new_draft(c, NM_RECORD);
-    if (framing == NM_FRAMING_NUMBERED_LINES) {
-        struct nm_draft *code = add_field(c, record, "code", NM_INTEGER);
-        code->type.encoding = NM_DECIMAL;
-        code->type.bits = 64;
-        nm_finish_draft(c, code);
-    }
-    add_field(c, record, "text", NM_BYTES);
-    return nm_finish_draft(c, record);
-}
-
-static void read_reply_option(struct nm_compiler *c, struct nm_replies *replies)
-{
-    if (nm_accept(c, "greets")) {
-        replies->greets = true;
-    } else if (nm_accept(c, "accept")) {
-        nm_read_patterns(c, &replies->accept);
-    } else if (nm_accept(c, "reject")) {
-        nm_read_patterns(c, &replies->reject);
-    } else if (nm_accept(c, "interim")) {
-        nm_read_patterns(c, &replies->interim);
-    } else if (nm_accept(c, "ignore")) {
-        nm_read_patterns(c, &replies->ignore);
-    } else if (nm_accept(c, "class")) {
-        do {
-            c->operators = 0;
-            const struct nm_expr *part = nm_read_expr(c);
-            NM_ARENA_PUSH(c->arena, replies->class_parts, part);
-        } while (nm_accept(c, ","));
-    } else {
-        nm_refuse_unexpected(c, "'class', 'accept', 'reject', 'interim', 'ignore' or 'greets'");
-    }
-}
-
-static const struct nm_type *read_reply_layout(struct nm_compiler *c)
-{
-    /* After a type's name, the braces hold the reply's options and not overrides. */
-    size_t end = c->end;
-    if (nm_peek(c, 0)->kind == NM_TOKEN_NAME && nm_token_is(nm_peek(c, 1), "{"))
-        c->end = c->at + 1;
-    const struct nm_type *type = finish_root(c, nm_read_layout(c));
-    c->end = end;
-    return type;
-}
-
-static bool at_reply_options(struct nm_compiler *c)
-{
-    return nm_at(c, "{") && !nm_token_is(nm_peek(c, 2), ":") &&
-           nm_token_among(nm_peek(c, 1), "class accept reject interim ignore greets");
-}
-
-void nm_compile_replies(struct nm_compiler *c)
-{
-    struct nm_replies *replies = &c->protocol->replies;
-    struct nm_declaration *declaration = nm_last_declared(c, NM_DECLARE_REPLY);
-    if (declaration != NULL) {
-        struct nm_bookmark back = nm_enter(c, declaration);
-        if (nm_accept(c, "numbered_lines")) {
-            replies->framing = NM_FRAMING_NUMBERED_LINES;
-        } else if (!at_reply_options(c)) {
-            replies->framing = NM_FRAMING_LAYOUT;
-            replies->type = read_reply_layout(c);
-        }
-        if (nm_accept(c, "{"))
-            while (!nm_accept(c, "}"))
-                read_reply_option(c, replies);
-        nm_leave(c, declaration, back);
-    }
-    if (replies->type == NULL)
-        replies->type = plain_reply_type(c, replies->framing);
 }

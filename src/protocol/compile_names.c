@@ -114,10 +114,22 @@ static void check_path_in(struct nm_compiler *c, const struct nm_path *path,
         refuse_name(c, ((const struct nm_located_path *)path)->token, absent, place);
 }
 
+/* A layout of replies that has the path, or else the general one. */
+static const struct nm_type *reply_holding(struct nm_compiler *c, const struct nm_path *path)
+{
+    nm_charge(c, NULL, c->protocol->special_replies.count / 4);
+    for (size_t i = 0; i < c->protocol->special_replies.count; i++) {
+        const struct nm_type *type = c->protocol->special_replies.items[i].type;
+        if (type != NULL && nm_name_not_held(type, path) == NULL)
+            return type;
+    }
+    return c->protocol->replies.type;
+}
+
 void nm_check_path(struct nm_compiler *c, const struct nm_path *path, const bool *messages)
 {
     if (path->origin == NM_FROM_REPLY) {
-        check_path_in(c, path, c->protocol->replies.type, "a reply");
+        check_path_in(c, path, reply_holding(c, path), "a reply");
         return;
     }
     if (path->origin == NM_FROM_SENT)
@@ -152,7 +164,7 @@ void nm_check_expr(struct nm_compiler *c, const struct nm_expr *expr, const bool
 }
 
 struct place {
-    const struct nm_type *root;
+    const struct nm_type *root; /* NULL for any layout of replies */
     const char *name;
 };
 
@@ -166,10 +178,12 @@ static void check_expr_in(struct nm_compiler *c, const struct nm_expr *expr,
         if (paths[i] != NULL && paths[i]->origin >= NM_FROM_SENT)
             nm_check_path(c, paths[i], NULL);
         else if (paths[i] != NULL)
-            check_path_in(c, paths[i], place->root, place->name);
+            check_path_in(c, paths[i],
+                          place->root != NULL ? place->root : reply_holding(c, paths[i]),
+                          place->name);
     }
     for (size_t i = 0; i < expr->arg_count; i++) {
-        if (i == 0 && expr->operation == NM_EXPR_ELSE && place->root != c->protocol->replies.type)
+        if (i == 0 && expr->operation == NM_EXPR_ELSE && place->root != NULL)
             nm_check_expr(c, expr->args[i], NULL);
         else
             check_expr_in(c, expr->args[i], place);
@@ -201,6 +215,13 @@ static void check_message(struct nm_compiler *c, const struct nm_message *messag
             refuse_name(c, nm_draft_of(message->type)->token, message->with.items[i], place.name);
 }
 
+static void check_class(struct nm_compiler *c, const struct nm_replies *replies)
+{
+    const struct place place = { NULL, "a reply" };
+    for (size_t i = 0; i < replies->class_parts.count; i++)
+        check_expr_in(c, replies->class_parts.items[i], &place);
+}
+
 void nm_compile_names(struct nm_compiler *c)
 {
     const struct nm_replies *replies = &c->protocol->replies;
@@ -209,11 +230,14 @@ void nm_compile_names(struct nm_compiler *c)
         walk(c, c->messages[i].type, NULL, fill_sets);
     size_t client_words = c->protocol->words.count;
     walk(c, replies->type, NULL, fill_sets);
+    for (size_t i = 0; i < c->protocol->special_replies.count; i++)
+        if (c->protocol->special_replies.items[i].type != NULL)
+            walk(c, c->protocol->special_replies.items[i].type, NULL, fill_sets);
     c->protocol->words.count = client_words;
 
     for (size_t i = 0; i <= c->protocol->message_count; i++)
         check_message(c, &c->messages[i]);
-    struct place place = { replies->type, "a reply" };
-    for (size_t i = 0; i < replies->class_parts.count; i++)
-        check_expr_in(c, replies->class_parts.items[i], &place);
+    check_class(c, replies);
+    for (size_t i = 0; i < c->protocol->special_replies.count; i++)
+        check_class(c, &c->protocol->special_replies.items[i]);
 }

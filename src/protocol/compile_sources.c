@@ -228,6 +228,9 @@ static void read_declaration(struct nm_compiler *c, const uint8_t *followed_exte
                 c->at++;
         }
         found.end = c->at;
+        if (found.kind == NM_DECLARE_REPLY && found.end > found.keyword + 2 &&
+            nm_token_is(keyword + 1, "to") && !nm_token_is(keyword + 2, "{"))
+            found.kind = NM_DECLARE_SPECIAL_REPLY;
         record_declaration(c, found);
     }
 }

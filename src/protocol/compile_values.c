@@ -239,10 +239,27 @@ void nm_compile_constants(struct nm_compiler *c)
         check_setting(c, c->options->settings.items[i]);
 }
 
+/* A character that is written as an escape stands for itself, which a backslash before it says. */
+static const char *read_quoted_pattern(struct nm_compiler *c)
+{
+    const struct nm_token *token = nm_peek(c, 0);
+    struct nm_span bytes = nm_read_string(c, "a pattern such as 2yz or \"OK*\"");
+    char *pattern = NM_NEW(c->arena, char, bytes.size * 2 + 1), *end = pattern;
+    const uint8_t *written = token->text.bytes + 1;
+    bool in_hex = token->text.bytes[0] == 'x';
+    for (size_t i = 0; i < bytes.size && bytes.bytes[i] != 0; i++) {
+        if ((in_hex || *written == '\\') && strchr("*?\\", bytes.bytes[i]) != NULL)
+            *end++ = '\\';
+        *end++ = (char)bytes.bytes[i];
+        written += in_hex || *written != '\\' ? 1 : written[1] == 'x' ? 4 : 2;
+    }
+    return pattern;
+}
+
 static const char *read_pattern(struct nm_compiler *c)
 {
     if (nm_peek(c, 0)->kind != NM_TOKEN_NUMBER)
-        return nm_arena_text(c->arena, nm_read_string(c, "a pattern such as 2yz or \"OK*\""));
+        return read_quoted_pattern(c);
     const struct nm_token *token = nm_advance(c);
     char *pattern = NM_NEW(c->arena, char, token->text.size + 1);
     for (size_t i = 0; i < token->text.size; i++) {

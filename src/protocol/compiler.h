@@ -2,10 +2,10 @@
  *
  *   1. compile_sources.c   reads the text and what it extends into tokens, and finds each
  * declaration
- *   2. compile_messages.c  messages and replies; their layouts come from compile_fields.c and
+ *   2. compile_messages.c  messages; their layouts come from compile_fields.c and
  *                          compile_overrides.c, and their values from compile_values.c and
  *                          compile_exprs.c. A named type or constant is compiled at its first use
- *   3. compile_states.c    the machine
+ *   3. compile_states.c    the machine; then compile_replies.c
  *   4. compile_rules.c     the written rules, with compile_predicates.c
  *   5. compile_names.c     which names each type holds, and whether every path leads somewhere
  *   6. compile_rules.c     which messages each rule concerns, and the implicit rules
@@ -42,6 +42,7 @@ enum nm_declaration_kind {
     NM_DECLARE_PROTOCOL = NM_NAMED_DECLARATIONS,
     NM_DECLARE_LAYER,
     NM_DECLARE_REPLY,
+    NM_DECLARE_SPECIAL_REPLY, /* reply to ... */
     NM_DECLARE_STATES,
     NM_DECLARE_REMOVAL,
     NM_DECLARE_EXTENSION,
@@ -221,11 +222,16 @@ void nm_read_choice_defaults(struct nm_compiler *c, struct nm_draft *choice);
 void nm_check_value(struct nm_compiler *c, const struct nm_token *at, const struct nm_type *type,
                     const struct nm_constant *value);
 
+/* compile_messages.c */
+const struct nm_type *nm_finish_root(struct nm_compiler *c, struct nm_draft *root);
+struct nm_draft *nm_add_field(struct nm_compiler *c, struct nm_draft *record, const char *name,
+                              enum nm_kind kind);
+
 /* The passes. */
 void nm_number_messages(struct nm_compiler *c);
 void nm_compile_messages(struct nm_compiler *c);
-void nm_compile_replies(struct nm_compiler *c);
 void nm_compile_states(struct nm_compiler *c);
+void nm_compile_replies(struct nm_compiler *c);
 const struct nm_predicate *nm_read_predicate(struct nm_compiler *c);
 void nm_compile_rules(struct nm_compiler *c);
 void nm_compile_names(struct nm_compiler *c);

@@ -36,8 +36,8 @@ static bool pattern_matches(const char *pattern, const char *name)
         if (*pattern == '*') {
             after_star = ++pattern;
             retry = name;
-        } else if (*pattern == '?' || *pattern == *name) {
-            pattern++;
+        } else if (*pattern == '?' || pattern[*pattern == '\\'] == *name) {
+            pattern += *pattern == '\\' ? 2 : 1;
             name++;
         } else if (after_star != NULL) {
             pattern = after_star;
@@ -71,4 +71,29 @@ const struct nm_param *nm_protocol_param(const struct nm_protocol *protocol, con
         if (strcmp(protocol->params.items[i].name, name) == 0)
             return &protocol->params.items[i];
     return NULL;
+}
+
+const struct nm_replies *nm_replies_next(const struct nm_protocol *protocol, size_t state,
+                                         const struct nm_message *message,
+                                         const struct nm_replies *after)
+{
+    if (after == &protocol->replies)
+        return NULL;
+    const struct nm_replies *special = protocol->special_replies.items;
+    size_t index = message != NULL ? message->index : protocol->message_count + 1;
+    for (size_t i = after != NULL ? (size_t)(after - special) : protocol->special_replies.count;
+         i-- > 0;)
+        if (special[i].messages[index] && (special[i].states == NULL || special[i].states[state]))
+            return &special[i];
+    return &protocol->replies;
+}
+
+const struct nm_replies *nm_replies_layout(const struct nm_protocol *protocol, size_t state,
+                                           const struct nm_message *message)
+{
+    const struct nm_replies *replies = NULL;
+    do
+        replies = nm_replies_next(protocol, state, message, replies);
+    while (replies->type == NULL);
+    return replies;
 }

@@ -58,6 +58,10 @@ struct nm_replies {
     struct nm_patterns accept, reject, interim;
     struct nm_patterns ignore; /* what the server sends unasked: it makes no event */
     bool greets;               /* the server speaks first */
+
+    /* Of a "reply to ...", whose `type` is NULL if it has no layout of its own. */
+    const bool *messages; /* by message index, then the unknown one, then the greeting */
+    const bool *states;   /* by state index; NULL for any */
 };
 
 struct nm_param {
@@ -83,8 +87,9 @@ struct nm_protocol {
     const struct nm_rule *rules; /* the written ones, then the implicit ones */
     size_t rule_count;
     struct nm_replies replies;
-    const struct nm_hook_family *layer; /* or NULL */
-    NM_ARRAY(struct nm_span) words;     /* every constant in the layouts, for a dictionary */
+    NM_ARRAY(struct nm_replies) special_replies; /* where several apply, the last comes first */
+    const struct nm_hook_family *layer;          /* or NULL */
+    NM_ARRAY(struct nm_span) words; /* every constant in the layouts, for a dictionary */
     size_t type_count;
 
     /* For src/message. */
@@ -113,6 +118,16 @@ size_t nm_index_bucket(struct nm_span bytes);
 /* NULL when there is none. "unknown" names the fallback. */
 const struct nm_message *nm_protocol_message(const struct nm_protocol *protocol, const char *name);
 const struct nm_param *nm_protocol_param(const struct nm_protocol *protocol, const char *name);
+
+/* Walks what is declared about a reply to this message (NULL for the greeting) in this state, the
+ * most special first. Start with a NULL `after`; protocol->replies comes last, and then NULL. */
+const struct nm_replies *nm_replies_next(const struct nm_protocol *protocol, size_t state,
+                                         const struct nm_message *message,
+                                         const struct nm_replies *after);
+
+/* The first of those that has a layout. */
+const struct nm_replies *nm_replies_layout(const struct nm_protocol *protocol, size_t state,
+                                           const struct nm_message *message);
 
 static inline size_t nm_protocol_next(const struct nm_protocol *protocol, size_t state,
                                       const struct nm_message *message)
