@@ -11,7 +11,8 @@
 enum { MAX_VARIABLES = 1024, MAX_VARIABLE_SIZE = 2048 };
 
 static const char *const kept_names[] = {
-    "LD_PRELOAD=", "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "__AFL_SHM_ID=", "AFL_MAP_SIZE=",
+    "LD_PRELOAD=",   "ASAN_OPTIONS=", "UBSAN_OPTIONS=",
+    "TSAN_OPTIONS=", "__AFL_SHM_ID=", "AFL_MAP_SIZE=",
 };
 
 /* Copies: a server that sets its title writes over the originals. */

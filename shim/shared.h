@@ -99,15 +99,19 @@ enum nm_session_status {
     NM_SESSION_SAVED,
     NM_SESSION_FINISHED,
     NM_SESSION_SIGNAL,
+    NM_SESSION_EXIT, /* of the whole server, with a failure */
     NM_SESSION_SPIN,
     NM_SESSION_DEADLOCK,
+    NM_SESSION_NO_SERVICE,
     NM_SESSION_UNFAITHFUL,
 };
 
 /* nearmiss clears this before each session. */
 struct nm_shared_progress {
     enum nm_session_status verdict;
-    int signal;
+    int signal, exit_status;
+    bool has_server_ended; /* all of it, by exit or by a signal that is no fault */
+    bool any_has_failed;   /* some process has exited with a status other than 0 */
     uint32_t frame_count;
     struct nm_shared_stream input, side_input;
     bool datagram_waits;
@@ -123,6 +127,8 @@ struct nm_shared_session {
     bool wanted, rewinds;
     bool files_are_private; /* no write of the server's is meant to last */
     bool can_start;         /* a process with the library listens */
+    bool is_alone_on_port;  /* no other process does */
+    bool returns_to_port;   /* some session has ended with it waiting there again */
     uint16_t client_port;   /* of the connection that starts it */
     struct nm_bell answer;
     struct nm_order order;

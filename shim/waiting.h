@@ -11,6 +11,9 @@ enum {
     NM_LINGER_MILLISECONDS = 500,
     /* Of processor time in one step. A password hash or a key exchange takes less. */
     NM_SPIN_MILLISECONDS = 500,
+    /* A server that turns from its port for longer, in one wait, has stopped serving. Penalties
+     * and the time limits of second connections run to some minutes. */
+    NM_LONGEST_ABSENCE_SECONDS = 900,
 };
 
 #endif

@@ -162,6 +162,7 @@ static void take_step(const struct nm_order *order)
     if (order->kind == NM_ORDER_END || order->is_last || nm_connection_is_closed()) {
         nm_connection_hang_up();
         nm_settle();
+        nm_check_service();
         nm_session_stop(NM_SESSION_FINISHED);
     }
 }

@@ -15,7 +15,8 @@
 /* Sleeps skipped in one step. A server that polls for ever costs this many rounds in each. */
 enum {
     MAX_SKIPS = 64, /* if it is not reading the connection: a reply may lie behind many retries */
-    MAX_SKIPS_IF_IDLE = 8, /* if it is, or is done with it */
+    MAX_SKIPS_IF_IDLE = 8,      /* if it is, or is done with it */
+    MAX_SKIPS_TO_RETURN = 4096, /* before it is said to have left its port for good */
 };
 
 /* Real time, for another process: about as long as one takes to answer, and 2 s in all. */
@@ -162,13 +163,18 @@ static struct nm_thread *find_deadlocked(void)
     return !nm_connection_is_closed() || is_alone ? found : NULL;
 }
 
+static void report_hang(struct nm_thread *thread, enum nm_session_status verdict)
+{
+    thread->hang = verdict;
+    thread->is_woken = true;
+    run_threads();
+}
+
 static void judge_stillness(void)
 {
     struct nm_thread *deadlocked = find_deadlocked();
-    if (deadlocked) {
-        deadlocked->is_deadlocked = deadlocked->is_woken = true;
-        run_threads();
-    }
+    if (deadlocked)
+        report_hang(deadlocked, NM_SESSION_DEADLOCK);
     if (!is_listening() && !nm_connection_is_closed() && (all_waits(true) & NM_ON_RELATIVE))
         nm_session_give_up("it waits for another of its processes");
 }
@@ -195,4 +201,73 @@ void nm_settle(void)
     if (nm_session.role != NM_SERVING)
         help();
     judge_stillness();
+}
+
+/* Whether it serves on */
+
+static bool waits_on_port(void)
+{
+    /* Over UDP, the port is the connection, unless the server has answered from another. */
+    return all_waits(false) & (nm_connection_port() ? NM_ON_PORT : NM_ON_CONNECTION | NM_ON_KERNEL);
+}
+
+/* A thread of a pool that sleeps on, and has not even closed the connection. */
+static bool has_lost_worker(void)
+{
+    for (size_t i = 0; i < nm_thread_limit; i++) {
+        const struct nm_thread *thread = &nm_threads[i];
+        if (thread->tid && thread->is_involved && !thread->is_new &&
+            !(thread->waits_on & ~NM_ON_SIGNAL))
+            return !nm_connection_is_closed();
+    }
+    return false;
+}
+
+static bool skip_to_next_timer(int64_t limit)
+{
+    int64_t soonest = nm_alarm_deadline();
+    for (size_t i = 0; i < nm_thread_limit; i++)
+        if (nm_threads[i].tid)
+            soonest = NM_MIN(soonest, nm_threads[i].deadline);
+    if (soonest > limit)
+        return false;
+    nm_now = NM_MAX(nm_now, soonest);
+    return true;
+}
+
+/* It may be waiting for a second connection, or for another process. */
+static bool may_serve_again(void)
+{
+    return (waits_on_port() && !has_lost_worker()) ||
+           (all_waits(true) & (NM_ON_SIDE | NM_ON_RELATIVE)) || nm_has_running_child() ||
+           (nm_session.has_asked && (all_waits(true) & NM_ON_KERNEL));
+}
+
+void nm_check_service(void)
+{
+    struct nm_shared_session *shared = &nm_shared->session;
+    if (nm_session.is_child)
+        return;
+    /* One that polls its port, or takes turns at it with others, is never seen to wait there. */
+    shared->returns_to_port |= waits_on_port();
+    if (!shared->returns_to_port)
+        return;
+    int64_t limit = nm_now + NM_LONGEST_ABSENCE_SECONDS * NM_SECOND;
+    for (unsigned skips = 0; skips < MAX_SKIPS_TO_RETURN; skips++) {
+        if (may_serve_again())
+            return;
+        if (!skip_to_next_timer(limit))
+            break;
+        nm_note_step();
+        run_threads();
+        nm_clear_return_traps();
+    }
+    if (waits_on_port() || !nm_is_whole_server())
+        nm_session_give_up("a part of it has stopped serving");
+    struct nm_thread *stuck = NULL;
+    for (size_t i = 0; i < nm_thread_limit; i++)
+        if (nm_threads[i].tid && (!stuck || (nm_threads[i].is_involved && !stuck->is_involved)))
+            stuck = &nm_threads[i];
+    if (stuck)
+        report_hang(stuck, NM_SESSION_NO_SERVICE);
 }

@@ -7,4 +7,7 @@
 /* Runs the server until it waits for nearmiss, skipping the time for which it would sleep. */
 void nm_settle(void);
 
+/* After the last step. Returns only if the server would take another client. */
+void nm_check_service(void);
+
 #endif

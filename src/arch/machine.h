@@ -3,6 +3,7 @@
 #define NM_ARCH_MACHINE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -14,6 +15,11 @@ struct nm_registers {
     uint64_t pc, sp;
 };
 
+struct nm_stopped_call {
+    long number; /* negative where the task is in none */
+    uint64_t args[3];
+};
+
 struct nm_breakpoint {
     uint64_t address;
     long replaced;
@@ -22,6 +28,13 @@ struct nm_breakpoint {
 extern const uint32_t nm_machine_audit_arch;
 
 bool nm_machine_registers(pid_t tid, struct nm_registers *out);
+
+/* The system call that the task is entering, or has yet to return from. */
+bool nm_machine_call(pid_t tid, struct nm_stopped_call *out);
+
+/* Does this copy of a stack hold the frame of a signal that came with these registers? */
+bool nm_machine_holds_signal_frame(const uint8_t *stack, size_t size,
+                                   const struct nm_registers *interrupted);
 
 /* Could a process have memory at this address? */
 bool nm_machine_can_map(uint64_t address);

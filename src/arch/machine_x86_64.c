@@ -28,6 +28,23 @@ bool nm_machine_registers(pid_t tid, struct nm_registers *out)
     return true;
 }
 
+bool nm_machine_call(pid_t tid, struct nm_stopped_call *out)
+{
+    struct user_regs_struct r;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
+        return false;
+    *out = (struct nm_stopped_call){ (long)r.orig_rax, { r.rdi, r.rsi, r.rdx } };
+    return true;
+}
+
+bool nm_machine_holds_signal_frame(const uint8_t *stack, size_t size,
+                                   const struct nm_registers *interrupted)
+{
+    /* They are neighbours in the kernel's sigcontext. */
+    const uint64_t saved[] = { interrupted->sp, interrupted->pc };
+    return size > 0 && memmem(stack, size, saved, sizeof saved) != NULL;
+}
+
 bool nm_machine_can_map(uint64_t address)
 {
     enum { USER_ADDRESS_BITS = 47 };

@@ -178,29 +178,18 @@ void nm_keep_import(struct nm_keeping *keeping, const struct nm_novelty *import)
     add_to_corpus(keeping, import, true);
 }
 
-/* A server that a client can make exit has no finding to show, but its maintainer wants to know. A
- * saved session ends alike whether or not the server would go on, so a running one is asked. */
-static enum nm_status warn_of_exit(struct nm_keeping *keeping, const struct nm_novelty *novelty,
-                                   struct nm_error *err)
+/* A master may give up when a connection's process ends. No saved session holds the master, so a
+ * running server is asked. */
+static enum nm_status try_ending_on_master(struct nm_keeping *keeping,
+                                           const struct nm_novelty *novelty, struct nm_error *err)
 {
     const struct nm_visit *last = &novelty->visits[novelty->test.steps.count - 1];
-    uint64_t warned = nm_mix(last->message, UINT64_MAX), asked = nm_mix(warned, 1);
-    int exit_status = novelty->exit_status;
-    if (!last->ended || nm_map_find(&keeping->exits, warned) != NULL)
+    if (!last->ended || !nm_runner_may_share(keeping->runner) ||
+        !(nm_map_add(&keeping->exits, nm_mix(last->message, 1)) || novelty->merit == NM_MERIT_CODE))
         return NM_OK;
-    if (nm_runner_may_share(keeping->runner) &&
-        (nm_map_add(&keeping->exits, asked) || novelty->merit == NM_MERIT_CODE)) {
-        struct nm_trial_result result;
-        struct nm_trial trial = { &novelty->test, .focus = novelty->focus,
-                                  .on_shared_server = true };
-        NM_TRY(nm_runner_test(keeping->runner, &trial, &result, err));
-        exit_status = result.exit_status;
-    }
-    if (exit_status != 0 && nm_map_add(&keeping->exits, warned))
-        nm_job_warn(keeping->runner->job,
-                    "the whole server exits, with status %d, after %s in corpus/%s", exit_status,
-                    novelty->test.protocol->messages[last->message].name, novelty->name);
-    return NM_OK;
+    struct nm_trial_result result;
+    struct nm_trial trial = { &novelty->test, .focus = novelty->focus, .on_shared_server = true };
+    return nm_runner_test(keeping->runner, &trial, &result, err);
 }
 
 enum nm_status nm_keep_novelties(struct nm_keeping *keeping, struct nm_error *err)
@@ -216,7 +205,7 @@ enum nm_status nm_keep_novelties(struct nm_keeping *keeping, struct nm_error *er
         NM_TRY(store(keeping, &novelty, err));
         add_to_corpus(keeping, &novelty, false);
         if (novelty.merit != NM_MERIT_VALID)
-            NM_TRY(warn_of_exit(keeping, &novelty, err));
+            NM_TRY(try_ending_on_master(keeping, &novelty, err));
     }
     keeping->runner->novelties.count = 0;
     nm_arena_reset(&keeping->runner->novelty_arena);

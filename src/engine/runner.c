@@ -86,7 +86,6 @@ void nm_runner_observe(struct nm_runner *runner, struct nm_novelty *novelty,
     novelty->visits = visits;
     novelty->cost = run->result.cost;
     novelty->outcome = run->result.outcome;
-    novelty->exit_status = run->result.exit_status;
     novelty->test.steps.count = count;
     novelty->focus = NM_MIN(novelty->focus, count - 1);
 }
@@ -146,7 +145,8 @@ static enum nm_status rerun(void *context, const struct nm_case *test, struct nm
 static bool is_baseline(const struct nm_trial *trial, const struct nm_symptom *symptom)
 {
     return trial->is_valid && symptom->kind == NM_MEMORY &&
-           nm_span_find(symptom->fault->report, NM_SPAN("Sanitizer")) == NM_NOT_FOUND;
+           nm_span_find(symptom->fault->report, NM_SPAN("Sanitizer")) == NM_NOT_FOUND &&
+           strcmp(symptom->fault->cause, "undefined-behavior") != 0;
 }
 
 /* All that triage needs is copied out, since the run ends when another begins. */
@@ -280,7 +280,6 @@ enum nm_status nm_runner_test(struct nm_runner *runner, const struct nm_trial *t
     struct nm_run run;
     NM_TRY(play(runner, trial, &instance, &run, &result->cost, err));
     result->outcome = run.result.outcome;
-    result->exit_status = run.result.exit_status;
     result->cost = NM_MAX(result->cost, 1);
     runner->cost += result->cost;
     weigh(runner, trial, &run, result);

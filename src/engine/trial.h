@@ -25,7 +25,6 @@ struct nm_trial_result {
     double gain;
     uint32_t message; /* the focus's type */
     bool invalid;     /* the focus drew a rejection, no reply or a close */
-    int exit_status;
 };
 
 #endif

@@ -21,6 +21,9 @@ enum nm_outcome {
     NM_OUTCOME_UNFAITHFUL, /* this executor could not run the session; a slower one can */
 };
 
+/* Of the whole server, not of one connection's process. */
+enum nm_server_end { NM_SERVER_LIVES, NM_SERVER_EXITED, NM_SERVER_KILLED };
+
 /* Lasts until the next call on the target. */
 struct nm_result {
     enum nm_outcome outcome;
@@ -39,8 +42,10 @@ struct nm_result {
     uint64_t cost;
     /* Earlier sessions whose traces this server may still hold; 0 when each starts afresh. */
     uint64_t sessions_before;
-    /* Under reuse and restart: not 0 where the whole server gave up, with no fault to be seen. */
-    int exit_status;
+    enum nm_server_end server_end;
+    /* The crash is only an exit, or a signal that is no fault in itself. Some servers end every
+     * session so. */
+    bool may_be_usual;
 };
 
 /* Starts the server, and returns once it listens. NM_BAD_SERVER says why not, with its output;

@@ -1,10 +1,8 @@
 #include "fault/checker.h"
 
-#include "base/fd.h"
-
 #include <ctype.h>
 
-enum tool { NO_TOOL, SANITIZER, UNDEFINED_BEHAVIOR, MEMCHECK };
+enum tool { NO_TOOL, SANITIZER, THREAD_SANITIZER, UNDEFINED_BEHAVIOR, MEMCHECK };
 
 static const struct {
     const char *start, *cause;
@@ -48,10 +46,25 @@ static void set_cause(struct nm_checker_report *report, struct nm_span text)
     report->cause[size] = '\0';
 }
 
+/* "data race (pid=7)" or "data race on vptr (ctor/dtor vs virtual call) (pid=7)". */
+static void set_cause_of_words(struct nm_checker_report *report, struct nm_span text)
+{
+    char joined[sizeof report->cause];
+    size_t size = NM_MIN(NM_MIN(nm_span_find(text, NM_SPAN(" (")), text.size), sizeof joined);
+    for (size_t i = 0; i < size; i++)
+        joined[i] = (char)(text.bytes[i] == ' ' ? '-' : text.bytes[i]);
+    set_cause(report, nm_span_of(joined, size));
+}
+
 static enum tool read_heading(struct nm_span line, struct nm_checker_report *report)
 {
     struct nm_span rest, cause;
     report->is_signal = false;
+    const struct nm_span race = NM_SPAN("WARNING: ThreadSanitizer: ");
+    if (nm_span_starts_with(line, race)) {
+        set_cause_of_words(report, nm_span_slice(line, race.size, SIZE_MAX));
+        return THREAD_SANITIZER;
+    }
     if (!untag(line, &rest)) {
         set_cause(report, NM_SPAN("undefined-behavior"));
         return after(line, NM_SPAN(": runtime error: "), &rest) ? UNDEFINED_BEHAVIOR : NO_TOOL;
@@ -112,9 +125,10 @@ static void read_body(struct nm_cursor *output, enum tool tool, struct nm_checke
             output->at = start;
             return;
         }
-        if (tool == SANITIZER && nm_span_starts_with(line, NM_SPAN("SUMMARY: "))) {
+        if ((tool == SANITIZER || tool == THREAD_SANITIZER) &&
+            nm_span_starts_with(line, NM_SPAN("SUMMARY: "))) {
             /* The heading may say "attempting double-free". */
-            if (after(line, NM_SPAN("Sanitizer: "), &rest))
+            if (tool == SANITIZER && after(line, NM_SPAN("Sanitizer: "), &rest))
                 set_cause(report, rest);
             return;
         }
@@ -152,48 +166,4 @@ bool nm_checker_began_report(struct nm_span output, struct nm_checker_report *ou
         }
     }
     return false;
-}
-
-/* The copy starts a mapping of its own, which the kernel may have merged with its neighbours. */
-static bool recover_from(pid_t pid, uint64_t start, uint64_t end, struct nm_buffer *out)
-{
-    enum { PAGE = 4096, MAX_REPORT = 1 << 16 };
-    static const char rule[] = "================";
-    for (uint64_t page = start; page < end; page += PAGE) {
-        char first[sizeof rule - 1];
-        if (nm_process_read(pid, page, first, sizeof first) != sizeof first ||
-            memcmp(first, rule, sizeof first) != 0)
-            continue;
-        char *text = (char *)nm_buffer_reserve(out, MAX_REPORT);
-        size_t size = strnlen(text, nm_process_read(pid, page, text, MAX_REPORT));
-        if (nm_span_find(nm_span_of(text, size), NM_SPAN("Sanitizer: ")) != NM_NOT_FOUND) {
-            out->size += size;
-            return true;
-        }
-    }
-    return false;
-}
-
-void nm_checker_recover_report(pid_t pid, struct nm_buffer *out)
-{
-    enum { MAX_MAPPING = 64 << 20 };
-    /* Only a sanitizer reserves terabytes. */
-    const uint64_t shadow_size = UINT64_C(1) << 40;
-    NM_ARRAY(struct nm_mapping) candidates = { 0 };
-    struct nm_buffer maps = { 0 };
-    bool has_shadow = false;
-    struct nm_cursor cursor = { 0 };
-    if (nm_proc_read(&maps, "%d/maps", pid))
-        cursor = nm_cursor_over(nm_buffer_span(&maps));
-    for (struct nm_mapping mapping; nm_mapping_next(&cursor, &mapping);) {
-        has_shadow |= mapping.end - mapping.start > shadow_size;
-        if (mapping.path.size == 0 && mapping.end - mapping.start <= MAX_MAPPING &&
-            nm_span_equal(mapping.mode, NM_SPAN("rw-p")))
-            NM_PUSH(candidates, mapping);
-    }
-    for (size_t i = candidates.count; has_shadow && i-- > 0;)
-        if (recover_from(pid, candidates.items[i].start, candidates.items[i].end, out))
-            break;
-    free(candidates.items);
-    nm_buffer_free(&maps);
 }

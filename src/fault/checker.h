@@ -19,8 +19,4 @@ NM_MUST_USE bool nm_checker_next_report(struct nm_cursor *output, struct nm_chec
 /* A sanitizer's heading and all after it, in output with no whole report. It gives no stack. */
 NM_MUST_USE bool nm_checker_began_report(struct nm_span output, struct nm_checker_report *out);
 
-/* A daemon has closed its standard error, but a sanitizer keeps a copy of its report. This looks
- * for it in the memory of a process that is about to abort, and appends it. */
-void nm_checker_recover_report(pid_t pid, struct nm_buffer *out);
-
 #endif

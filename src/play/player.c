@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "crypto/tls.h"
+#include "play/endings.h"
 #include "play/guard.h"
 #include "play/own_address.h"
 #include "play/snapshots.h"
@@ -27,6 +28,7 @@ struct nm_player {
     uint64_t unsavable; /* the key of a prefix that the target would not save */
     size_t held;        /* messages that wait for the step that they are joined with */
     NM_ARRAY(uint32_t) carried_features; /* new ones, from a saving that failed */
+    struct nm_endings endings;
 };
 
 static const struct nm_play_options no_options;
@@ -108,6 +110,7 @@ void nm_player_close(struct nm_player *player)
     nm_protocol_free(player->tls);
     nm_buffer_free(&player->unwrapped);
     free(player->carried_features.items);
+    nm_endings_free(&player->endings);
     free(player);
 }
 
@@ -449,9 +452,9 @@ static void judge_what_arrived(struct nm_play_state *progress)
     nm_judge_until(&progress->judge, session, end);
 }
 
-enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
-                              const struct nm_play_options *options, struct nm_run *run,
-                              struct nm_error *err)
+static enum nm_status play(struct nm_player *player, const struct nm_case *test,
+                           const struct nm_play_options *options, struct nm_run *run,
+                           struct nm_error *err)
 {
     if (options == NULL)
         options = &no_options;
@@ -483,6 +486,47 @@ enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *te
     run->withheld = progress->withheld;
     return options->recording != NULL && player->config.key_log != NULL ? log_keys(player, err)
                                                                         : NM_OK;
+}
+
+static bool try_ending(void *other, const struct nm_case *test, struct nm_result *result)
+{
+    struct nm_run run;
+    struct nm_error ignored;
+    if (play(other, test, NULL, &run, &ignored) != NM_OK)
+        return false;
+    *result = run.result;
+    return true;
+}
+
+/* On servers of their own, and only once an ending is in question. */
+static void learn_endings(struct nm_player *player)
+{
+    struct nm_player_config config = player->config;
+    config.target.executor = NM_EXECUTOR_RESTART;
+    config.target.plain = false;
+    config.target.coverage = NULL;
+    config.target.probe = NULL;
+    struct nm_player *other;
+    struct nm_error ignored;
+    player->endings.are_known = true;
+    if (nm_player_open(&config, &other, &ignored) != NM_OK)
+        return;
+    nm_endings_learn(&player->endings, config.protocol, try_ending, other);
+    nm_player_close(other);
+}
+
+enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
+                              const struct nm_play_options *options, struct nm_run *run,
+                              struct nm_error *err)
+{
+    NM_TRY(play(player, test, options, run, err));
+    if (!run->result.may_be_usual)
+        return NM_OK;
+    if (!player->endings.are_known)
+        learn_endings(player);
+    if (nm_endings_explain(&player->endings, &run->result))
+        run->result.outcome = NM_OUTCOME_FINISHED;
+    return NM_OK;
 }
 
 const char *nm_turn_class(const struct nm_turn *turn)

@@ -1,6 +1,7 @@
 #include "process/exec.h"
 
 #include "base/fd.h"
+#include "process/tap.h"
 #include "sandbox/sandbox.h"
 
 #include <errno.h>
@@ -22,6 +23,11 @@ static const struct {
       "symbolize=0:malloc_context_size=0" },
     { "MSAN_OPTIONS", ":", "", "abort_on_error=1:log_path=stderr:color=never", "symbolize=0" },
     { "UBSAN_OPTIONS", ":", "print_stacktrace=1", "abort_on_error=1:log_path=stderr:color=never",
+      "symbolize=0" },
+    /* Its own form of a frame has no address. */
+    { "TSAN_OPTIONS", ":", "handle_abort=0",
+      "abort_on_error=1:exitcode=0:report_thread_leaks=0:log_path=stderr:color=never:"
+      "stack_trace_format='    #%n %p %F %L'",
       "symbolize=0" },
     { "VALGRIND_OPTS", " ", "--vgdb=no --leak-check=no --num-callers=24", "--error-limit=no", "" },
 };
@@ -68,6 +74,9 @@ static void set_environment(const struct nm_target_config *config, const struct 
                                 config->plain ? NULL : checkers[i].when_fuzzing };
         set_joined(checkers[i].name, checkers[i].separator, parts, NM_COUNT(parts));
     }
+    /* A Rust panic's stack takes a tenth of a second to print. */
+    if (config->plain)
+        setenv("RUST_BACKTRACE", "1", 1);
     const char *libraries[] = { launch->preload, getenv("LD_PRELOAD"),
                                 one_user ? NM_IDS_LIBRARY : NULL };
     set_joined("LD_PRELOAD", ":", libraries, NM_COUNT(libraries));
@@ -125,6 +134,8 @@ void nm_exec_server(const struct nm_target_config *config, const struct nm_launc
     /* Its own mounts must not change the view through which we undo its files. */
     if (!config->no_sandbox && unshare(CLONE_NEWNS) != 0)
         give_up("making a mount namespace");
+    if (launch->tapped)
+        (void)nm_tap_install(); /* without it, we still read what comes to our pipe */
     execvp(config->command[0], config->command);
     give_up(config->command[0]);
 }

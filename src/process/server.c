@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum { MAX_OUTPUT = 512 << 10, OUTPUT_CHUNK = 64 << 10, MAX_CHUNKS_AT_ONCE = 4, MAX_LOOKS = 4 };
@@ -43,7 +44,6 @@ static enum nm_status start_watching(struct nm_server *server, bool traced, stru
     if (!traced)
         return NM_OK;
     sigset_t stops = child_signal();
-    server->tracer.output = server->keeper.output;
     server->task_stops = signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
     if (server->tasks.all.count == 0 ||
         !nm_tracer_attach(&server->tracer, &server->tasks, server->tasks.all.items[0].pid))
@@ -64,6 +64,7 @@ static enum nm_status start(struct nm_server *server, const struct nm_launch *la
         nm_buffer_clear(&server->first_maps);
     /* A helper that crashed during the start is no session's doing. */
     nm_tracer_forget(&server->tracer);
+    nm_server_port_holders(server, &server->tracer.deaths.main);
     return NM_OK;
 }
 
@@ -78,7 +79,7 @@ enum nm_status nm_server_start(const struct nm_target_config *config,
     server->config = *config;
     server->diag = server->task_stops = -1;
     server->tracer.probe = config->probe;
-    server->tracer.traps_are_routine = launch->preload != NULL;
+    server->tracer.deaths.traps_are_routine = launch->preload != NULL;
     enum nm_status status = start(server, launch, err);
     if (status != NM_OK) {
         nm_server_stop(server);
@@ -199,6 +200,7 @@ struct nm_span nm_server_output(struct nm_server *server)
 void nm_server_forget_output(struct nm_server *server)
 {
     nm_buffer_clear(&server->output);
+    nm_buffer_clear(&server->tracer.tapped);
 }
 
 size_t nm_server_processes(struct nm_server *server, const pid_t **out)
@@ -283,13 +285,26 @@ void nm_server_await_ending(struct nm_server *server)
     }
 }
 
-int nm_server_exit_status(struct nm_server *server)
+bool nm_server_hides_errors(const struct nm_server *server)
 {
-    if (nm_tasks_first_alive(&server->tasks) != NULL)
-        return 0;
-    nm_server_await_ending(server);
-    int status = server->keeper.command_status;
-    return server->keeper.command_ended && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    NM_SCOPED_FD folder = nm_proc_folder(server->listening_pid, "fd");
+    struct stat ours, theirs;
+    return fstat(server->keeper.output, &ours) != 0 || fstatat(folder, "2", &theirs, 0) != 0 ||
+           ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino;
+}
+
+size_t nm_server_port_holders(const struct nm_server *server, pid_t *oldest)
+{
+    size_t count = 0;
+    for (const struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
+         task++) {
+        bool holds = false;
+        for (size_t i = 0; task->tid == task->pid && !holds && i < server->our_listener_count; i++)
+            holds = nm_process_holds(task->pid, server->listeners[i]);
+        if (holds && count++ == 0 && oldest != NULL)
+            *oldest = task->pid;
+    }
+    return count;
 }
 
 bool nm_server_restore_files(struct nm_server *server, struct nm_file_mark *mark)

@@ -29,6 +29,7 @@ struct nm_launch {
 
     /* Watch every process with ptrace, for crashes. Each signal then costs two task switches. */
     bool traced;
+    bool tapped; /* as well: see tap.h */
 };
 
 /* Returns once the server listens and has nothing left to do. The configuration must outlive it. */
@@ -64,8 +65,11 @@ bool nm_server_idle(struct nm_server *server);
 /* The server's files as they are now. The caller frees the mark, before or after the server. */
 struct nm_file_mark *nm_server_mark_files(struct nm_server *server);
 
-/* Of a server that has ended altogether, by exit; otherwise 0. */
-int nm_server_exit_status(struct nm_server *server);
+/* How many processes have our port open, and the first of them. `oldest` may be NULL. */
+size_t nm_server_port_holders(const struct nm_server *server, pid_t *oldest);
+
+/* Whether its standard error no longer leads to us. */
+bool nm_server_hides_errors(const struct nm_server *server);
 
 /* Undoes, in place, what has changed since the mark; any number of marks may be used in turn.
  * False when that cannot be done, and only a new server will have clean files. */

@@ -31,6 +31,7 @@ struct nm_server {
     union nm_address address;
     uint64_t listeners[NM_MAX_KNOWN_LISTENERS]; /* those on our port come first */
     size_t listener_count, our_listener_count;
+    pid_t acceptor; /* the task that last waited on our port; 0 where none is seen to */
     pid_t listening_pid;
     struct nm_buffer first_maps; /* of that process */
     bool polls; /* it looks for input now and then, or in a way that we cannot see */
@@ -45,6 +46,9 @@ void nm_server_await_ending(struct nm_server *server);
 
 /* The task that waits to read one of the sockets, or NULL. */
 struct nm_task *nm_server_reader(struct nm_server *server, struct nm_inodes sockets);
+
+/* Looks for our port anew, since a server may close it and open it again. False when it is shut. */
+bool nm_server_find_port_again(struct nm_server *server);
 
 /* Brings each task's count of naps up to date, and clears `ran`. Call it while the server is idle.
  */

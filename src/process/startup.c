@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "fault/ending.h"
 #include "process/server_parts.h"
 
 #include <errno.h>
@@ -185,13 +186,13 @@ static enum nm_status fail_ended(struct startup *startup, struct nm_error *err)
     struct nm_buffer text = { 0 };
     nm_server_await_ending(server);
     nm_buffer_printf(&text, "the server (%s) ", server->config.command[0]);
-    if (server->tracer.crash.pid != 0 || WIFSIGNALED(keeper->command_status))
-        nm_buffer_printf(&text, "died of SIG%s",
-                         sigabbrev_np(server->tracer.crash.pid != 0
-                                          ? server->tracer.crash.signal
-                                          : WTERMSIG(keeper->command_status)));
-    else
-        nm_buffer_printf(&text, "ended with exit status %d", WEXITSTATUS(keeper->command_status));
+    const struct nm_crash *crash = &server->tracer.deaths.crash;
+    int status = keeper->command_status;
+    int signal = crash->pid != 0 ? crash->signal : WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    struct nm_arena arena = { 0 };
+    nm_buffer_printf(&text, "%s %s", signal != 0 ? "died of" : "ended with",
+                     nm_ending_cause(signal, WEXITSTATUS(status), &arena));
+    nm_arena_free(&arena);
     nm_buffer_add_text(&text, " before it was ready to serve.");
     return give_up(startup, &text, err);
 }
@@ -218,18 +219,6 @@ static enum nm_status fail_ports(struct startup *startup, struct nm_error *err)
     return give_up(startup, &text, err);
 }
 
-static bool run_same_program(pid_t a, pid_t b)
-{
-    struct stat about[2];
-    char path[32];
-    for (int i = 0; i < 2; i++) {
-        snprintf(path, sizeof path, "/proc/%d/exe", i == 0 ? a : b);
-        if (stat(path, &about[i]) != 0)
-            return true;
-    }
-    return about[0].st_dev == about[1].st_dev && about[0].st_ino == about[1].st_ino;
-}
-
 struct doings {
     bool sleeps, has_timer, is_opaque;
     bool
@@ -249,7 +238,7 @@ static struct doings survey_tasks(struct nm_server *server, const struct nm_task
         doings.most_naps = NM_MAX(doings.most_naps, task->naps);
         doings.sleeps |= wait.kind == NM_WAIT_TIME;
         doings.helper_sleeps |= wait.kind == NM_WAIT_TIME && reader != NULL &&
-                                !run_same_program(task->pid, reader->pid);
+                                !nm_run_same_program(task->pid, reader->pid);
     }
     return doings;
 }
@@ -271,6 +260,7 @@ static bool is_ready(struct startup *startup, double waited)
     struct doings doings = survey_tasks(server, reader);
     server->polls = reader == NULL;
     if (reader != NULL) {
+        server->acceptor = reader->tid;
         server->listening_pid = reader->pid;
         return !doings.helper_sleeps || waited > helper_limit;
     }
@@ -341,6 +331,26 @@ static enum nm_status watch_start(struct startup *startup, struct nm_error *err)
              (idle && startup->chosen == NULL && is_hopeless(startup, waited))))
             return fail_ports(startup, err);
     }
+}
+
+bool nm_server_find_port_again(struct nm_server *server)
+{
+    struct startup startup = { .server = server };
+    struct nm_error ignored;
+    bool is_open = false;
+    if (survey_ports(&startup, &ignored) == NM_OK)
+        for (size_t i = 0; i < startup.open.count && !is_open; i++) {
+            startup.chosen = &startup.open.items[i];
+            is_open = startup.chosen->transport == server->config.transport &&
+                      startup.chosen->port == nm_server_port(server);
+        }
+    bool is_known = false;
+    for (size_t i = 0; is_open && i < server->our_listener_count; i++)
+        is_known |= server->listeners[i] == startup.chosen->inode;
+    if (is_open && !is_known)
+        note_listeners(&startup);
+    free(startup.open.items);
+    return is_open;
 }
 
 enum nm_status nm_server_await_port(struct nm_server *server, struct nm_error *err)

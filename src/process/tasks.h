@@ -32,6 +32,11 @@ struct nm_task {
     bool ran;                /* since the watcher last cleared this */
     bool restless; /* was busy before any session, so nobody waits for it; cleared if it sleeps */
 
+    /* What the watcher of deaths remembers of it; the last two only of a process's first thread. */
+    int last_signal;
+    pid_t senders[2];  /* of the latest signals in this session, by their ids in the sandbox */
+    bool was_put_down; /* another process has sent it a fault's signal */
+
     /* What the watcher of sessions remembers of it. */
     bool is_resident; /* was there before the session */
     bool involved;    /* in the work on our message */

@@ -1,30 +1,21 @@
 #include "process/tracer.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
-#include "fault/checker.h"
-#include "process/waits.h"
+#include "process/tap.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_REPEATS = 1000, MAX_ROUNDS = 64, POLL_MICROSECONDS = 50 };
+enum { MAX_ROUNDS = 64, POLL_MICROSECONDS = 50, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
 static const uint64_t halt_patience_ns = 30000000000;
-
-static bool is_fault_signal(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-           number == SIGABRT || number == SIGTRAP || number == SIGSYS;
-}
 
 bool nm_tracer_attach(struct nm_tracer *tracer, struct nm_tasks *tasks, pid_t pid)
 {
     long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                   PTRACE_O_TRACEEXIT | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
                    PTRACE_O_EXITKILL | (tracer->probe != NULL ? PTRACE_O_TRACEEXEC : 0);
     if (ptrace(PTRACE_SEIZE, pid, NULL, options) != 0)
         return false;
@@ -35,83 +26,8 @@ bool nm_tracer_attach(struct nm_tracer *tracer, struct nm_tasks *tasks, pid_t pi
 
 void nm_tracer_free(struct nm_tracer *tracer)
 {
-    for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
-        nm_stack_free(&tracer->suspects[i].stack);
-    nm_stack_free(&tracer->crash.stack);
-    nm_buffer_free(&tracer->kept_report);
-}
-
-/* With pid 0, an unused one. */
-static struct nm_crash *suspect_in(struct nm_tracer *tracer, pid_t pid)
-{
-    for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
-        if (tracer->suspects[i].pid == pid)
-            return &tracer->suspects[i];
-    return NULL;
-}
-
-static void convict(struct nm_tracer *tracer, struct nm_crash *suspect)
-{
-    if (tracer->crash.pid == 0) {
-        struct nm_crash spare = tracer->crash;
-        tracer->crash = *suspect;
-        *suspect = spare;
-    }
-    suspect->pid = 0;
-}
-
-void nm_tracer_convict(struct nm_tracer *tracer, pid_t tid)
-{
-    for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
-        if (tracer->suspects[i].pid != 0 && tracer->suspects[i].tid == tid)
-            convict(tracer, &tracer->suspects[i]);
-}
-
-static bool writes_to(pid_t tid, int pipe)
-{
-    NM_SCOPED_FD folder = nm_proc_folder(tid, "fd");
-    struct stat ours, theirs;
-    return fstat(pipe, &ours) == 0 && fstatat(folder, "2", &theirs, 0) == 0 &&
-           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-}
-
-static void note_signal(struct nm_tracer *tracer, pid_t pid, pid_t tid, int number)
-{
-    siginfo_t about;
-    struct nm_registers now;
-    if (!is_fault_signal(number) || (number == SIGTRAP && tracer->traps_are_routine) ||
-        ptrace(PTRACE_GETSIGINFO, tid, NULL, &about) != 0 || !nm_machine_registers(tid, &now))
-        return;
-    bool raised = about.si_code <= 0;
-    struct nm_crash *suspect = suspect_in(tracer, pid);
-    if (number == SIGABRT && tracer->crash.pid == 0 && !writes_to(tid, tracer->output))
-        nm_checker_recover_report(tid, &tracer->kept_report);
-    if (suspect != NULL && raised) /* a handler that ends in abort: the first signal is the cause */
-        return;
-    if (suspect != NULL && memcmp(now.by_dwarf_number, suspect->stack.registers.by_dwarf_number,
-                                  sizeof now.by_dwarf_number) == 0) {
-        /* A handler that only returns meets the same fault for ever. */
-        if (++suspect->repeats == MAX_REPEATS)
-            convict(tracer, suspect);
-        return;
-    }
-    if (suspect == NULL && (suspect = suspect_in(tracer, 0)) == NULL)
-        return;
-    *suspect = (struct nm_crash){ pid, tid, number, raised, .stack = suspect->stack };
-    suspect->has_stack = nm_stack_copy(&suspect->stack, tid);
-    /* Under Valgrind, signals grow the stack, and the stack here is Valgrind's own. */
-    if (nm_span_find(nm_buffer_span(&suspect->stack.maps), NM_SPAN("/vgpreload_")) != NM_NOT_FOUND)
-        suspect->pid = 0;
-}
-
-static void note_end(struct nm_tracer *tracer, pid_t pid, int status)
-{
-    struct nm_crash *suspect = suspect_in(tracer, pid);
-    if (suspect != NULL)
-        convict(tracer, suspect);
-    else if (tracer->crash.pid == 0 && WIFSIGNALED(status) && is_fault_signal(WTERMSIG(status)))
-        tracer->crash =
-            (struct nm_crash){ pid, pid, WTERMSIG(status), .stack = tracer->crash.stack };
+    nm_deaths_free(&tracer->deaths);
+    nm_buffer_free(&tracer->tapped);
 }
 
 static int event_of(int status)
@@ -128,31 +44,58 @@ static bool is_probes(const struct nm_probe *probe, pid_t tid, int number)
     return probe->on_signal != NULL && probe->on_signal(probe->context, tid, number);
 }
 
-static void handle(struct nm_tracer *tracer, pid_t pid, pid_t tid, int status)
+/* Gives the signal that the task is to get. */
+static int take_signal_stop(struct nm_tracer *tracer, struct nm_task *task, int number)
+{
+    if (number == SYSTEM_CALL_STOP)
+        nm_deaths_note_call(&tracer->deaths, task);
+    if (number == SYSTEM_CALL_STOP || is_probes(tracer->probe, task->tid, number))
+        return 0;
+    nm_deaths_note_signal(&tracer->deaths, tracer->tasks, task, number);
+    return number;
+}
+
+/* May move the tasks. */
+static void take_event(struct nm_tracer *tracer, const struct nm_task *task, int event)
 {
     const struct nm_probe *probe = tracer->probe;
+    unsigned long message;
+    if (event == PTRACE_EVENT_EXEC) {
+        if (probe != NULL && probe->on_exec != NULL)
+            probe->on_exec(probe->context, task->pid);
+    } else if (event == PTRACE_EVENT_SECCOMP) {
+        nm_tap_take(task->tid, &tracer->tapped);
+    } else if (event == PTRACE_EVENT_STOP ||
+               ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &message) != 0) {
+        return;
+    } else if (event == PTRACE_EVENT_EXIT) {
+        nm_deaths_note_exit(&tracer->deaths, tracer->tasks, task, (int)message);
+    } else {
+        pid_t born = (pid_t)message;
+        bool is_thread = event == PTRACE_EVENT_CLONE && tgkill(task->pid, born, 0) == 0;
+        nm_tasks_add(tracer->tasks, is_thread ? task->pid : born, born);
+    }
+}
+
+static void handle(struct nm_tracer *tracer, struct nm_task *task, int status)
+{
+    pid_t tid = task->tid;
     if (!WIFSTOPPED(status)) {
-        if (tid == pid)
-            note_end(tracer, pid, status);
+        if (tid == task->pid)
+            nm_deaths_note_end(&tracer->deaths, task, status);
         return;
     }
     int event = event_of(status), passed = 0;
-    unsigned long born;
     if (event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
         ptrace(PTRACE_LISTEN, tid, NULL, NULL); /* job control: it stays stopped */
         return;
     }
-    if (event == PTRACE_EVENT_EXEC) {
-        if (probe != NULL && probe->on_exec != NULL)
-            probe->on_exec(probe->context, pid);
-    } else if (event == 0) {
-        passed = is_probes(probe, tid, WSTOPSIG(status)) ? 0 : WSTOPSIG(status);
-        note_signal(tracer, pid, tid, passed);
-    } else if (event != PTRACE_EVENT_STOP && ptrace(PTRACE_GETEVENTMSG, tid, NULL, &born) == 0) {
-        bool is_thread = event == PTRACE_EVENT_CLONE && tgkill(pid, (pid_t)born, 0) == 0;
-        nm_tasks_add(tracer->tasks, is_thread ? pid : (pid_t)born, (pid_t)born);
-    }
-    ptrace(PTRACE_CONT, tid, NULL, (long)passed);
+    if (event == 0)
+        passed = take_signal_stop(tracer, task, WSTOPSIG(status));
+    else
+        take_event(tracer, task, event);
+    ptrace(nm_deaths_follow(&tracer->deaths, tid) ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL,
+           (long)passed);
 }
 
 static bool serve_all_but(struct nm_tracer *tracer, pid_t spared)
@@ -160,10 +103,10 @@ static bool serve_all_but(struct nm_tracer *tracer, pid_t spared)
     bool any = false;
     /* Newest first: a process's end is reported only once its threads' ends have been taken. */
     for (size_t i = tracer->tasks->all.count; i-- > 0;) {
-        const struct nm_task *task = &tracer->tasks->all.items[i];
+        struct nm_task *task = &tracer->tasks->all.items[i];
         int status;
         if (task->tid != spared && waitpid(task->tid, &status, WNOHANG | __WALL) > 0) {
-            handle(tracer, task->pid, task->tid, status);
+            handle(tracer, task, status);
             any = true;
         }
     }
@@ -178,25 +121,10 @@ bool nm_tracer_serve(struct nm_tracer *tracer)
     return rounds > 0;
 }
 
-void nm_tracer_acquit(struct nm_tracer *tracer)
-{
-    for (size_t i = 0; i < NM_MAX_SUSPECTS; i++) {
-        struct nm_crash *suspect = &tracer->suspects[i];
-        if (suspect->pid == 0)
-            continue;
-        const struct nm_task *task = nm_tasks_find(tracer->tasks, suspect->tid);
-        enum nm_wait_kind kind = task != NULL ? nm_wait_of(task).kind : NM_WAIT_NOTHING;
-        if (kind != NM_WAIT_TIME && kind != NM_WAIT_MUTEX)
-            suspect->pid = 0;
-    }
-}
-
 void nm_tracer_forget(struct nm_tracer *tracer)
 {
-    for (size_t i = 0; i < NM_MAX_SUSPECTS; i++)
-        tracer->suspects[i].pid = 0;
-    tracer->crash.pid = 0;
-    nm_buffer_clear(&tracer->kept_report);
+    nm_deaths_forget(&tracer->deaths);
+    nm_buffer_clear(&tracer->tapped);
 }
 
 enum sighting { STILL_GOING, HALTED, ENDED };
@@ -205,7 +133,7 @@ enum sighting { STILL_GOING, HALTED, ENDED };
 static enum sighting sight(struct nm_tracer *tracer, pid_t tid, int *status)
 {
     pid_t got = waitpid(tid, status, WNOHANG | __WALL);
-    const struct nm_task *task = nm_tasks_find(tracer->tasks, tid);
+    struct nm_task *task = nm_tasks_find(tracer->tasks, tid);
     if (got < 0 || task == NULL)
         return ENDED;
     if (got == 0) {
@@ -215,14 +143,14 @@ static enum sighting sight(struct nm_tracer *tracer, pid_t tid, int *status)
     }
     if (WIFSTOPPED(*status))
         return HALTED;
-    handle(tracer, task->pid, tid, *status);
+    handle(tracer, task, *status);
     return ENDED;
 }
 
 static void pass_on(struct nm_tracer *tracer, pid_t tid, int status)
 {
-    const struct nm_task *task = nm_tasks_find(tracer->tasks, tid);
-    handle(tracer, task != NULL ? task->pid : tid, tid, status);
+    struct nm_task *task = nm_tasks_find(tracer->tasks, tid);
+    handle(tracer, task != NULL ? task : &(struct nm_task){ .pid = tid, .tid = tid }, status);
 }
 
 bool nm_tracer_halt(struct nm_tracer *tracer, pid_t tid)
@@ -257,30 +185,34 @@ static uint64_t cpu_time_of(struct nm_tracer *tracer, pid_t tid, bool *asleep)
     return task != NULL ? task->cpu_time : 0;
 }
 
-bool nm_tracer_run_to(struct nm_tracer *tracer, pid_t tid, uint64_t address, uint64_t cpu_limit)
+enum nm_run_end nm_tracer_run_to(struct nm_tracer *tracer, pid_t tid, uint64_t address,
+                                 uint64_t *cpu_time)
 {
     enum { MAX_LOOKS_ASLEEP = 2000 };
     struct nm_breakpoint breakpoint;
     bool asleep, interrupted = false;
-    uint64_t limit = cpu_time_of(tracer, tid, &asleep) + cpu_limit;
+    uint64_t before = cpu_time_of(tracer, tid, &asleep), limit = *cpu_time;
+    *cpu_time = 0;
     if (!nm_machine_set_breakpoint(tid, address, &breakpoint))
-        return false;
+        return NM_RUN_STILL_BUSY;
     nm_tracer_resume(tid);
     for (unsigned looks_asleep = 0;;) {
         int status;
         struct nm_registers now;
         enum sighting sighting = sight(tracer, tid, &status);
         if (sighting == ENDED)
-            return false;
+            return NM_RUN_RESTED;
+        *cpu_time = NM_MAX(cpu_time_of(tracer, tid, &asleep), before + *cpu_time) - before;
         if (sighting == HALTED) {
             bool trapped = event_of(status) == 0 && WSTOPSIG(status) == SIGTRAP &&
                            nm_machine_registers(tid, &now) && now.pc - address <= 1;
             if (trapped || (interrupted && event_of(status) == PTRACE_EVENT_STOP))
-                return nm_machine_clear_breakpoint(tid, &breakpoint) && trapped;
+                return nm_machine_clear_breakpoint(tid, &breakpoint) && trapped ? NM_RUN_ARRIVED
+                       : *cpu_time > limit                                      ? NM_RUN_STILL_BUSY
+                                                                                : NM_RUN_RESTED;
             pass_on(tracer, tid, status);
         }
-        if (cpu_time_of(tracer, tid, &asleep) > limit ||
-            (looks_asleep += asleep) > MAX_LOOKS_ASLEEP)
+        if (*cpu_time > limit || (looks_asleep += asleep) > MAX_LOOKS_ASLEEP)
             interrupted = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
     }
 }

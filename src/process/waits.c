@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -298,6 +299,23 @@ bool nm_wait_will_end(const struct nm_task *task, struct nm_buffer *text)
         if (strcmp(name_of(task->tid, survey.items[i].fd).text, "anon_inode:[timerfd]") == 0)
             return true;
     return false;
+}
+
+bool nm_descriptor_is(pid_t tid, int fd, const char *kind)
+{
+    return strncmp(name_of(tid, fd).text, kind, strlen(kind)) == 0;
+}
+
+bool nm_run_same_program(pid_t a, pid_t b)
+{
+    struct stat about[2];
+    char path[32];
+    for (int i = 0; i < 2; i++) {
+        snprintf(path, sizeof path, "/proc/%d/exe", i == 0 ? a : b);
+        if (stat(path, &about[i]) != 0)
+            return true;
+    }
+    return about[0].st_dev == about[1].st_dev && about[0].st_ino == about[1].st_ino;
 }
 
 bool nm_process_holds(pid_t pid, uint64_t socket)

@@ -43,6 +43,12 @@ bool nm_wait_is_on_network(const struct nm_task *task, struct nm_inodes except,
 /* Whether time alone will wake it: by a time limit, a timerfd or an alarm. */
 bool nm_wait_will_end(const struct nm_task *task, struct nm_buffer *text);
 
+/* Whether the kernel's name for the descriptor starts so, as with "pipe:" or "socket:". */
+bool nm_descriptor_is(pid_t tid, int fd, const char *kind);
+
+/* True also where that cannot be told. */
+bool nm_run_same_program(pid_t a, pid_t b);
+
 /* Whether the process has the socket open. */
 bool nm_process_holds(pid_t pid, uint64_t socket);
 

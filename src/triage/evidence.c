@@ -136,8 +136,10 @@ void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *
                          frame->function && *frame->function ? frame->function : "?");
         if (frame->file != NULL && *frame->file != '\0')
             nm_buffer_printf(&text, " at %s:%" PRIu64, frame->file, frame->line);
-        nm_buffer_printf(&text, " (%s+0x%" PRIx64 ")\n",
-                         frame->module ? nm_path_name(frame->module) : "", frame->offset);
+        if (frame->module != NULL)
+            nm_buffer_printf(&text, " (%s+0x%" PRIx64 ")", nm_path_name(frame->module),
+                             frame->offset);
+        nm_buffer_add_byte(&text, '\n');
     }
     nm_text_printable(out, nm_buffer_span(&text));
     nm_buffer_free(&text);

@@ -190,14 +190,6 @@ def test_an_overflow_on_the_stack_is_one_finding_wherever_it_lands(build, scratc
     assert functions == ["copy_to_stack", "fault_in_put"]
 
 
-@pytest.mark.parametrize("executor", ["auto", "reuse"])
-def test_a_server_that_a_client_can_make_exit_is_reported(executor, moody, scratch):
-    out = scratch / "out"
-    result = fuzz(MOODY, out, "--tests", 1000, "--executor", executor, server=[moody, "exits"])
-    case = re.search(r"exits, with status 7, after put in (corpus/\S+)", result["printed"])[1]
-    assert "exited with status 7" in nearmiss("replay", out / case).stdout
-
-
 def test_a_campaign_without_findings_passes_as_a_regression_suite(moody, scratch):
     fuzz(MOODY, scratch / "out", "--tests", 10, server=[moody])
     assert "0 cases" in nearmiss("replay", scratch / "out" / "findings").stdout

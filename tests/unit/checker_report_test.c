@@ -22,6 +22,19 @@ TEST(a_sanitizer_report_gives_its_summarys_cause_and_its_first_stack)
     CHECK(!nm_checker_next_report(&output, &report));
 }
 
+TEST(a_race_is_named_by_its_heading)
+{
+    struct nm_cursor output =
+        nm_cursor_over(NM_SPAN("WARNING: ThreadSanitizer: data race (pid=7)\n"
+                               "  Write of size 4 at 0x5510 by main thread:\n"
+                               "    #0 0x5501 in count a.c:3\n\n"
+                               "  Previous write of size 4 at 0x5510 by thread T1:\n"
+                               "    #0 0x5502 in count a.c:3\n\n"
+                               "SUMMARY: ThreadSanitizer: data race a.c:3 in count\n"));
+    CHECK(nm_checker_next_report(&output, &report) && report.backtrace.count == 1);
+    assert_string_equal(report.cause, "data-race");
+}
+
 TEST(memcheck_reports_are_told_apart)
 {
     struct nm_cursor output = nm_cursor_over(
@@ -53,5 +66,5 @@ TEST(a_logged_message_that_only_looks_like_a_heading_is_no_report)
 }
 
 RUN_TESTS(CASE(a_sanitizer_report_gives_its_summarys_cause_and_its_first_stack),
-          CASE(memcheck_reports_are_told_apart),
+          CASE(a_race_is_named_by_its_heading), CASE(memcheck_reports_are_told_apart),
           CASE(a_logged_message_that_only_looks_like_a_heading_is_no_report))

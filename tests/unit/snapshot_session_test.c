@@ -161,14 +161,17 @@ TEST(a_crash_has_the_same_site_in_any_process_or_thread_and_under_restart)
 {
     static const char *const lines[] = { "crash", "crash_politely", "crash_in_child",
                                          "crash_late" };
-    rig_open(NM_EXECUTOR_RESTART, models[0]);
-    uint64_t site = check_fault("crash", NM_OUTCOME_CRASHED, "SIGSEGV", "crash");
     for (size_t model = 0; model < NM_COUNT(models); model++) {
+        uint64_t sites[NM_COUNT(lines)];
+        rig_open(NM_EXECUTOR_RESTART, models[model]);
+        for (size_t i = 0; i < NM_COUNT(lines); i++)
+            sites[i] = check_fault(lines[i], NM_OUTCOME_CRASHED, "SIGSEGV", "crash");
         rig_open(NM_EXECUTOR_SNAPSHOT, models[model]);
         for (size_t i = 0; i < NM_COUNT(lines); i++)
-            assert_int_equal(check_fault(lines[i], NM_OUTCOME_CRASHED, "SIGSEGV", "crash"), site);
+            assert_int_equal(check_fault(lines[i], NM_OUTCOME_CRASHED, "SIGSEGV", "crash"),
+                             sites[i]);
         CHECK(check_fault("crash_elsewhere", NM_OUTCOME_CRASHED, "SIGSEGV", "crash_elsewhere") !=
-              site);
+              sites[0]);
     }
 }
 

@@ -86,6 +86,16 @@ TEST(a_server_that_goes_down_is_noticed_and_restarted)
     assert_int_equal(rig.result.sessions_before, 0);
 }
 
+TEST(a_server_that_goes_down_after_its_last_reply_counts_in_the_next_session)
+{
+    connect_to("");
+    assert_int_equal(rig_session("echo"), NM_OUTCOME_FINISHED);
+    nm_server_stop(holder);
+    holder = NULL;
+    assert_int_equal(rig_session("echo"), NM_OUTCOME_CRASHED);
+    assert_int_equal(rig.result.sessions_before, 1);
+}
+
 TEST(sessions_keep_to_the_rate_limit)
 {
     rig.config.rate_limit = 10;
@@ -131,6 +141,7 @@ TEST(without_a_sandbox_files_are_real_and_the_server_is_still_found_and_ended)
 
 RUN_RIG_TESTS(HELD_CASE(the_caller_says_when_a_reply_is_whole),
               HELD_CASE(a_server_that_goes_down_is_noticed_and_restarted),
+              HELD_CASE(a_server_that_goes_down_after_its_last_reply_counts_in_the_next_session),
               HELD_CASE(sessions_keep_to_the_rate_limit),
               HELD_CASE(an_address_that_is_wrong_or_closed_is_named),
               HELD_CASE(without_a_sandbox_files_are_real_and_the_server_is_still_found_and_ended))

@@ -4,6 +4,11 @@ struct nm_shim_session nm_session;
 
 static void (*way_out)(void);
 
+bool nm_is_whole_server(void)
+{
+    return !nm_session.is_child && nm_shared->session.is_alone_on_port;
+}
+
 void nm_session_on_stop(void (*function)(void))
 {
     way_out = function;

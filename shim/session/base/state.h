@@ -12,6 +12,8 @@ struct nm_shim_session {
     bool can_rewind; /* false before the first snapshot, under the fork executor, or if spoilt */
     enum nm_process_role role;
     int pid, parent_pid; /* as the server knows them */
+    bool is_child;       /* forked since the connection came */
+    bool broke_own_pipe; /* so a SIGPIPE is not for a peer that has left */
     bool expects_answer;
     bool has_asked; /* in this step; the answer may come in parts */
 };
@@ -19,6 +21,9 @@ struct nm_shim_session {
 extern struct nm_shim_session nm_session;
 
 #define NM_PROGRESS (&nm_shared->session.progress)
+
+/* Whether this process is all that serves on the port. */
+bool nm_is_whole_server(void);
 
 /* Where a stopped session goes on, as with setjmp. The function does not return. */
 void nm_session_on_stop(void (*function)(void));

@@ -55,7 +55,7 @@ static int known_events(const struct pollfd *look, unsigned *on)
             *on |= entry->kind == NM_FD_SIDE ? NM_ON_SIDE : NM_ON_CONNECTION;
         return nm_connection_events(entry);
     case NM_FD_LISTENER:
-        *on |= entry->port ? NM_ON_SIDE : NM_ON_IDLE_FD;
+        *on |= entry->port ? NM_ON_SIDE : NM_ON_IDLE_FD | NM_ON_PORT;
         return entry->has_caller ? READABLE : 0;
     case NM_FD_FILE:
     case NM_FD_RANDOM:

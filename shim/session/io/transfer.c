@@ -179,6 +179,7 @@ static long write_kernel(struct nm_syscall *call, const struct transfer *transfe
     long result = nm_await_kernel(transfer->fd, POLLOUT, transfer->flags);
     if (result == 0)
         result = nm_pass(call);
+    nm_session.broke_own_pipe = result == -EPIPE && entry->kind == NM_FD_CHANNEL;
     if (result == -EPIPE && !(transfer->flags & MSG_NOSIGNAL))
         nm_signal_raise(nm_current, SIGPIPE);
     if (result > 0 && entry->kind == NM_FD_SOCKET && entry->is_stream)

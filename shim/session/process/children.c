@@ -116,6 +116,7 @@ static void become_child(long parent_pipe)
     to_parent = parent_pipe;
     child_count = 0;
     nm_session.role = nm_session.role == NM_HELPER ? NM_HELPER : NM_NEW_CHILD;
+    nm_session.is_child = true;
     nm_session.parent_pid = nm_session.pid;
     nm_session.pid = (int)nm_sys(SYS_getpid);
     nm_threads_keep_only_current(nm_session.pid);
@@ -229,6 +230,12 @@ long nm_on_wait(struct nm_syscall *call)
 long nm_on_kill(struct nm_syscall *call)
 {
     int pid = (int)call->args[0], signal = (int)call->args[1];
+    bool is_deadly = signal == SIGKILL || signal == SIGTERM || signal == SIGINT ||
+                     signal == SIGQUIT || signal == SIGABRT;
+    bool reaches_others =
+        pid == 0 ? !nm_is_whole_server() : pid != nm_session.pid && !nm_is_child(pid);
+    if (is_deadly && reaches_others)
+        nm_session_give_up("it tells another of its processes to end");
     if (pid == nm_session.pid || pid == 0)
         return nm_signal_self(NULL, signal);
     return nm_is_child(pid) || signal == 0 ? nm_pass(call) : 0;

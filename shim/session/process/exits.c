@@ -2,12 +2,19 @@
 
 #include "session/base/calls_x86_64.h"
 #include "session/base/state.h"
+#include "session/stacks/report.h"
 #include "session/threads/threads.h"
 
 long nm_on_exit_group(struct nm_syscall *call)
 {
+    int status = (uint8_t)call->args[0];
+    nm_try_suspect_at_exit(status);
+    NM_PROGRESS->any_has_failed |= status != 0;
     if (nm_session.role != NM_SERVING)
-        nm_sys(SYS_exit_group, call->args[0]);
+        nm_sys(SYS_exit_group, status);
+    NM_PROGRESS->has_server_ended = nm_is_whole_server();
+    if (status != 0 && nm_is_whole_server())
+        nm_report_exit(status);
     nm_session_stop(NM_SESSION_FINISHED);
 }
 

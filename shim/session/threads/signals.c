@@ -86,13 +86,47 @@ static int take_signal(uint64_t set, siginfo_t *info)
     return signal;
 }
 
+/* A connection's own process may end by its time limit, or because its client has left. */
+static bool is_orderly_death(int signal)
+{
+    if (signal == SIGPIPE)
+        return nm_session.is_child && (nm_session.role != NM_SERVING || !nm_session.broke_own_pipe);
+    return signal == SIGALRM && !nm_is_whole_server();
+}
+
 static _Noreturn void die_of(int signal)
 {
-    if (signal == SIGTRAP || signal == SIGSYS)
+    NM_PROGRESS->has_server_ended = nm_is_whole_server();
+    if (nm_has_suspect() || !is_orderly_death(signal))
         nm_fault_here(NM_SESSION_SIGNAL, signal);
     if (nm_session.role != NM_SERVING)
         nm_sys(SYS_kill, nm_sys(SYS_getpid), SIGKILL);
     nm_session_stop(NM_SESSION_FINISHED);
+}
+
+/* Gives the action, and leaves the mask as it is while its handler runs. */
+static struct nm_action enter_handler(int signal)
+{
+    struct nm_action action = actions[signal];
+    if (action.flags & SA_RESETHAND)
+        actions[signal].handler = NULL;
+    nm_current->blocked_signals |= action.mask;
+    if (!(action.flags & SA_NODEFER))
+        nm_current->blocked_signals |= nm_signal_bit(signal);
+    return action;
+}
+
+bool nm_signal_is_caught(int signal)
+{
+    return !has_handler(signal, SIG_DFL) && !has_handler(signal, SIG_IGN) &&
+           !(nm_current->blocked_signals & nm_signal_bit(signal));
+}
+
+void nm_signal_pass_fault(int signal, siginfo_t *info, ucontext_t *context)
+{
+    uint64_t blocked = nm_current->blocked_signals;
+    enter_handler(signal).handler(signal, info, context);
+    nm_current->blocked_signals = blocked;
 }
 
 bool nm_signals_deliver(void)
@@ -105,16 +139,10 @@ bool nm_signals_deliver(void)
             continue;
         if (has_handler(signal, SIG_DFL))
             die_of(signal);
-        struct nm_action action = actions[signal];
-        if (action.flags & SA_RESETHAND)
-            actions[signal].handler = NULL;
-        restarts &= (action.flags & SA_RESTART) != 0;
-
         uint64_t blocked = self->blocked_signals;
         struct nm_syscall *call = self->call;
-        self->blocked_signals |= action.mask;
-        if (!(action.flags & SA_NODEFER))
-            self->blocked_signals |= nm_signal_bit(signal);
+        struct nm_action action = enter_handler(signal);
+        restarts &= (action.flags & SA_RESTART) != 0;
         self->call = NULL;
         nm_run_handler(&action, signal, &info);
         self->call = call;

@@ -11,6 +11,10 @@ void nm_signal_raise(struct nm_thread *thread, int signal);
 bool nm_signal_is_ignored(int signal);
 /* True when an interrupted call should be made again. */
 bool nm_signals_deliver(void);
+/* Whether the kernel would hand a fault with this signal to the server. */
+bool nm_signal_is_caught(int signal);
+/* Runs that handler, from ours. */
+void nm_signal_pass_fault(int signal, siginfo_t *info, ucontext_t *context);
 void nm_signals_forget_pending(void);
 /* As kill does, with its result. A fault's signal ends the session. */
 long nm_signal_self(struct nm_thread *thread, int signal);

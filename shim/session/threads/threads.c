@@ -109,6 +109,7 @@ bool nm_threads_take_turns(void)
 
 static void give_way(void)
 {
+    nm_try_suspect_at_wait();
     nm_switch(&nm_current->saved_stack, home_stack);
 }
 
@@ -125,8 +126,8 @@ enum nm_wake nm_wait(unsigned on, int64_t deadline)
     self->is_blocked = true;
     give_way();
     self->is_blocked = false;
-    if (self->is_deadlocked)
-        nm_fault_here(NM_SESSION_DEADLOCK, 0);
+    if (self->hang != NM_SESSION_OPEN)
+        nm_fault_here(self->hang, 0);
     if (self->is_woken)
         return NM_WOKEN;
     if (nm_signal_is_due(self))

@@ -13,6 +13,7 @@ enum {
     NM_ON_SIGNAL = 1 << 5,
     NM_ON_FUTEX = 1 << 6,
     NM_ON_LOCK = 1 << 7, /* a futex that is a mutex */
+    NM_ON_PORT = 1 << 8, /* for the next client; comes with NM_ON_IDLE_FD */
     NM_ON_ANY_FD = NM_ON_CONNECTION | NM_ON_SIDE | NM_ON_IDLE_FD | NM_ON_KERNEL | NM_ON_RELATIVE,
 };
 
@@ -23,9 +24,9 @@ struct nm_thread {
     bool is_blocked, is_woken;
     bool is_new;      /* started since the connection came */
     bool is_involved; /* new, or has worked on the connection, or was woken by one that has */
-    bool is_deadlocked;
-    bool has_dozed;          /* a timeout of its has been skipped in this step */
-    uintptr_t resting_place; /* where it waited when the step began */
+    enum nm_session_status hang; /* once set, the thread ends the session from where it waits */
+    bool has_dozed;              /* a timeout of its has been skipped in this step */
+    uintptr_t resting_place;     /* where it waited when the step began */
     unsigned waits_on;
     unsigned empty_tries; /* looks at the connection that found nothing, since its last wait */
     int64_t deadline;

@@ -39,9 +39,6 @@ static void print_text(const char *path, const struct nm_showing *showing,
         nm_finding_print_cause(finding, &text);
     } else if (is_debugged) {
         nm_buffer_add_text(&text, "Under gdb, nearmiss gives no verdict.\n");
-    } else if (showing->run.result.exit_status != 0) {
-        nm_buffer_printf(&text, "No finding, but the server exited with status %d.\n",
-                         showing->run.result.exit_status);
     } else {
         nm_buffer_add_text(&text, "No finding.\n");
     }

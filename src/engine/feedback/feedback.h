@@ -30,7 +30,6 @@ struct nm_novelty {
     const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
     uint64_t cost;
     enum nm_outcome outcome;
-    int exit_status;
 };
 
 struct nm_feedback {

@@ -44,7 +44,18 @@ static const struct limits *limits_of(const struct nm_server *server)
 
 static bool is_over(const struct nm_conversation *conversation)
 {
-    return conversation->hang != NM_NO_HANG || conversation->server->tracer.crash.pid != 0;
+    return conversation->hang != NM_NO_HANG || conversation->server->tracer.deaths.crash.pid != 0;
+}
+
+bool nm_conversation_end_sleep(struct nm_server *server, const struct nm_task *task)
+{
+    pid_t tid = task->tid;
+    long number = task->call.number;
+    if (!nm_tracer_halt(&server->tracer, tid))
+        return false;
+    nm_machine_finish_call(tid, number);
+    nm_tracer_resume(tid);
+    return true;
 }
 
 /* While fuzzing, the wait that holds us up is cut short. */
@@ -52,15 +63,8 @@ static bool skip_sleep(struct nm_conversation *conversation, struct step *step)
 {
     struct nm_server *server = conversation->server;
     const struct nm_task *task = nm_tasks_find(&server->tasks, step->idle.sleeper);
-    if (task == NULL || server->config.plain || !nm_wait_can_expire(task) ||
-        step->skipped_sleeps++ >= MAX_SKIPPED_SLEEPS)
-        return false;
-    long number = task->call.number;
-    if (!nm_tracer_halt(&server->tracer, step->idle.sleeper))
-        return false;
-    nm_machine_finish_call(step->idle.sleeper, number);
-    nm_tracer_resume(step->idle.sleeper);
-    return true;
+    return task != NULL && !server->config.plain && nm_wait_can_expire(task) &&
+           step->skipped_sleeps++ < MAX_SKIPPED_SLEEPS && nm_conversation_end_sleep(server, task);
 }
 
 /* True when the step is over. */
@@ -173,7 +177,7 @@ static bool exchange(struct nm_conversation *conversation, unsigned *round)
     return true;
 }
 
-static void settle(struct nm_conversation *conversation)
+void nm_conversation_settle(struct nm_conversation *conversation)
 {
     struct nm_server *server = conversation->server;
     struct step step = start_step(conversation);
@@ -191,8 +195,8 @@ static void settle(struct nm_conversation *conversation)
     if (step.stalled_since != 0)
         conversation->patience -= nm_clock_seconds() - step.stalled_since;
     if (conversation->hang == NM_HANG_DEADLOCK)
-        nm_tracer_convict(&server->tracer, conversation->hung_task);
-    nm_tracer_acquit(&server->tracer);
+        nm_deaths_convict(&server->tracer.deaths, conversation->hung_task);
+    nm_deaths_acquit(&server->tracer.deaths, &server->tasks);
 }
 
 static void give_answer(struct nm_conversation *conversation, struct nm_answer *answer)
@@ -233,8 +237,11 @@ enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struc
          task++) {
         task->involved = task->served = false;
         task->is_resident = true;
+        task->senders[0] = task->senders[1] = 0;
         task->home = task->naps == 0 ? task->call.place : task->home;
     }
+    server->tracer.deaths.reader = 0;
+    server->tracer.deaths.has_hung_up = false;
     conversation->residents = count_residents(&server->tasks);
     int fd;
     NM_TRY(nm_server_socket(server, wire->transport, &fd, err));
@@ -244,7 +251,7 @@ enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struc
         conversation->wants_input = nm_conversation_find_reader(conversation);
         *taken = conversation->far_inode != 0;
     } else if (*taken) {
-        settle(conversation);
+        nm_conversation_settle(conversation);
         /* A server that accepts and closes at once has taken it. */
         *taken = is_over(conversation) || conversation->wants_input ||
                  (wire->closed ? !wire->refused && nm_tasks_first_alive(&server->tasks) != NULL
@@ -282,7 +289,7 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
     wire->closed |= is_over(conversation);
     nm_wire_post(wire, message);
     if (!wire->closed)
-        settle(conversation);
+        nm_conversation_settle(conversation);
     follow_sender(conversation);
     give_answer(conversation, answer);
     /* It reached a task that waited for it, or has been read since. Where no reader can be seen, as
@@ -308,7 +315,7 @@ static void linger(struct nm_conversation *conversation)
             return;
     }
     conversation->patience = 0;
-    settle(conversation);
+    nm_conversation_settle(conversation);
 }
 
 void nm_conversation_end(struct nm_conversation *conversation)
@@ -318,19 +325,20 @@ void nm_conversation_end(struct nm_conversation *conversation)
         linger(conversation);
     conversation->was_busy = !conversation->wire.closed && !conversation->wants_input;
     nm_wire_close(&conversation->wire);
-    settle(conversation);
+    conversation->server->tracer.deaths.has_hung_up = true;
+    nm_conversation_settle(conversation);
     linger(conversation);
 }
 
 bool nm_conversation_left_it_ready(struct nm_conversation *conversation)
 {
     struct nm_server *server = conversation->server;
-    bool crashed = server->tracer.crash.pid != 0;
+    bool crashed = server->tracer.deaths.crash.pid != 0;
     if (crashed) {
         nm_tracer_forget(&server->tracer);
-        settle(conversation);
+        nm_conversation_settle(conversation);
     }
-    if (is_over(conversation) || conversation->wire.cut_off)
+    if (is_over(conversation) || conversation->wire.cut_off || server->tracer.deaths.main_has_ended)
         return false;
     /* A process that was started for the session may die; one that was there before may not. */
     if (crashed ? count_residents(&server->tasks) < conversation->residents

@@ -7,7 +7,7 @@
 #include "executor/target.h"
 #include "process/server_parts.h"
 
-enum nm_hang { NM_NO_HANG, NM_HANG_SPIN, NM_HANG_DEADLOCK };
+enum nm_hang { NM_NO_HANG, NM_HANG_SPIN, NM_HANG_DEADLOCK, NM_HANG_NO_SERVICE };
 
 struct nm_conversation {
     struct nm_server *server;
@@ -36,6 +36,12 @@ NM_MUST_USE enum nm_status nm_conversation_begin(struct nm_conversation *convers
 void nm_conversation_send(struct nm_conversation *conversation, const struct nm_outgoing *message,
                           struct nm_answer *answer);
 void nm_conversation_end(struct nm_conversation *conversation);
+
+/* Waits until the server has done what it has to do. */
+void nm_conversation_settle(struct nm_conversation *conversation);
+
+/* Makes a sleeping task go on, as if its time had passed. It may move the server's tasks. */
+bool nm_conversation_end_sleep(struct nm_server *server, const struct nm_task *task);
 
 /* After the end, and once any fault has been described: whether the server can take another. */
 bool nm_conversation_left_it_ready(struct nm_conversation *conversation);

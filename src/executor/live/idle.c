@@ -36,7 +36,7 @@ bool nm_conversation_find_reader(struct nm_conversation *conversation)
         return false;
     server->polls = false;
     conversation->reader = task->tid;
-    conversation->reader_pid = task->pid;
+    conversation->reader_pid = server->tracer.deaths.reader = task->pid;
     conversation->reader_call = task->call;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "executor/executor.h"
 #include "executor/live/outcome.h"
+#include "executor/live/service.h"
 #include "executor/shim_link.h"
 
 /* How far a reused server may grow past what it had after its first session. */
@@ -21,6 +22,7 @@ struct live {
     struct nm_target_config config;
     struct nm_shim_link *link; /* NULL where nothing is preloaded */
     struct nm_server *server;  /* NULL between one's end and the next one's start */
+    bool is_tapped;
     struct nm_file_mark *files;
     struct footprint first;
     uint64_t sessions;  /* that this server has ended */
@@ -49,6 +51,7 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
     if (live->link != NULL)
         nm_shim_link_launch(live->link, &launch);
     launch.traced = !live->config.interactive;
+    launch.tapped = launch.traced && live->is_tapped;
     NM_TRY(nm_server_start(&live->config, &launch, &live->server, err));
     nm_server_forget_output(live->server);
     live->sessions = 0;
@@ -77,8 +80,14 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
     enum nm_status status = NM_OK;
     if (!config->plain && !config->interactive && config->probe == NULL && config->coverage != NULL)
         status = nm_shim_link_open(config, &live->link, err);
+    /* A tap slows a server that logs, so one that is being fuzzed gets it only where it must. */
+    live->is_tapped = live->link == NULL;
     if (status == NM_OK)
         status = start_server(live, err);
+    if (status == NM_OK && !live->is_tapped && nm_server_hides_errors(live->server)) {
+        live->is_tapped = true;
+        status = start_server(live, err);
+    }
     if (status != NM_OK) {
         close_live(&live->target);
         return status;
@@ -104,7 +113,12 @@ static enum nm_status try_begin(struct live *live, struct nm_answer *answer, boo
 static bool is_turned_away(const struct live *live)
 {
     return live->greeted_first && live->conversation.wire.closed &&
-           live->conversation.hang == NM_NO_HANG && live->server->tracer.crash.pid == 0;
+           live->conversation.hang == NM_NO_HANG && live->server->tracer.deaths.crash.pid == 0;
+}
+
+static bool has_failed_late(const struct live *live)
+{
+    return live->in_session && live->server->tracer.deaths.main_status != 0;
 }
 
 static enum nm_status begin_live(struct nm_target *target, struct nm_answer *answer,
@@ -115,7 +129,7 @@ static enum nm_status begin_live(struct nm_target *target, struct nm_answer *ans
     /* A fault that came late, between two sessions, counts in the second. */
     if (live->server != NULL && !live->in_session)
         NM_TRY(try_begin(live, answer, &taken, err));
-    if (taken && !is_turned_away(live))
+    if ((taken && !is_turned_away(live)) || has_failed_late(live))
         return NM_OK;
     NM_TRY(start_server(live, err));
     NM_TRY(try_begin(live, answer, &taken, err));
@@ -200,12 +214,12 @@ static enum nm_status end_live(struct nm_target *target, struct nm_result *resul
     nm_conversation_end(&live->conversation);
     if (live->link != NULL)
         nm_shim_link_collect(live->link, result);
+    nm_service_check(&live->conversation);
     nm_arena_reset(&live->faults);
     nm_live_outcome(&live->conversation, &live->faults, result);
-    if (result->outcome == NM_OUTCOME_FINISHED)
-        result->exit_status = nm_server_exit_status(live->server);
     if (can_serve_again(live)) {
         nm_server_forget_output(live->server);
+        live->server->tracer.deaths.any_has_failed = false;
         live->sessions++;
     } else {
         stop_server(live);

@@ -325,7 +325,15 @@ static enum nm_status begin_remote(struct nm_target *target, struct nm_answer *a
         pause_for(remote->next_session - nm_clock_seconds());
         remote->next_session = nm_clock_seconds() + 1 / remote->config.rate_limit;
     }
-    if (remote->is_down || !dial(remote)) {
+    bool is_open = !remote->is_down && dial(remote);
+    /* It answered its last message, and went down afterwards. That counts in this session. */
+    if (!is_open && !remote->is_down && remote->sessions > 0) {
+        *answer = (struct nm_answer){ .ended = true };
+        remote->went_silent = true;
+        remote->cost = SESSION_COST;
+        return NM_OK;
+    }
+    if (!is_open) {
         NM_TRY(bring_back(remote, err));
         if (!dial(remote))
             return nm_fail(err, NM_BAD_SERVER, "cannot connect to %s: %s", remote->config.address,

@@ -1,10 +1,10 @@
 #include "executor/snapshot/outcome.h"
 
 #include "fault/checker.h"
+#include "fault/ending.h"
+#include "fault/panic.h"
 #include "fault/site.h"
 #include "process/server_parts.h"
-
-#include <stdio.h>
 
 void nm_snapshot_faults_free(struct nm_snapshot_faults *faults)
 {
@@ -31,7 +31,6 @@ static struct nm_span read_output(struct nm_snapshot_faults *faults,
 static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_server *server,
                                 const char *cause, const uint64_t *addresses, size_t count)
 {
-    nm_arena_reset(&faults->arena);
     if (!faults->layout)
         faults->layout =
             nm_address_space_open(nm_buffer_span(&server->first_maps), server->keeper.root);
@@ -45,13 +44,40 @@ static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_ser
     return fault;
 }
 
-static const char *cause_of(const struct nm_shared_progress *progress, char *room, size_t size)
+/* NULL where the verdict is no fault. */
+static const char *cause_of(const struct nm_shared_progress *progress, struct nm_arena *arena)
 {
-    if (progress->verdict != NM_SESSION_SIGNAL)
-        return progress->verdict == NM_SESSION_SPIN ? "spin" : "deadlock";
-    const char *name = sigabbrev_np(progress->signal);
-    snprintf(room, size, "SIG%s", name ? name : "");
-    return room;
+    switch (progress->verdict) {
+    case NM_SESSION_SIGNAL:
+    case NM_SESSION_EXIT:
+        return nm_ending_cause(progress->signal, progress->exit_status, arena);
+    case NM_SESSION_SPIN:
+        return "spin";
+    case NM_SESSION_DEADLOCK:
+        return "deadlock";
+    case NM_SESSION_NO_SERVICE:
+        return "stopped serving";
+    default:
+        return NULL;
+    }
+}
+
+/* What a checker or a runtime wrote says more than how the process ended. */
+static bool find_written_fault(struct nm_snapshot_faults *faults, struct nm_server *server,
+                               struct nm_span output, bool any_has_failed, struct nm_result *result)
+{
+    struct nm_cursor cursor = nm_cursor_over(output);
+    struct nm_checker_report report;
+    struct nm_panic_scene scene = { any_has_failed, nm_buffer_span(&server->first_maps) };
+    if (nm_checker_next_report(&cursor, &report)) {
+        result->outcome = NM_OUTCOME_MEMORY;
+        result->fault = describe(faults, server, report.cause, report.backtrace.addresses,
+                                 report.backtrace.count);
+        result->fault.report = report.text;
+    } else if (nm_panic_find(output, &scene, &faults->arena, &result->fault)) {
+        result->outcome = NM_OUTCOME_CRASHED;
+    }
+    return result->outcome != NM_OUTCOME_FINISHED;
 }
 
 void nm_snapshot_faults_judge(struct nm_snapshot_faults *faults, struct nm_server *server,
@@ -59,23 +85,22 @@ void nm_snapshot_faults_judge(struct nm_snapshot_faults *faults, struct nm_serve
 {
     struct nm_shared_progress progress = session->progress;
     struct nm_span output = read_output(faults, session);
-    struct nm_cursor cursor = nm_cursor_over(output);
-    struct nm_checker_report report;
-    if (output.size > 0 && nm_checker_next_report(&cursor, &report)) {
-        result->outcome = NM_OUTCOME_MEMORY;
-        result->fault = describe(faults, server, report.cause, report.backtrace.addresses,
-                                 report.backtrace.count);
-        result->fault.report = report.text;
-    } else if (progress.verdict == NM_SESSION_FINISHED) {
-        result->outcome = NM_OUTCOME_FINISHED;
-    } else if (progress.verdict >= NM_SESSION_SIGNAL && progress.verdict <= NM_SESSION_DEADLOCK) {
-        char room[32];
-        result->outcome =
-            progress.verdict == NM_SESSION_SIGNAL ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
-        result->fault = describe(faults, server, cause_of(&progress, room, sizeof room),
-                                 session->frames, progress.frame_count);
+    bool has_died = progress.verdict == NM_SESSION_SIGNAL || progress.verdict == NM_SESSION_EXIT;
+    result->outcome = NM_OUTCOME_FINISHED;
+    if (progress.has_server_ended)
+        result->server_end = progress.signal != 0 ? NM_SERVER_KILLED : NM_SERVER_EXITED;
+    if (output.size == 0 && progress.verdict == NM_SESSION_FINISHED)
+        return;
+    nm_arena_reset(&faults->arena);
+    if (find_written_fault(faults, server, output, progress.any_has_failed, result))
+        return;
+    const char *cause = cause_of(&progress, &faults->arena);
+    if (cause != NULL) {
+        result->outcome = has_died ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
+        result->may_be_usual = has_died && !nm_is_fault_signal(progress.signal);
+        result->fault = describe(faults, server, cause, session->frames, progress.frame_count);
         result->fault.report = output;
-    } else {
+    } else if (progress.verdict != NM_SESSION_FINISHED) {
         result->outcome = NM_OUTCOME_UNFAITHFUL;
         result->fault.report =
             nm_span_of(session->reason, strnlen(session->reason, sizeof session->reason));

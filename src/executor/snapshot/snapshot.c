@@ -149,6 +149,7 @@ static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_e
     struct nm_shared_session *shared = snapshot->shared;
     if (!shared->can_start)
         return refuse(snapshot, "it is static, or does not open its port through libc", err);
+    shared->is_alone_on_port = nm_server_port_holders(snapshot->server, NULL) == 1;
     uint32_t rings = shared->answer.rings;
     nm_shim_link_begin_greeting(snapshot->link);
     NM_TRY(call_server(snapshot, err));

@@ -90,8 +90,6 @@ static void misbehave_on_long_put(void)
         pthread_create(&thread, NULL, fault_in_thread, is("late") ? (void *)50000 : NULL);
     if (is("sloppy"))
         write_past_block();
-    if (is("exits"))
-        exit(7);
     poisoned_by = connection;
 }
 
