@@ -149,7 +149,8 @@ static bool comes_back(struct check *check)
 static bool seems_ready(struct check *check)
 {
     struct nm_server *server = check->server;
-    bool may_be_stuck = check->conversation->was_busy && find_astray(&server->tasks) != NULL;
+    const struct nm_task *astray = find_astray(&server->tasks);
+    bool may_be_stuck = astray != NULL && (check->conversation->was_busy || astray->naps > 0);
     check->must_knock =
         server->config.transport == NM_TCP && (may_be_stuck || server->acceptor == 0);
     if (server->acceptor != 0)
