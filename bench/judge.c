@@ -53,7 +53,7 @@ static enum nm_status run_suite(const struct nm_protocol *protocol, char **serve
     struct nm_arena arena = { 0 };
     struct nm_paths paths;
     struct bench bench = { 0 };
-    NM_TRY(nm_suite_paths(protocol, NULL, &arena, &paths, err));
+    NM_TRY(nm_suite_paths(protocol, NULL, NM_SPAN(""), &arena, &paths, err));
     NM_TRY(nm_player_open(&config, &bench.player, err));
     nm_paths_mark(&paths, NM_MARKING_PAPER);
     struct nm_suite *suite = nm_suite_new(protocol, &paths);

@@ -11,11 +11,12 @@ if ! command -v apt-get > /dev/null; then
     exit 0
 fi
 
-# shellcheck disable=SC2086 # a list of words
-installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2> /dev/null || true)
+# Each name on a line, with those that a package provides: NodeSource's nodejs is npm too.
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' |
+    sed -n 's/^installed //p' | tr -s ', ' '\n')
 missing=
 for package in $wanted; do
-    echo "$installed" | grep -qxF "installed $package" || missing="$missing $package"
+    echo "$installed" | grep -qxF "$package" || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 

@@ -2,12 +2,6 @@
 #include "runtime_libraries.h"
 #include "shim.h"
 
-/* Their code says nothing of the program that they run. A version may follow the name. */
-static const char *const interpreters[] = {
-    "python", "pypy",   "perl", "ruby", "node", "nodejs", "java", "php",
-    "lua",    "luajit", "sh",   "dash", "bash", "tclsh",  "mono", "beam",
-};
-
 static const char *const protocol_libraries[] = { "libssl.", "libmbedtls.", "libwolfssl." };
 
 /* Libraries directly in these belong to the system, and not to one server. */
@@ -46,21 +40,6 @@ static void take_stem(const char *name, char *stem, size_t size)
     for (; length + 1 < size && is_letter(name[length]); length++)
         stem[length] = name[length];
     stem[length] = '\0';
-}
-
-static bool is_interpreter(const char *name)
-{
-    char stem[32];
-    take_stem(name, stem, sizeof stem);
-    for (size_t i = 0; i < NM_COUNT(interpreters); i++) {
-        if (!nm_same_text(stem, interpreters[i]))
-            continue;
-        const char *rest = name;
-        while (is_letter(*rest))
-            rest++;
-        return *rest != '_' && *rest != '-';
-    }
-    return false;
 }
 
 static bool is_in_system_folder(const char *path)
@@ -102,7 +81,7 @@ bool nm_is_runtime(const char *path)
 
 bool nm_should_cover_program(const char *path)
 {
-    return !is_interpreter(nm_file_name(path));
+    return !nm_is_interpreter(nm_file_name(path));
 }
 
 bool nm_should_cover_library(const char *path, const char *program, bool is_plug_in)
@@ -113,7 +92,7 @@ bool nm_should_cover_library(const char *path, const char *program, bool is_plug
     if (is_named_by_user(path))
         return true;
     const char *short_name = nm_starts_with(name, "lib") ? name + 3 : name;
-    if (is_interpreter(short_name))
+    if (nm_is_interpreter(short_name))
         return false;
     for (size_t i = 0; i < NM_COUNT(foreign_plug_in_folders); i++)
         if (nm_find_text(path, foreign_plug_in_folders[i]))

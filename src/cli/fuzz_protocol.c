@@ -66,8 +66,7 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
     inputs.skip_bad_files = true;
     *protocol = NULL;
     bool is_learned = operand != NULL && strcmp(operand, "auto") == 0;
-    /* Those who join must agree with those at work, whatever their own copy of a file says. */
-    if (store != NULL && (operand == NULL || is_learned || campaign->joined))
+    if (store != NULL && (operand == NULL || is_learned))
         NM_TRY(stored_protocol(store, inputs.compiling, protocol, err));
     else if (!is_learned)
         NM_TRY(nm_protocol_load(operand, &inputs.compiling, protocol, err));

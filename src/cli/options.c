@@ -67,7 +67,8 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "with --connect: run this when the server stops answering",
         .server = NM_FOR_CONNECTED_SERVER },
     [NM_OPT_RATE] = { "rate", 0, NM_OPTION_RATE, "N",
-        "with --connect: at most N sessions a second", .server = NM_FOR_CONNECTED_SERVER },
+        "with --connect: at most N sessions a second", .storage = NM_STORED,
+        .server = NM_FOR_CONNECTED_SERVER },
     [NM_OPT_TLS] = { "tls", 0, FLAG,
         "start TLS on connecting, and send the protocol inside it", .storage = NM_STORED },
 

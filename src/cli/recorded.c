@@ -65,6 +65,9 @@ struct nm_args nm_args_with_recorded(const struct nm_args *args, const struct nm
         if (!nm_args_make(command, setting->name, setting->value, &given) ||
             was_given(args, &given))
             continue;
+        if (nm_options[given.id].server == NM_FOR_CONNECTED_SERVER &&
+            !nm_args_has(args, NM_OPT_CONNECT))
+            continue;
         enum nm_option_storage storage = nm_options[given.id].storage;
         if (storage == NM_STORED || (storage == NM_STORED_FOR_SERVER && !is_other_server))
             NM_ARENA_PUSH(args->arena, merged.given, given);

@@ -4,7 +4,7 @@
 #include "report/report.h"
 #include "report/screen.h"
 
-/* A run that joins records nothing, but its reports must agree with its own exit status. */
+/* A run that joins others records nothing, but its reports must agree with its own exit status. */
 static struct nm_settings as_given(const struct nm_args *args, const struct nm_settings *recorded)
 {
     struct nm_settings settings = *recorded;

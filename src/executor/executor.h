@@ -8,6 +8,7 @@
 struct nm_target {
     const struct nm_executor *executor;
     uint16_t port;
+    uint64_t build;
     uint32_t own_address;
 };
 

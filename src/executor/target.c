@@ -64,6 +64,11 @@ void nm_target_watch(struct nm_target *target, const uint32_t *features, size_t 
         target->executor->watch(target, features, count);
 }
 
+uint64_t nm_target_build(const struct nm_target *target)
+{
+    return target->build;
+}
+
 pid_t nm_target_server_pid(const struct nm_target *target)
 {
     return target->executor->server_pid != NULL ? target->executor->server_pid(target) : 0;

@@ -76,6 +76,9 @@ void nm_target_trace(struct nm_target *target);
 /* Makes the next session report which of these known features it reaches, at little cost. */
 void nm_target_watch(struct nm_target *target, const uint32_t *features, size_t count);
 
+/* By nm_build_of, for a plain server; else 0. */
+uint64_t nm_target_build(const struct nm_target *target);
+
 /* The process that serves the open session, under reuse and restart; else, or if unknown, 0. */
 pid_t nm_target_server_pid(const struct nm_target *target);
 

@@ -243,13 +243,12 @@ enum nm_status nm_paths_parse(struct nm_paths *paths, const char *file, struct n
     return NM_OK;
 }
 
-enum nm_status nm_paths_read(struct nm_paths *paths, const char *file, struct nm_arena *arena,
-                             struct nm_error *err)
+enum nm_status nm_paths_read_text(const char *file, struct nm_arena *arena, struct nm_span *out,
+                                  struct nm_error *err)
 {
     struct nm_buffer text = { 0 };
     enum nm_status status = nm_file_read(file, MAX_FILE_SIZE, &text, err);
-    if (status == NM_OK)
-        status = nm_paths_parse(paths, file, nm_buffer_span(&text), arena, err);
+    *out = nm_arena_copy(arena, nm_buffer_span(&text));
     nm_buffer_free(&text);
     return status;
 }

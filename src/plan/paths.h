@@ -33,8 +33,9 @@ NM_MUST_USE enum nm_status nm_paths_parse(struct nm_paths *paths, const char *fi
                                           struct nm_span text, struct nm_arena *arena,
                                           struct nm_error *err);
 
-NM_MUST_USE enum nm_status nm_paths_read(struct nm_paths *paths, const char *file,
-                                         struct nm_arena *arena, struct nm_error *err);
+/* The text has a zero byte after it. */
+NM_MUST_USE enum nm_status nm_paths_read_text(const char *file, struct nm_arena *arena,
+                                              struct nm_span *out, struct nm_error *err);
 
 /* Equal for two steps that take the same transition. */
 uint64_t nm_path_step_key(const struct nm_path_step *step);

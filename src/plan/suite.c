@@ -62,7 +62,8 @@ static enum nm_status check_path(const struct nm_protocol *protocol, const struc
 }
 
 enum nm_status nm_suite_paths(const struct nm_protocol *protocol, const char *file,
-                              struct nm_arena *arena, struct nm_paths *out, struct nm_error *err)
+                              struct nm_span text, struct nm_arena *arena, struct nm_paths *out,
+                              struct nm_error *err)
 {
     struct nm_test_path transitions = { 0 };
     *out = (struct nm_paths){ 0 };
@@ -79,7 +80,7 @@ enum nm_status nm_suite_paths(const struct nm_protocol *protocol, const char *fi
         nm_paths_cover(out, &transitions, 0, arena);
         return NM_OK;
     }
-    NM_TRY(nm_paths_read(out, file, arena, err));
+    NM_TRY(nm_paths_parse(out, file, text, arena, err));
     for (size_t i = 0; i < out->all.count; i++)
         if (check_path(protocol, out, &out->all.items[i], err) != NM_OK) {
             nm_error_prefix(err, "%s:%zu", file, out->all.items[i].line);

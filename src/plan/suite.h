@@ -15,10 +15,10 @@ struct nm_suite_case {
 };
 
 /* The protocol's paths, over the messages that may be sent. With a file, which may be NULL, they
- * are read from it, and must follow the state machine. Indexes are the protocol's own. */
+ * are read from its text, and must follow the state machine. Indexes are the protocol's own. */
 NM_MUST_USE enum nm_status nm_suite_paths(const struct nm_protocol *protocol, const char *file,
-                                          struct nm_arena *arena, struct nm_paths *out,
-                                          struct nm_error *err);
+                                          struct nm_span text, struct nm_arena *arena,
+                                          struct nm_paths *out, struct nm_error *err);
 
 /* `paths` are marked already. Equal arguments give equal suites, so workers can share one by
  * index. Neighbouring cases share their prefix. The caller frees it. */

@@ -228,11 +228,12 @@ struct exhibit {
 
 static struct exhibit exhibit_of(struct attempt *attempt, const struct nm_scenario *scenario)
 {
-    return (struct exhibit){
-        *scenario, nm_finding_of(&attempt->showing.run, attempt->symptom, &attempt->arena),
-        nm_recording_copy(&attempt->showing.recording, &attempt->arena), attempt->symptom->kind,
-        attempt->symptom->signature
-    };
+    struct nm_finding finding =
+        nm_finding_of(&attempt->showing.run, attempt->symptom, &attempt->arena);
+    finding.build = nm_finding_build(&finding, nm_showing_build(&attempt->showing));
+    return (struct exhibit){ *scenario, finding,
+                             nm_recording_copy(&attempt->showing.recording, &attempt->arena),
+                             attempt->symptom->kind, attempt->symptom->signature };
 }
 
 /* Even a seeming smash may be the caller's view of a damaged frame pointer. A server that we do not

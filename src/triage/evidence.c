@@ -1,7 +1,9 @@
 #include "triage/evidence.h"
 
 #include "base/text.h"
+#include "fault/build.h"
 #include "fault/stack.h"
+#include "fault/symbols.h"
 #include "formats/capture/pcap_writer.h"
 #include "message/case_file.h"
 #include "repro/script.h"
@@ -218,4 +220,15 @@ enum nm_status nm_evidence_revise(const struct nm_store *store, const char *id,
     enum nm_status status = nm_finding_revise(store, id, finding, nm_buffer_span(&report), err);
     nm_buffer_free(&report);
     return status;
+}
+
+uint64_t nm_finding_build(const struct nm_finding *finding, uint64_t server_build)
+{
+    const char *last = "";
+    for (size_t i = 0; i < finding->frames.count && server_build != 0; i++) {
+        const char *module = finding->frames.items[i].module;
+        if (module != NULL && strcmp(module, last) != 0 && nm_module_is_own(module))
+            server_build = nm_build_add_file(server_build, last = module);
+    }
+    return server_build;
 }

@@ -12,6 +12,10 @@ struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena);
 struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_symptom *symptom,
                                 struct nm_arena *arena);
 
+/* The server's build, with the files on the finding's stack: a worker or a plug-in may have been
+ * loaded only later. 0 stays 0. */
+uint64_t nm_finding_build(const struct nm_finding *finding, uint64_t server_build);
+
 /* Appends the cause and the stack, as text for a terminal or report.txt. */
 void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *out);
 

@@ -9,6 +9,11 @@ struct nm_player_config nm_plain_config(struct nm_player_config config)
     return config;
 }
 
+uint64_t nm_showing_build(const struct nm_showing *showing)
+{
+    return nm_target_build(nm_player_target(showing->player));
+}
+
 void nm_showing_free(struct nm_showing *showing)
 {
     nm_player_close(showing->player);

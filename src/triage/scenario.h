@@ -24,6 +24,9 @@ NM_MUST_USE enum nm_status nm_scenario_play(const struct nm_scenario *scenario,
                                             const struct nm_player_config *config,
                                             struct nm_showing *showing, struct nm_error *err);
 
+/* Of the server that it has open; 0 if unknown. */
+uint64_t nm_showing_build(const struct nm_showing *showing);
+
 /* Also stops the server. */
 void nm_showing_free(struct nm_showing *showing);
 

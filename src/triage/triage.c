@@ -71,8 +71,8 @@ static size_t known_finding(struct nm_triage *triage, const char *id)
 void nm_triage_adopt(struct nm_triage *triage, const struct nm_finding *finding)
 {
     size_t index = known_finding(triage, finding->id);
-    triage->findings.items[index].confirmed |= finding->confirmed;
-    if (finding->confirmed)
+    triage->findings.items[index].confirmed |= nm_finding_stands(finding);
+    if (nm_finding_stands(finding))
         *nm_map_at(&triage->verdicts, finding->signature) = index + 1;
 }
 
@@ -84,13 +84,13 @@ bool nm_triage_has_confirmed(const struct nm_triage *triage, const char *id)
 
 bool nm_triage_is_excused(const struct nm_triage *triage, const struct nm_symptom *symptom)
 {
-    const uint64_t *verdict = nm_map_find(&triage->verdicts, symptom->signature);
+    const uint64_t *verdict = nm_map_find(&triage->verdicts, nm_symptom_origin(symptom));
     return verdict != NULL && *verdict == harmless;
 }
 
 void nm_triage_excuse(struct nm_triage *triage, const struct nm_symptom *symptom)
 {
-    uint64_t *verdict = nm_map_at(&triage->verdicts, symptom->signature);
+    uint64_t *verdict = nm_map_at(&triage->verdicts, nm_symptom_origin(symptom));
     if (*verdict == 0) {
         *verdict = harmless;
         NM_ARENA_PUSH(&triage->arena, triage->baseline, nm_symptom_title(symptom, &triage->arena));

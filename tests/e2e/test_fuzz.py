@@ -171,8 +171,8 @@ def test_a_campaign_of_format_1_resumes_and_its_findings_replay(scratch):
     out = scratch / "out"
     shutil.copytree(ROOT / "tests" / "fixtures" / "campaign-format-1-satfuzz", out)
     before, cases = summary(out), set((out / "corpus").iterdir())
-    done = nearmiss("fuzz", "-o", out, "--resume", "--tests", 50, "--", *example("smtp-clean"),
-                    status=1)
+    done = nearmiss("fuzz", "-o", out, "--resume", "--tests", 50, "--", *example("smtp-clean"))
+    assert {finding["state"] for finding in summary(out)["findings"]} == {"fixed"}
     assert "warning" not in done.stderr
     assert summary(out)["tests"] == before["tests"] + 50
     assert titles(summary(out)) == titles(before) and cases <= set((out / "corpus").iterdir())

@@ -80,7 +80,9 @@ def test_an_inlined_function_has_a_frame_of_its_own(scratch, flags):
 @pytest.mark.parametrize("executor", ["snapshot", "reuse"])
 def test_a_campaign_lists_both_faults_that_end_in_one_helper(scratch, executor):
     server = build(scratch)
-    result = fuzz(DESCRIPTION, scratch / "out", "--only", "login,add,drop", "--tests", 1500,
+    expected = ids(scratch, server, FAULTS[:2])
+    result = fuzz(DESCRIPTION, scratch / "out", "-i", scratch / "0.case", "-i", scratch / "1.case",
+                  "--only", "login,add,drop", "--tests", 200,
                   "--executor", executor, server=[server], status=1)
     assert sorted(finding["id"] for finding in result["findings"]
-                  if "insist" in finding["title"]) == sorted(ids(scratch, server, FAULTS[:2]))
+                  if "insist" in finding["title"]) == sorted(expected)

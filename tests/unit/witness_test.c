@@ -172,7 +172,7 @@ static void check_suite(struct fixture *fixture)
 {
     const struct nm_protocol *protocol = fixture->judging.protocol;
     struct nm_paths paths;
-    CHECK_OK(nm_suite_paths(protocol, NULL, &fixture->arena, &paths, &err));
+    CHECK_OK(nm_suite_paths(protocol, NULL, NM_SPAN(""), &fixture->arena, &paths, &err));
     nm_paths_mark(&paths, NM_MARKING_PAIR);
     struct nm_suite *suite = nm_suite_new(protocol, &paths);
     bool *fuzzed = NM_NEW(&fixture->arena, bool, protocol->message_count + 1);

@@ -5,6 +5,7 @@
 #include "cli/recorded.h"
 #include "cli/results.h"
 #include "cli/target_options.h"
+#include "engine/campaign/stored_findings.h"
 #include "store/overview.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ struct job {
     struct nm_campaign campaign;
     struct nm_protocol *protocol;
     struct nm_suite *suite;
+    struct nm_span paths; /* the text of --paths */
     struct nm_words dictionary;
     struct nm_buffer scratch;
     struct nm_overview overview;
@@ -62,13 +64,20 @@ static enum nm_status load_dictionary(struct job *job, const struct nm_settings 
     return NM_OK;
 }
 
-static enum nm_status plan_suite(struct job *job, struct nm_error *err)
+static enum nm_status plan_suite(struct job *job, const struct nm_settings *recorded,
+                                 struct nm_error *err)
 {
+    const char *file = nm_args_text(&job->args, NM_OPT_PATHS);
+    if (file != NULL) {
+        NM_TRY(nm_paths_read_text(file, job->args.arena, &job->paths, err));
+    } else if (recorded != NULL && *recorded->paths != '\0') {
+        file = "the --paths that the campaign recorded";
+        job->paths = nm_span_of_text(recorded->paths);
+    }
     if ((job->campaign.method.parts & NM_PART_SUITE) == 0)
         return NM_OK;
     struct nm_paths *paths = NM_NEW(job->args.arena, struct nm_paths, 1);
-    NM_TRY(nm_suite_paths(job->protocol, nm_args_text(&job->args, NM_OPT_PATHS), job->args.arena,
-                          paths, err));
+    NM_TRY(nm_suite_paths(job->protocol, file, job->paths, job->args.arena, paths, err));
     nm_paths_mark(paths, (enum nm_marking)nm_args_choice(&job->args, NM_OPT_MARKING));
     job->campaign.suite = job->suite = nm_suite_new(job->protocol, paths);
     return NM_OK;
@@ -88,6 +97,7 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
         .method = job->campaign.method.name,
         .executor = executor != NULL ? executor : "auto",
         .folder = target->folder != NULL ? target->folder : getcwd(here, PATH_MAX),
+        .paths = (const char *)job->paths.bytes,
     };
     for (char *const *word = target->command; word != NULL && *word != NULL; word++)
         NM_ARENA_PUSH(arena, settings.command, *word);
@@ -112,9 +122,8 @@ static enum nm_status record(struct job *job, const struct nm_settings *recorded
     if (strcmp(recorded->protocol, settings.protocol) != 0)
         return nm_fail(err, NM_BAD_INPUT, "%s is a campaign on %s, not on %s", job->out,
                        recorded->protocol, settings.protocol);
-    return campaign->joined
-               ? NM_OK
-               : nm_store_update(campaign->store, &settings, job->protocol->source, err);
+    return (campaign->joined ? nm_store_join : nm_store_update)(campaign->store, &settings,
+                                                                job->protocol->source, err);
 }
 
 static enum nm_status prepare(struct job *job, struct nm_error *err)
@@ -139,7 +148,7 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     NM_TRY(
         nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
     job->protocol->over_tls |= campaign->server.tls;
-    NM_TRY(plan_suite(job, err));
+    NM_TRY(plan_suite(job, recorded, err));
     const char *samples = nm_args_text(args, NM_OPT_FILTER_SAMPLES);
     if (samples != NULL)
         NM_TRY(nm_output_check_repeated(args, samples,
@@ -147,14 +156,15 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s: %s", samples, strerror(errno));
     nm_file_note_reads(NULL); /* a campaign reads /proc without end */
-    return record(job, recorded, err);
+    NM_TRY(record(job, recorded, err));
+    return nm_campaign_review_findings(campaign, args->arena, err);
 }
 
 static bool has_failing_finding(const struct job *job)
 {
     for (size_t i = 0; i < job->overview.findings.count; i++) {
         const struct nm_finding *finding = &job->overview.findings.items[i].finding;
-        if (finding->confirmed && nm_names_have(&job->failing_kinds, finding->kind) &&
+        if (nm_finding_stands(finding) && nm_names_have(&job->failing_kinds, finding->kind) &&
             !nm_names_have(&job->campaign.ignored, finding->id))
             return true;
     }

@@ -77,16 +77,19 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     if (args->operands.count > 1)
         return nm_fail(err, NM_BAD_INPUT,
                        "plan takes one PROTOCOL; give a file of paths with --paths");
+    struct nm_span text = { 0 };
+    if (file != NULL)
+        NM_TRY(nm_paths_read_text(file, args->arena, &text, err));
     if (args->operands.count == 0) {
         if (file == NULL)
             return nm_fail(err, NM_BAD_INPUT, "plan needs a PROTOCOL, or --paths FILE");
-        NM_TRY(nm_paths_read(&paths, file, args->arena, err));
+        NM_TRY(nm_paths_parse(&paths, file, text, args->arena, err));
         show(args, NULL, &paths);
         return NM_OK;
     }
     struct nm_protocol *protocol;
     NM_TRY(nm_protocol_from_args(args->operands.items[0], args, &protocol, err));
-    enum nm_status status = nm_suite_paths(protocol, file, args->arena, &paths, err);
+    enum nm_status status = nm_suite_paths(protocol, file, text, args->arena, &paths, err);
     if (status == NM_OK)
         show(args, protocol, &paths);
     nm_protocol_free(protocol);

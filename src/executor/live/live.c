@@ -5,6 +5,7 @@
 #include "executor/live/outcome.h"
 #include "executor/live/service.h"
 #include "executor/shim_link.h"
+#include "fault/build.h"
 
 /* How far a reused server may grow past what it had after its first session. */
 enum { MAX_MORE_TASKS = 32, MAX_MORE_DESCRIPTORS = 256, MAX_MORE_MEGABYTES = 512 };
@@ -56,6 +57,9 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
     nm_server_forget_output(live->server);
     live->sessions = 0;
     live->target.port = nm_server_port(live->server);
+    if (live->config.plain)
+        live->target.build = nm_build_of(live->config.command, live->config.folder,
+                                         nm_buffer_span(&live->server->first_maps));
     if (live->config.executor == NM_EXECUTOR_REUSE)
         live->files = nm_server_mark_files(live->server);
     return live->link != NULL ? nm_shim_link_attach(live->link, live->server, err) : NM_OK;

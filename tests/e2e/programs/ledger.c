@@ -1,6 +1,7 @@
 /* A line server with one planted fault for each command, which an argument with '%' sets off.
  * Tests edit this text and build it again. */
 #include <arpa/inet.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +121,7 @@ int main(void)
 {
     struct sockaddr_in address = { AF_INET, htons(7100), { htonl(INADDR_LOOPBACK) } };
     int listener = socket(AF_INET, SOCK_STREAM, 0);
+    signal(SIGPIPE, SIG_IGN);
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8))
         return 1;
     for (;;)
