@@ -138,7 +138,7 @@ void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *
                          frame->function && *frame->function ? frame->function : "?");
         if (frame->file != NULL && *frame->file != '\0')
             nm_buffer_printf(&text, " at %s:%" PRIu64, frame->file, frame->line);
-        if (frame->module != NULL)
+        if (frame->module != NULL && *frame->module != '\0')
             nm_buffer_printf(&text, " (%s+0x%" PRIx64 ")", nm_path_name(frame->module),
                              frame->offset);
         nm_buffer_add_byte(&text, '\n');
