@@ -142,11 +142,10 @@ static enum nm_status rerun(void *context, const struct nm_case *test, struct nm
 }
 
 /* Memcheck finds something in most servers. A sanitizer's report is a fault wherever it comes. */
-static bool is_baseline(const struct nm_trial *trial, const struct nm_symptom *symptom)
+static bool is_from_memcheck(const struct nm_symptom *symptom)
 {
-    return trial->is_valid && symptom->kind == NM_MEMORY &&
-           nm_span_find(symptom->fault->report, NM_SPAN("Sanitizer")) == NM_NOT_FOUND &&
-           strcmp(symptom->fault->cause, "undefined-behavior") != 0;
+    return symptom->kind == NM_MEMORY &&
+           nm_span_find(symptom->fault->report, NM_SPAN("Sanitizer")) == NM_NOT_FOUND;
 }
 
 /* All that triage needs is copied out, since the run ends when another begins. */
@@ -187,7 +186,10 @@ static void report_faults(struct nm_runner *runner, const struct nm_instance *in
     /* Whoever stopped us may have signalled the server too. */
     for (size_t i = 0; i < symptoms.count && !runner->job->member->stop; i++) {
         const struct nm_symptom *symptom = &symptoms.items[i];
-        if (is_baseline(trial, symptom)) {
+        /* A probe runs before the valid sessions have shown which of these to excuse. */
+        if (is_from_memcheck(symptom) && instance != &runner->main && instance != &runner->shared)
+            continue;
+        if (trial->is_valid && is_from_memcheck(symptom)) {
             nm_triage_excuse(&runner->triage, symptom);
         } else if (nm_triage_wants(&runner->triage, symptom, &sent)) {
             nm_job_start_clock(runner->job);

@@ -280,9 +280,32 @@ uint64_t nm_statement_of_code(const struct nm_frame *frame, unsigned column,
     return hash;
 }
 
+/* Java names only the file, which by custom lies in its package's folder. */
+static struct listing read_script(const struct nm_frame *frame)
+{
+    static const char *const roots[] = { "src/main/java/", "src/", "" };
+    if (frame->file == NULL || frame->function == NULL ||
+        !nm_span_ends_with(nm_span_of_text(frame->file), NM_SPAN(".java")))
+        return read_listing(frame->file);
+    struct nm_buffer path = { 0 };
+    for (size_t i = 0; i < NM_COUNT(roots) && (i == 0 || !nm_path_exists(nm_buffer_text(&path)));
+         i++) {
+        nm_buffer_clear(&path);
+        nm_buffer_add_text(&path, roots[i]);
+        /* All of "org.example.Server.answer" but its class and method. */
+        for (const char *part = frame->function, *dot;
+             (dot = strchr(part, '.')) != NULL && strchr(dot + 1, '.') != NULL; part = dot + 1)
+            nm_buffer_printf(&path, "%.*s/", (int)(dot - part), part);
+        nm_buffer_add_text(&path, frame->file);
+    }
+    struct listing listing = read_listing(nm_buffer_text(&path));
+    nm_buffer_free(&path);
+    return listing;
+}
+
 uint64_t nm_statement_of_script(const struct nm_frame *frame)
 {
-    struct listing listing = read_listing(frame->file);
+    struct listing listing = read_script(frame);
     uint64_t hash = frame->line;
     if (frame->line > 0 && frame->line < listing.lines.count) {
         size_t top = frame->line - 1, indent = indent_of(line_at(&listing, frame->line));
