@@ -31,7 +31,7 @@ static const char *below(const char *root, const char *path)
 /* For a build from another place, such as a container: the longest end of its path that is here. */
 static const char *find_by_ending(const char *root, const char *file, struct nm_arena *arena)
 {
-    for (const char *at = file; at != NULL; at = strchr(at + 1, '/')) {
+    for (const char *at = file; *at != '\0'; at = strchrnul(at + 1, '/')) {
         const char *real = resolved(nm_arena_format(arena, "%s/%s", root, at), arena);
         if (real != NULL)
             return below(root, real);
