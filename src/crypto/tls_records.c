@@ -186,6 +186,25 @@ static bool unseal(struct nm_arena *arena, struct nm_tls_cipher *cipher,
     return true;
 }
 
+/* Early data has the suite of the session that it resumes, which no message has named yet. */
+static bool unseal_early(const struct nm_hook_context *context, struct nm_tls_record *record)
+{
+    enum { FIRST_TLS13_SUITE = 0x1301, LAST_TLS13_SUITE = 0x1303 };
+    struct nm_tls_handshake *handshake = &((struct nm_tls_state *)context->state)->handshake;
+    if (!handshake->offers_early_data || handshake->finished[NM_CLIENT])
+        return false;
+    if (handshake->early.active)
+        return unseal(context->arena, &handshake->early, record);
+    for (uint16_t id = FIRST_TLS13_SUITE; id <= LAST_TLS13_SUITE; id++) {
+        struct nm_tls_cipher cipher = nm_tls_early_cipher(context, nm_tls_suite(id));
+        if (unseal(context->arena, &cipher, record)) {
+            handshake->early = cipher;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_sealed(const struct nm_tls_state *state, enum nm_party from,
                       const struct nm_tls_record *record)
 {
@@ -237,7 +256,8 @@ size_t nm_tls_open(const struct nm_hook_context *context, enum nm_party from, st
         state->ciphers[from] = (struct nm_tls_cipher){ 0 };
     if (!is_sealed(state, from, &record)) {
         record.body = nm_arena_copy(context->arena, record.body);
-    } else if (!unseal(context->arena, &state->ciphers[from], &record)) {
+    } else if (!unseal(context->arena, &state->ciphers[from], &record) &&
+               !(from == NM_CLIENT && unseal_early(context, &record))) {
         /* TLS 1.3 seals a record's true type too. */
         bool shows_type = state->ciphers[from].active && !state->ciphers[from].tls13;
         add_header(plain, shows_type ? record.type : 0, record.version, record.body.size);

@@ -107,6 +107,16 @@ static void use_traffic_secret(struct nm_tls_cipher *cipher, const struct nm_tls
     memcpy(cipher->iv, iv.bytes, iv.size);
 }
 
+struct nm_tls_cipher nm_tls_early_cipher(const struct nm_hook_context *context,
+                                         const struct nm_tls_suite *suite)
+{
+    struct nm_tls_cipher cipher;
+    struct nm_tls_secret none = { 0 };
+    use_traffic_secret(&cipher, suite,
+                       nm_tls_settle_secret(context, "CLIENT_EARLY_TRAFFIC_SECRET", none));
+    return cipher;
+}
+
 /* Both parties' secrets, from a stage of the schedule and the transcript as it stands. */
 static void derive_traffic(const struct nm_hook_context *context, const struct nm_tls_secret *stage,
                            const struct traffic_name names[2], struct nm_tls_secret out[2])

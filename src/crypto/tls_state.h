@@ -48,6 +48,7 @@ struct nm_tls_handshake {
     bool transcript_lost; /* a part of it could not be opened */
     struct nm_span client_version, client_random, server_random;
     bool offers_early_data;
+    struct nm_tls_cipher early;              /* once a record of early data has opened with it */
     bool answered, retrying; /* by a ServerHello; by a HelloRetryRequest */
     bool tls13, extended_master;
     const struct nm_tls_suite *suite;
@@ -95,6 +96,10 @@ void nm_tls_change_cipher(const struct nm_hook_context *context, enum nm_party p
 void nm_tls_start_handshake_keys(const struct nm_hook_context *context);
 void nm_tls_start_application_keys(const struct nm_hook_context *context, enum nm_party party);
 void nm_tls_update_keys(const struct nm_hook_context *context, enum nm_party party);
+
+/* For the client's early data, if the key log has its secret. */
+struct nm_tls_cipher nm_tls_early_cipher(const struct nm_hook_context *context,
+                                         const struct nm_tls_suite *suite);
 
 /* These need the handshake's suite. The verify data is the client's, and may be unknown. */
 struct nm_tls_secret nm_tls_transcript_hash(const struct nm_hook_context *context);

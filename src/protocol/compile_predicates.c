@@ -213,3 +213,10 @@ const struct nm_predicate *nm_read_predicate(struct nm_compiler *c)
     c->depth--;
     return left;
 }
+
+bool nm_predicate_uses(const struct nm_predicate *predicate, enum nm_test first, enum nm_test last)
+{
+    return predicate != NULL && ((predicate->test >= first && predicate->test <= last) ||
+                                 nm_predicate_uses(predicate->operands[0], first, last) ||
+                                 nm_predicate_uses(predicate->operands[1], first, last));
+}

@@ -19,9 +19,10 @@ static const char *read_sentence(struct nm_compiler *c, const char *what)
 
 static void add_subject(struct nm_compiler *c, struct nm_rule *rule, struct nm_path *path)
 {
-    if (path->origin != NM_FROM_SCOPE && path->origin != NM_FROM_MESSAGE)
+    if (path->origin == NM_FROM_SCOPE)
+        path->origin = NM_FROM_MESSAGE;
+    if (path->origin != NM_FROM_MESSAGE && !(rule->on_replies && path->origin == NM_FROM_REPLY))
         nm_refuse(c, ((struct nm_located_path *)path)->token, "expected a field or a type");
-    path->origin = NM_FROM_MESSAGE;
     NM_ARENA_PUSH(c->arena, rule->subjects, path);
 }
 
@@ -100,8 +101,11 @@ static void read_rule(struct nm_compiler *c, struct nm_declaration *declaration)
         rule->text = read_sentence(c, "a sentence");
     const uint8_t *start = nm_peek(c, 0)->text.bytes;
     c->operators = 0;
+    size_t memories = c->protocol->memories.count;
     if (nm_accept(c, "when"))
         rule->messages = nm_read_message_set(c);
+    else
+        nm_read_answering(c, rule);
     if (nm_accept(c, "for")) {
         do
             add_subject(c, rule, nm_read_path(c));
@@ -117,7 +121,10 @@ static void read_rule(struct nm_compiler *c, struct nm_declaration *declaration)
             nm_arena_text(c->arena, nm_span_of(start, (size_t)(last.bytes + last.size - start)));
     if (rule->messages == NULL && rule->subjects.count == 0)
         infer_subject(c, rule);
-    read_options(c, rule);
+    if (rule->on_replies)
+        nm_end_reply_rule(c, rule, memories);
+    else
+        read_options(c, rule);
     nm_leave(c, declaration, back);
 }
 
@@ -151,15 +158,23 @@ static unsigned check_predicate(struct nm_compiler *c, const struct nm_predicate
     return uses;
 }
 
-static bool tests(const struct nm_predicate *predicate, enum nm_test test)
-{
-    return predicate != NULL && (predicate->test == test || tests(predicate->operands[0], test) ||
-                                 tests(predicate->operands[1], test));
-}
-
 static bool is_live(unsigned uses)
 {
     return (uses & (NM_USES_REPLY | NM_USES_STATE)) != 0;
+}
+
+/* Can the predicate come out as wanted only by reading the server? One side of an "or" that is to
+ * hold, or of an "and" that is to fail, is enough. */
+static bool needs_server(struct nm_compiler *c, const struct nm_predicate *predicate, bool wanted,
+                         const bool *messages)
+{
+    if (predicate == NULL || predicate->operands[0] == NULL)
+        return is_live(check_predicate(c, predicate, messages));
+    if (predicate->test == NM_TEST_NOT)
+        return needs_server(c, predicate->operands[0], !wanted, messages);
+    bool first = needs_server(c, predicate->operands[0], wanted, messages);
+    bool second = needs_server(c, predicate->operands[1], wanted, messages);
+    return (predicate->test == NM_TEST_OR) == wanted ? first && second : first || second;
 }
 
 /* Marks the derivations that the path reaches in a message as covered by the rule, and returns how
@@ -232,10 +247,13 @@ static bool finish_written(struct nm_compiler *c, const struct nm_declaration *d
         if (declaration->generation == c->generation)
             nm_check_path(c, rule->subjects.items[i], named);
     rule->messages = messages;
-    rule->live |= is_live(check_predicate(c, rule->condition, any ? messages : named) |
-                          check_predicate(c, rule->target, any ? messages : named));
-    check_predicate(c, rule->excuse, any ? messages : named);
-    if (tests(rule->target, NM_TEST_DERIVED))
+    const bool *concerned = any ? messages : named;
+    rule->reads_server = is_live(check_predicate(c, rule->condition, concerned) |
+                                 check_predicate(c, rule->target, concerned));
+    rule->live |= needs_server(c, rule->condition, true, concerned) ||
+                  needs_server(c, rule->target, false, concerned);
+    check_predicate(c, rule->excuse, concerned);
+    if (nm_predicate_uses(rule->target, NM_TEST_DERIVED, NM_TEST_DERIVED))
         claim_derivations(c, declaration);
     return true;
 }
@@ -316,6 +334,8 @@ static void resolve_implied_by(struct nm_compiler *c, struct nm_rule *rule)
         const struct nm_declaration *other = nm_intern(c, name->text)->declared[NM_DECLARE_RULE];
         if (other == NULL)
             nm_refuse_unknown(c, name, "rule", nm_suggest_declared(c, name, NM_DECLARE_RULE));
+        if (other->rule != NULL && other->rule->on_replies)
+            nm_refuse(c, name, "a rule on replies implies no other");
         if (!other->removed)
             rule->implied_by.items[kept++] = &c->rules.items[other->index];
     }
@@ -338,6 +358,10 @@ void nm_finish_rules(struct nm_compiler *c)
         struct nm_declaration *declaration = c->declarations.items[i];
         if (!is_rule(declaration))
             continue;
+        if (declaration->rule->on_replies) {
+            nm_finish_reply_rule(c, declaration);
+            continue;
+        }
         declaration->removed = !finish_written(c, declaration, ordered);
         declaration->rule->index = declaration->index = c->rules.count;
         if (!declaration->removed)
@@ -352,6 +376,7 @@ void nm_finish_rules(struct nm_compiler *c)
     for (size_t i = 0; i < c->rules.count; i++) {
         resolve_implied_by(c, &c->rules.items[i]);
         c->rules.items[i].live |= is_always_sealed(c, &c->rules.items[i]);
+        c->rules.items[i].reads_server |= c->rules.items[i].live;
     }
     c->protocol->rules = c->rules.items;
     c->protocol->rule_count = c->rules.count;

@@ -6,7 +6,7 @@
  *                          compile_overrides.c, and their values from compile_values.c and
  *                          compile_exprs.c. A named type or constant is compiled at its first use
  *   3. compile_states.c    the machine; then compile_replies.c
- *   4. compile_rules.c     the written rules, with compile_predicates.c
+ *   4. compile_rules.c     the written rules, with compile_predicates.c and compile_reply_rules.c
  *   5. compile_names.c     which names each type holds, and whether every path leads somewhere
  *   6. compile_rules.c     which messages each rule concerns, and the implicit rules
  *
@@ -236,6 +236,11 @@ const struct nm_predicate *nm_read_predicate(struct nm_compiler *c);
 void nm_compile_rules(struct nm_compiler *c);
 void nm_compile_names(struct nm_compiler *c);
 void nm_finish_rules(struct nm_compiler *c);
+
+/* compile_reply_rules.c. `memories` is how many the protocol had before the rule was read. */
+void nm_read_answering(struct nm_compiler *c, struct nm_rule *rule);
+void nm_end_reply_rule(struct nm_compiler *c, struct nm_rule *rule, size_t memories);
+void nm_finish_reply_rule(struct nm_compiler *c, const struct nm_declaration *declaration);
 
 /* compile_names.c. The first name of the path that the type cannot hold, or NULL. */
 const struct nm_name *nm_name_not_held(const struct nm_type *root, const struct nm_path *path);

@@ -86,6 +86,9 @@ struct nm_protocol {
     size_t state_count;
     const struct nm_rule *rules; /* the written ones, then the implicit ones */
     size_t rule_count;
+    /* Apart from `rules`, since no test can break one. Their paths into the reply being judged
+     * share the slot after the last of `memories`. */
+    NM_ARRAY(struct nm_rule) reply_rules;
     struct nm_replies replies;
     NM_ARRAY(struct nm_replies) special_replies; /* where several apply, the last comes first */
     const struct nm_hook_family *layer;          /* or NULL */

@@ -1,6 +1,8 @@
 /* Rules, as the compiler resolves them. src/rules judges and breaks them.
  *
- *     rule ID "SOURCE" "SENTENCE" when MESSAGES for SUBJECTS if CONDITION: TARGET */
+ *     rule ID "SOURCE" "SENTENCE" when MESSAGES for SUBJECTS if CONDITION: TARGET
+ *
+ * With `answering` for `when` it is a rule on replies, and `reply` is the one being judged. */
 #ifndef NM_PROTOCOL_RULE_H
 #define NM_PROTOCOL_RULE_H
 
@@ -58,6 +60,9 @@ struct nm_predicate {
     struct nm_patterns patterns;
 };
 
+/* Does it have a test from `first` to `last`? NULL has none. */
+bool nm_predicate_uses(const struct nm_predicate *predicate, enum nm_test first, enum nm_test last);
+
 enum nm_rule_origin { NM_RULE_WRITTEN, NM_RULE_FROM_FIELD, NM_RULE_FROM_STATES };
 
 struct nm_rule {
@@ -76,7 +81,10 @@ struct nm_rule {
 
     bool must_reject;
     const struct nm_predicate *excuse; /* "must reject unless ...", for the oracle alone; or NULL */
-    bool live;                         /* it says so, or it reads a reply or a hook's state */
+    bool reads_server;                 /* it is live, or in places reads a reply or a hook's state */
+    bool live;                         /* it says so, or cannot be broken without reading those */
+    bool on_replies;
+    bool always; /* on replies: also on those to a message that is wrong */
     NM_ARRAY(const struct nm_rule *) implied_by;
     struct nm_constants tries; /* the author's hints: values for the subject that break it */
 };

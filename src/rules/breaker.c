@@ -7,16 +7,9 @@ enum {
     ROUNDS = 3,  /* of steering guard and target in turn, and of mending other rules */
 };
 
-static bool uses(const struct nm_predicate *predicate, enum nm_test first, enum nm_test last)
-{
-    return predicate != NULL &&
-           ((predicate->test >= first && predicate->test <= last) ||
-            uses(predicate->operands[0], first, last) || uses(predicate->operands[1], first, last));
-}
-
 bool nm_rule_uses(const struct nm_rule *rule, enum nm_test first, enum nm_test last)
 {
-    return uses(rule->condition, first, last) || uses(rule->target, first, last);
+    return nm_predicate_uses(rule->condition, first, last) || nm_predicate_uses(rule->target, first, last);
 }
 
 static enum nm_truth truth_at(const struct nm_steering *steering, const struct nm_rule *rule,
@@ -180,7 +173,7 @@ static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
     nm_compose_trial(composer, &steering->step);
     attempt->confirmed = nm_judge_sole_violation(judge) == rule;
     /* A flaw in the layout would block a live rule even with the replies. */
-    bool may_be_broken = rule->live && nm_judge_is_valid(judge) && judge->oracle.request != NULL &&
+    bool may_be_broken = rule->reads_server && nm_judge_is_valid(judge) && judge->oracle.request != NULL &&
                          !judge->oracle.request->root->flawed &&
                          (judge->outcomes[rule->index] & NM_RULE_BLOCKED) != 0;
     return nm_judge_is_valid(&composer->judge) && (attempt->confirmed || may_be_broken);
@@ -210,7 +203,7 @@ bool nm_break_rule(struct nm_composer *composer, struct nm_attempt *attempt, str
                                     .reshaper = { composer->protocol, composer->arena, rng,
                                                   &composer->text },
                                     .may_change_past = attempt->may_change_past,
-                                    .hopes = attempt->rule->live,
+                                    .hopes = attempt->rule->reads_server,
                                     .how = "out of order" };
     bool steered;
     if (attempt->rule->messages[attempt->message->index]) {

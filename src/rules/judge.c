@@ -118,20 +118,32 @@ static bool is_obscured(const struct nm_judge *judge, const struct nm_event *mes
     if (message->opaque || message->adrift)
         return judge->just_blocked.count > 0;
     for (size_t i = 0; i < judge->just_blocked.count; i++)
-        if (!judge->just_blocked.items[i]->live)
+        if (!judge->just_blocked.items[i]->reads_server)
             return true;
     return false;
 }
 
-static enum nm_conduct conduct_of(const struct nm_judge *judge, const struct nm_event *message)
+static enum nm_conduct conduct_of(const struct nm_judge *judge, const struct nm_event *message, bool obscured)
 {
-    if (judge->just_blocked.count > 0 || message->incomplete || message->root->flawed ||
+    if (obscured || message->opaque || message->incomplete || message->root->flawed ||
         message->message == judge->protocol->unknown)
         return NM_CONDUCT_OTHER;
     for (size_t i = 0; i < judge->just_violated.count; i++)
         if (!judge->just_violated.items[i]->must_reject)
             return NM_CONDUCT_OTHER;
     return judge->just_violated.count > 0 ? NM_CONDUCT_REFUSABLE : NM_CONDUCT_VALID;
+}
+
+/* A client goes on from where a refusal left the server: after a refused MAIL it may send another.
+ * So a rule on order is broken only if it also is when refused messages do not count. */
+static unsigned reconsider(const struct nm_judge *judge, struct nm_situation situation,
+                           const struct nm_rule *rule, unsigned truths)
+{
+    if (!nm_oracle_has_other_past(&judge->oracle) ||
+        nm_predicate_uses(rule->target, NM_TEST_REPLIED, NM_TEST_REPLIED))
+        return truths;
+    situation.history = &judge->oracle.taken;
+    return nm_rule_truths(&situation, rule);
 }
 
 static void judge_message(struct nm_judge *judge, const struct nm_event *message)
@@ -151,6 +163,8 @@ static void judge_message(struct nm_judge *judge, const struct nm_event *message
     for (size_t i = 0; i < rules->count; i++) {
         unsigned truths = readable ? nm_sweep_take(judge->sweep, &situation, rules->items[i])
                                    : 1U << NM_UNDECIDED;
+        if ((truths & 1U << NM_FALSE) != 0)
+            truths = reconsider(judge, situation, rules->items[i], truths);
         if ((truths & ~(1U << NM_MOOT)) != 0)
             record(judge, rules->items[i], truths, landed);
     }
@@ -159,7 +173,7 @@ static void judge_message(struct nm_judge *judge, const struct nm_event *message
     judge->obscured |= obscured;
     judge->wrong_messages += obscured || judge->just_violated.count > 0;
     nm_history_add_message(&judge->history, message->message);
-    nm_oracle_see_message(&judge->oracle, message, conduct_of(judge, message));
+    nm_oracle_see_message(&judge->oracle, message, conduct_of(judge, message, obscured));
 }
 
 const struct nm_event *nm_judge_next(struct nm_judge *judge, const struct nm_session *session)
@@ -173,9 +187,9 @@ const struct nm_event *nm_judge_next(struct nm_judge *judge, const struct nm_ses
         return event;
     }
     nm_history_add_reply(&judge->history, event);
-    if (event->request != NULL)
-        nm_oracle_see_reply(&judge->oracle, session, event,
-                            &judge->by_message[event->request->message->index], &judge->scratch);
+    nm_oracle_see_reply(&judge->oracle, session, event,
+                        event->request != NULL ? &judge->by_message[event->message->index] : NULL,
+                        &judge->scratch);
     return event;
 }
 

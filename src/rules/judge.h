@@ -75,4 +75,10 @@ static inline const struct nm_acceptance *nm_judge_accepted(const struct nm_judg
     return judge->oracle.found.rule != NULL ? &judge->oracle.found : NULL;
 }
 
+/* The replies that break a rule on replies. Ask once the whole session is judged, likewise. */
+static inline const struct nm_wrong_replies *nm_judge_wrong_replies(const struct nm_judge *judge)
+{
+    return &judge->oracle.wrong_replies;
+}
+
 #endif

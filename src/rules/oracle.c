@@ -25,8 +25,15 @@ void nm_oracle_see_message(struct nm_oracle *oracle, const struct nm_event *mess
         oracle->unsure |= !previous->message->silent || oracle->conduct != NM_CONDUCT_VALID;
     oracle->request = message;
     oracle->conduct = conduct;
+    oracle->provoked |= conduct != NM_CONDUCT_VALID;
     if (message->message->silent)
         nm_history_add_message(&oracle->taken, message->message);
+}
+
+bool nm_oracle_has_other_past(const struct nm_oracle *oracle)
+{
+    return oracle->diverged &&
+           (oracle->answered == oracle->request || oracle->request->message->silent);
 }
 
 /* Did the rule's `unless` hold at any point up to this message? */
@@ -48,6 +55,18 @@ static bool is_excused(const struct nm_rule *rule, const struct nm_session *sess
             break;
         nm_history_add_message(&history, event->message);
     }
+    return false;
+}
+
+/* A server that drops a datagram may send its last answer again. Only where a layer's keys and
+ * nonces make each answer new does a copy show that. */
+static bool is_sent_again(const struct nm_protocol *protocol, const struct nm_event *reply)
+{
+    if (protocol->transport != NM_UDP || protocol->layer == NULL)
+        return false;
+    for (const struct nm_event *event = reply->previous; event != NULL; event = event->previous)
+        if (event->from == NM_SERVER && nm_span_equal(event->wire, reply->wire))
+            return true;
     return false;
 }
 
@@ -77,6 +96,7 @@ static void see_extra_reply(struct nm_oracle *oracle, const struct nm_event *rep
         return;
     if (oracle->found.request == reply->request)
         oracle->found = (struct nm_acceptance){ 0 };
+    nm_wrong_replies_retract(&oracle->wrong_replies, reply->request);
     oracle->unsure = true;
 }
 
@@ -87,12 +107,30 @@ static bool ends_within_a_line(struct nm_span message)
            !nm_span_ends_with(message, NM_SPAN("\n"));
 }
 
+/* A greeting that comes late would pass for the first message's reply. */
+static bool surely_answers(const struct nm_oracle *oracle, const struct nm_event *reply)
+{
+    const struct nm_event *request = reply->request;
+    return !oracle->unsure && (oracle->greeted || !oracle->taken.protocol->replies.greets) &&
+           request == oracle->request && request != oracle->answered &&
+           !request->message->silent && !request->incomplete && !request->opaque && !reply->opaque;
+}
+
 void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
                          const struct nm_event *reply, const struct nm_rule_list *rules,
                          struct nm_arena *scratch)
 {
     const struct nm_event *request = reply->request;
-    if (request == NULL || reply->interim)
+    /* The rest of a reply that was cut short may come later, and pass for another. */
+    oracle->unsure |= reply->incomplete && request != NULL;
+    if (request == NULL) {
+        oracle->greeted = !reply->interim && !reply->incomplete;
+        return;
+    }
+    oracle->unsure |= is_sent_again(session->protocol, reply);
+    if (surely_answers(oracle, reply))
+        nm_judge_reply(&oracle->wrong_replies, reply, &oracle->taken, !oracle->provoked, scratch);
+    if (reply->interim)
         return;
     if (request == oracle->answered || request->message->silent) {
         see_extra_reply(oracle, reply);
@@ -100,7 +138,7 @@ void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *sess
     }
     oracle->answered = request;
     oracle->unsure |=
-        request != oracle->request || reply->incomplete || reply->verdict == NM_VERDICT_UNKNOWN;
+        request != oracle->request || reply->verdict == NM_VERDICT_UNKNOWN;
 
     bool suspect = oracle->conduct == NM_CONDUCT_REFUSABLE ||
                    (oracle->conduct == NM_CONDUCT_VALID && oracle->diverged);

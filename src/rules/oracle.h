@@ -4,14 +4,9 @@
 #ifndef NM_RULES_ORACLE_H
 #define NM_RULES_ORACLE_H
 
-#include "rules/history.h"
+#include "rules/replies.h"
 
 struct nm_rule_list;
-
-struct nm_acceptance {
-    const struct nm_rule *rule;
-    const struct nm_event *request, *reply;
-};
 
 /* How the judge found a message. */
 enum nm_conduct {
@@ -22,12 +17,15 @@ enum nm_conduct {
 
 struct nm_oracle {
     struct nm_acceptance found;
+    struct nm_wrong_replies wrong_replies;
     struct nm_history taken; /* the messages that were not rejected */
 
     const struct nm_event *request;  /* the latest message, or NULL */
     const struct nm_event *answered; /* the latest message that has had its final reply */
     enum nm_conduct conduct;         /* of `request` */
     bool diverged;                   /* something was rejected, so `taken` is not what was sent */
+    bool greeted;                    /* the server's greeting was over before the first message */
+    bool provoked;                   /* a message was wrong */
     bool unsure;
 };
 
@@ -37,7 +35,10 @@ void nm_oracle_copy(struct nm_oracle *oracle, const struct nm_oracle *from);
 void nm_oracle_see_message(struct nm_oracle *oracle, const struct nm_event *message,
                            enum nm_conduct conduct);
 
-/* `rules` are those that apply to the message answered. */
+/* Was something rejected, and is `taken` up to date? */
+bool nm_oracle_has_other_past(const struct nm_oracle *oracle);
+
+/* `rules` are those that apply to the message answered; NULL for a greeting. */
 void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
                          const struct nm_event *reply, const struct nm_rule_list *rules,
                          struct nm_arena *scratch);

@@ -120,6 +120,9 @@ static void check_witnesses(struct fixture *fixture)
             fail_msg("%s has no witness", rule->id);
         for (size_t at = 0; at < witnesses.count && !rule->live; at++) {
             struct nm_witness *witness = &witnesses.items[at];
+            CHECK(witness->confirmed || (rule->reads_server && at > 0));
+            if (!witness->confirmed)
+                continue;
             judging_send(&fixture->judging, &witness->test);
             assert_string_equal(judging_ids(&fixture->judging, NM_RULE_VIOLATED), rule->id);
             CHECK(!fixture->judging.judge.obscured);
@@ -182,7 +185,7 @@ static void check_suite(struct fixture *fixture)
         if (i % 7 != 0)
             continue;
         judging_send(&fixture->judging, &made.test);
-        CHECK(made.rule == NULL || made.rule->live ||
+        CHECK(made.rule == NULL || made.rule->reads_server ||
               (fixture->judging.judge.outcomes[made.rule->index] & NM_RULE_VIOLATED) != 0);
         made.test.steps.count = made.step;
         check_valid(fixture, &made.test);
