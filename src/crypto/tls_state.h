@@ -48,8 +48,8 @@ struct nm_tls_handshake {
     bool transcript_lost; /* a part of it could not be opened */
     struct nm_span client_version, client_random, server_random;
     bool offers_early_data;
-    struct nm_tls_cipher early;              /* once a record of early data has opened with it */
-    bool answered, retrying; /* by a ServerHello; by a HelloRetryRequest */
+    struct nm_tls_cipher early; /* once a record of early data has opened with it */
+    bool answered, retrying;    /* by a ServerHello; by a HelloRetryRequest */
     bool tls13, extended_master;
     const struct nm_tls_suite *suite;
     uint64_t group;

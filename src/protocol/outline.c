@@ -200,6 +200,9 @@ void nm_outline_text(const struct nm_protocol *protocol, struct nm_buffer *out)
     nm_buffer_add_text(out, protocol->rule_count > 0 ? "\nrules\n" : "");
     for (size_t i = 0; i < protocol->rule_count; i++)
         add_rule(out, &protocol->rules[i]);
+    nm_buffer_add_text(out, protocol->reply_rules.count > 0 ? "\nrules on replies\n" : "");
+    for (size_t i = 0; i < protocol->reply_rules.count; i++)
+        add_rule(out, &protocol->reply_rules.items[i]);
 }
 
 /* One arrow for all the messages that lead from one state to another. */

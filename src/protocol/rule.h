@@ -81,8 +81,8 @@ struct nm_rule {
 
     bool must_reject;
     const struct nm_predicate *excuse; /* "must reject unless ...", for the oracle alone; or NULL */
-    bool reads_server;                 /* it is live, or in places reads a reply or a hook's state */
-    bool live;                         /* it says so, or cannot be broken without reading those */
+    bool reads_server; /* it is live, or in places reads a reply or a hook's state */
+    bool live;         /* it says so, or cannot be broken without reading those */
     bool on_replies;
     bool always; /* on replies: also on those to a message that is wrong */
     NM_ARRAY(const struct nm_rule *) implied_by;

@@ -15,7 +15,8 @@ static const struct kind {
     { "hang", "error", "The server spun, deadlocked, or never served again." },
     { "memory", "error", "A memory checker reported an error in the server." },
     { "resource", "warning", "The server lost memory or descriptors, or allocated far too much." },
-    { "accepted", "warning", "The server took a message that it must reject." },
+    { "accepted", "warning",
+      "The server took a message that it must reject, or its reply broke a rule." },
 };
 
 static const char help[] = "The result's message gives a command that shows the fault again. To "

@@ -9,7 +9,8 @@ enum {
 
 bool nm_rule_uses(const struct nm_rule *rule, enum nm_test first, enum nm_test last)
 {
-    return nm_predicate_uses(rule->condition, first, last) || nm_predicate_uses(rule->target, first, last);
+    return nm_predicate_uses(rule->condition, first, last) ||
+           nm_predicate_uses(rule->target, first, last);
 }
 
 static enum nm_truth truth_at(const struct nm_steering *steering, const struct nm_rule *rule,
@@ -173,8 +174,8 @@ static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
     nm_compose_trial(composer, &steering->step);
     attempt->confirmed = nm_judge_sole_violation(judge) == rule;
     /* A flaw in the layout would block a live rule even with the replies. */
-    bool may_be_broken = rule->reads_server && nm_judge_is_valid(judge) && judge->oracle.request != NULL &&
-                         !judge->oracle.request->root->flawed &&
+    bool may_be_broken = rule->reads_server && nm_judge_is_valid(judge) &&
+                         judge->oracle.request != NULL && !judge->oracle.request->root->flawed &&
                          (judge->outcomes[rule->index] & NM_RULE_BLOCKED) != 0;
     return nm_judge_is_valid(&composer->judge) && (attempt->confirmed || may_be_broken);
 }

@@ -123,7 +123,8 @@ static bool is_obscured(const struct nm_judge *judge, const struct nm_event *mes
     return false;
 }
 
-static enum nm_conduct conduct_of(const struct nm_judge *judge, const struct nm_event *message, bool obscured)
+static enum nm_conduct conduct_of(const struct nm_judge *judge, const struct nm_event *message,
+                                  bool obscured)
 {
     if (obscured || message->opaque || message->incomplete || message->root->flawed ||
         message->message == judge->protocol->unknown)

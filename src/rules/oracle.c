@@ -112,8 +112,8 @@ static bool surely_answers(const struct nm_oracle *oracle, const struct nm_event
 {
     const struct nm_event *request = reply->request;
     return !oracle->unsure && (oracle->greeted || !oracle->taken.protocol->replies.greets) &&
-           request == oracle->request && request != oracle->answered &&
-           !request->message->silent && !request->incomplete && !request->opaque && !reply->opaque;
+           request == oracle->request && request != oracle->answered && !request->message->silent &&
+           !request->incomplete && !request->opaque && !reply->opaque;
 }
 
 void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
@@ -137,8 +137,7 @@ void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *sess
         return;
     }
     oracle->answered = request;
-    oracle->unsure |=
-        request != oracle->request || reply->verdict == NM_VERDICT_UNKNOWN;
+    oracle->unsure |= request != oracle->request || reply->verdict == NM_VERDICT_UNKNOWN;
 
     bool suspect = oracle->conduct == NM_CONDUCT_REFUSABLE ||
                    (oracle->conduct == NM_CONDUCT_VALID && oracle->diverged);

@@ -107,9 +107,10 @@ struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_sympto
     if (symptom->kind == NM_ACCEPTED) {
         const struct nm_rule *rule = symptom->accepted->rule;
         finding.rule = rule->id;
-        finding.cause =
-            nm_arena_format(arena, "The server answered %s, but must reject this. %s (%s)",
-                            symptom->accepted->reply->class_name, rule->text, rule->source);
+        finding.cause = nm_arena_format(
+            arena, "The server answered %s, %s. %s (%s)", symptom->accepted->reply->class_name,
+            rule->on_replies ? "and that reply is wrong" : "but must reject this", rule->text,
+            rule->source);
         return finding;
     }
     const struct nm_rule_list *violated = &run->judge->violated;

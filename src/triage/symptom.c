@@ -53,6 +53,14 @@ void nm_symptoms_of(const struct nm_run *run, struct nm_symptoms *out)
         uint64_t signature = nm_span_hash(nm_span_of_text(accepted->request->message->name), rule);
         out->items[out->count++] = (struct nm_symptom){ NM_ACCEPTED, signature, NULL, accepted };
     }
+    /* A server most often writes all its replies in one place, so the message tells nothing apart.
+     */
+    const struct nm_wrong_replies *wrong = nm_judge_wrong_replies(run->judge);
+    for (size_t i = 0; i < wrong->count && out->count < NM_MAX_SYMPTOMS; i++) {
+        uint64_t signature = nm_span_hash(nm_span_of_text(wrong->items[i].rule->id), 0);
+        out->items[out->count++] =
+            (struct nm_symptom){ NM_ACCEPTED, signature, NULL, &wrong->items[i] };
+    }
 }
 
 const struct nm_symptom *nm_symptoms_find(const struct nm_symptoms *symptoms, uint64_t signature)
@@ -84,7 +92,9 @@ void nm_symptom_id(const struct nm_symptom *symptom, char id[NM_ID_SIZE])
 const char *nm_symptom_title(const struct nm_symptom *symptom, struct nm_arena *arena)
 {
     if (symptom->kind == NM_ACCEPTED)
-        return nm_arena_format(arena, "%s accepted against rule %s",
+        return nm_arena_format(arena,
+                               symptom->accepted->rule->on_replies ? "reply to %s breaks rule %s"
+                                                                   : "%s accepted against rule %s",
                                symptom->accepted->request->message->name,
                                symptom->accepted->rule->id);
     const struct nm_fault *fault = symptom->fault;

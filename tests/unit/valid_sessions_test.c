@@ -1,5 +1,5 @@
-/* Sessions that the RFCs allow, however unusual, and servers that keep to them. All are written from
- * the RFCs: the generator and the judge could share a mistake. */
+/* Sessions that the RFCs allow, however unusual, and servers that keep to them. All are written
+ * from the RFCs: the generator and the judge could share a mistake. */
 #include "check.h"
 #include "judging.h"
 
@@ -65,7 +65,8 @@ TEST(valid_ftp_sessions_break_no_rule)
 
 #define HELLO "EHLO a.example\r\n"
 #define GREETED GREETING ASK("EHLO a", 250)
-#define DELIVER ASK("MAIL FROM:<a@b>", 250) ASK("RCPT TO:<c@d>", 250) ASK("DATA", 354) ASK("x\r\n.", 250)
+#define DELIVER                                                                                    \
+    ASK("MAIL FROM:<a@b>", 250) ASK("RCPT TO:<c@d>", 250) ASK("DATA", 354) ASK("x\r\n.", 250)
 #define UMLAUTS "\xc3\xa4\xc3\xb6\xc3\xbc\xc3\xa4\xc3\xb6\xc3\xbc\xc3\xa4\xc3\xb6\xc3\xbc"
 
 TEST(valid_smtp_sessions_break_no_rule)
@@ -79,8 +80,8 @@ TEST(valid_smtp_sessions_break_no_rule)
         "VRFY \xc3\xa9 SMTPUTF8\r\nEHLO a\r\nXCLIENT ADDR=192.0.2.1\r\nTURN\r\n",
         HELLO "MAIL FROM:<a@b>\r\nRCPT TO:<c@d>\r\nBURL imap://a/b LAST\r\nMAIL FROM:<a@b>\r\n",
         GREETED ASK("MAIL FROM:<a@b>", 550) DELIVER,
-        GREETED ASK("MAIL FROM:<a@b>", 530) ASK("AUTH LOGIN", 334) ASK("YQ==", 334)
-            ASK("Yg==", 235) DELIVER,
+        GREETED ASK("MAIL FROM:<a@b>", 530) ASK("AUTH LOGIN", 334) ASK("YQ==", 334) ASK("Yg==", 235)
+            DELIVER,
         GREETED ASK("AUTH NTLM", 334) ASK("YQ==", 334) ASK("Yg==", 535)
             ASK("AUTH PLAIN AGEAYg==", 235),
         GREETED ASK("STARTTLS", 454) DELIVER,
@@ -91,6 +92,8 @@ TEST(valid_smtp_sessions_break_no_rule)
 #define REQUEST(verb, number, headers)                                                             \
     verb " rtsp://a.example/b RTSP/1.0\r\nCSeq: " #number "\r\n" headers "\r\n"
 #define SESSION "Session: 0123456789\r\n"
+#define FOUR(text) text text text text
+#define PACKET "$\x01\x01\x01" FOUR(FOUR(FOUR("rtcp"))) "."
 #define UDP "Transport: RTP/AVP;unicast;client_port=8000-8001\r\n"
 #define ANSWER(number, headers) "|<RTSP/1.0 200 OK\r\nCSeq: " #number "\r\n" headers "\r\n|"
 
@@ -104,22 +107,27 @@ TEST(valid_rtsp_sessions_break_no_rule)
             ANSWER(2, "Session: abcdefghij\r\n") REQUEST("PLAY", 3, SESSION),
         REQUEST("SETUP", 1, UDP) REQUEST("SETUP", 2, SESSION UDP) REQUEST("PLAY", 3, SESSION)
             REQUEST("PAUSE", 4, SESSION) REQUEST("PAUSE", 5, SESSION)
-                REQUEST("TEARDOWN", 6, SESSION) "$\x01\x01\x01",
-        REQUEST("SETUP", 1, UDP) REQUEST("PLAY", 2, SESSION "Range: npt=1-2, npt=5- ; time=19970123T143720Z\r\n")
-            REQUEST("PAUSE", 3, SESSION "Range: smpte=0:10:20\r\n") REQUEST("PAUSE", 4, SESSION),
+                REQUEST("TEARDOWN", 6, SESSION) PACKET,
+        REQUEST("SETUP", 1, UDP)
+            REQUEST("PLAY", 2, SESSION "Range: npt=1-2, npt=5- ; time=19970123T143720Z\r\n")
+                REQUEST("PAUSE", 3, SESSION "Range: smpte=0:10:20\r\n")
+                    REQUEST("PAUSE", 4, SESSION),
         REQUEST("SETUP", 1, UDP) REQUEST("PLAY", 2, SESSION "Range: npt=0-1\r\n")
             REQUEST("RECORD", 3, SESSION),
-        REQUEST("SETUP", 1,
-                "transport: rtp/avp/tcp ; interleaved=0-1 ,, RTP/AVP;ttl=5 ;mode=\"PLAY, RECORD\",\r\n"
-                "\tRTP/AVP;unicast\r\n"),
+        REQUEST(
+            "SETUP", 1,
+            "transport: rtp/avp/tcp ; interleaved=0-1 ,, RTP/AVP;ttl=5 ;mode=\"PLAY, RECORD\",\r\n"
+            "\tRTP/AVP;unicast\r\n"),
         REQUEST("DESCRIBE", 1,
-                "Accept:\r\n application/sdp\r\nAccept-Encoding:\r\nAccept-Language: , da ; q = 0.5 \r\n"
+                "Accept:\r\n application/sdp\r\nAccept-Encoding:\r\nAccept-Language: , da ; q = "
+                "0.5 \r\n"
                 "User-Agent: a/1(b (c) \xc3\xa9)\r\nVia: 1.0 a_b (c), RTSP/1.0 d:554\r\n"
                 "Date: 23 Jan 1997 15:35:06 GMT\r\nBandwidth: 4000 \r\n"),
         REQUEST("DESCRIBE", 1,
                 "Authorization: Digest username=\"a\", Realm=\"b\",\r\n nonce=\"c\", uri=/b,\r\n"
                 " response=\"0123456789abcdef0123456789abcdef\"\r\n"),
-        "OPTIONS rtsp://a.example.:/b[1]^\xc3\xa9 RTSP/1.0\r\nCSeq:1 \r\nContent-Length: 0 \r\n\r\n",
+        "OPTIONS rtsp://a.example.:/b[1]^\xc3\xa9 RTSP/1.0\r\nCSeq:1 \r\nContent-Length: 0 "
+        "\r\n\r\n",
         REQUEST("OPTIONS", 1, "") REQUEST("FLUSH", 2, "") REQUEST("OPTIONS", 3, ""),
     };
     check_valid("rtsp", sessions, NM_COUNT(sessions));
@@ -165,8 +173,9 @@ static void check_order(const char *protocol, const char *const *names, size_t c
     judging_open(&judging, protocol);
     struct nm_case test = { .protocol = judging.protocol };
     for (size_t i = 0; i < count; i++)
-        nm_case_insert(&arena, &test, SIZE_MAX,
-                       nm_step_build(&arena, nm_protocol_message(judging.protocol, names[i]), NULL));
+        nm_case_insert(
+            &arena, &test, SIZE_MAX,
+            nm_step_build(&arena, nm_protocol_message(judging.protocol, names[i]), NULL));
     judging_send(&judging, &test);
     assert_string_equal(judging_ids(&judging, NM_RULE_VIOLATED), "");
     nm_arena_free(&arena);
@@ -175,8 +184,8 @@ static void check_order(const char *protocol, const char *const *names, size_t c
 
 TEST(an_initiator_may_start_again_and_run_two_quick_modes_at_once)
 {
-    static const char *const again[] = { "main_1", "main_3", "main_1",  "main_3",
-                                         "main_5", "quick_1", "quick_1", "quick_3", "quick_3" };
+    static const char *const again[] = { "main_1",  "main_3",  "main_1",  "main_3", "main_5",
+                                         "quick_1", "quick_1", "quick_3", "quick_3" };
     static const char *const otherwise[] = { "main_1", "aggressive_1", "aggressive_3", "quick_1" };
     check_order("ikev1", again, NM_COUNT(again));
     check_order("ikev1", otherwise, NM_COUNT(otherwise));

@@ -26,19 +26,21 @@ static json_t *rule_as_json(const struct nm_rule *rule)
 static void print_json(const struct nm_protocol *protocol)
 {
     json_t *states = json_array(), *messages = json_array(), *rules = json_array();
-    json_t *params = json_object();
+    json_t *params = json_object(), *reply_rules = json_array();
     for (size_t i = 0; i < protocol->state_count; i++)
         json_array_append_new(states, nm_json_text(protocol->states[i].name));
     for (size_t i = 0; i < protocol->message_count; i++)
         json_array_append_new(messages, nm_json_text(protocol->messages[i].name));
     for (size_t i = 0; i < protocol->rule_count; i++)
         json_array_append_new(rules, rule_as_json(&protocol->rules[i]));
+    for (size_t i = 0; i < protocol->reply_rules.count; i++)
+        json_array_append_new(reply_rules, rule_as_json(&protocol->reply_rules.items[i]));
     for (size_t i = 0; i < protocol->params.count; i++)
         json_object_set_new(params, protocol->params.items[i].name,
                             nm_json_text((const char *)protocol->params.items[i].value.bytes));
-    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o}", "protocol", nm_json_text(protocol->name),
-                            "params", params, "states", states, "messages", messages, "rules",
-                            rules));
+    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "protocol",
+                            nm_json_text(protocol->name), "params", params, "states", states,
+                            "messages", messages, "rules", rules, "reply_rules", reply_rules));
 }
 
 static void print_text(const struct nm_protocol *protocol,
