@@ -31,7 +31,7 @@ static void check_replies(const char *description, const struct example *example
     "reply line { greets  class code  accept 2yz  reject 5yz  interim 1yz }\n"                     \
     "message open { command \"OPEN\" eol }\n"                                                      \
     "message get { command \"GET\" \" \" tag: decimal = 1 eol }\n"                                 \
-    "states { shut -> opened on open  shut | opened on get }\n"
+    "states { shut | opened -> opened on open  shut | opened on get }\n"
 
 static const char store[] = STORE
     "rule small \"-\" tag <= 9\n"
