@@ -190,7 +190,9 @@ void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event
     }
     if (record.size <= NM_TLS_HEADER_SIZE)
         return;
-    if (record.bytes[0] == NM_TLS_CHANGE_CIPHER_SPEC && !state->handshake.tls13)
+    /* Before early data, it comes ahead of the ServerHello that says TLS 1.3. */
+    bool is_early = state->handshake.offers_early_data && !state->handshake.answered;
+    if (record.bytes[0] == NM_TLS_CHANGE_CIPHER_SPEC && !state->handshake.tls13 && !is_early)
         nm_tls_change_cipher(context, event->from);
     if (record.bytes[0] != NM_TLS_HANDSHAKE)
         return;
