@@ -5,6 +5,7 @@
 #include "formats/capture/frames.h"
 #include "inputs/files.h"
 #include "inputs/learning.h"
+#include "inputs/rfcs.h"
 
 struct scripts {
     struct nm_script *items;
@@ -43,12 +44,29 @@ static enum nm_status import_scripts(const struct scripts *scripts, const char *
     return NM_OK;
 }
 
+static enum nm_status import_rfcs(struct nm_names files, const char *name, struct nm_arena *arena,
+                                  struct nm_buffer *out, struct nm_error *err)
+{
+    for (size_t i = 0; i < files.count; i++)
+        if (!nm_input_is_rfc(files.items[i]))
+            return nm_fail(err, NM_BAD_INPUT,
+                           "%s is not an RFC, and other inputs are; import them separately",
+                           files.items[i]);
+    const struct nm_rfc *rfcs;
+    NM_TRY(nm_input_rfcs(files, arena, &rfcs, err));
+    return nm_rfc_draft(rfcs, files.count, name, arena, out, err);
+}
+
 enum nm_status nm_inputs_import(const struct nm_inputs *inputs, const char *name,
                                 struct nm_buffer *out, struct nm_error *err)
 {
     struct nm_names files = { 0 };
     for (size_t i = 0; i < inputs->paths.count; i++)
         NM_TRY(nm_input_files(inputs->paths.items[i], inputs->arena, &files, err));
+    for (size_t i = 0; i < files.count; i++)
+        if (nm_input_is_rfc(files.items[i]))
+            return import_rfcs(files, name, inputs->arena, out, err);
+
     struct scripts scripts = { 0 };
     const char *other = NULL;
     for (size_t i = 0; i < files.count; i++) {

@@ -55,10 +55,11 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 const struct nm_command nm_command_import = {
     .name = "import",
     .operands = "FILE... -o NAME.nm",
-    .summary = "Write a description from captures or seeds, or from boofuzz or SPFuzz files.",
+    .summary = "Write a description from captures or seeds, boofuzz or SPFuzz files, or RFCs.",
     .examples = "nearmiss import session.pcap -o device.nm\n"
                 "nearmiss import seeds/ --transport udp -o device.nm\n"
-                "nearmiss import ftp_simple.py -o ftp_simple.nm\n",
+                "nearmiss import ftp_simple.py -o ftp_simple.nm\n"
+                "nearmiss import rfc1939.txt -o pop3.nm\n",
     .least_operands = 1,
     .options = { options, nm_input_port_option, nm_input_options },
     .run = run,
