@@ -166,6 +166,15 @@ static bool mend(struct nm_steering *steering, const struct nm_rule *broken)
     return mended;
 }
 
+/* Might the server's replies show that the last message breaks a second rule? */
+static bool risks_another(const struct nm_judge *judge, const struct nm_rule *broken)
+{
+    for (size_t i = 0; i < judge->just_blocked.count; i++)
+        if (judge->just_blocked.items[i] != broken && !judge->just_blocked.items[i]->live)
+            return true;
+    return false;
+}
+
 static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
 {
     struct nm_composer *composer = steering->composer;
@@ -177,7 +186,8 @@ static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
     bool may_be_broken = rule->reads_server && nm_judge_is_valid(judge) &&
                          judge->oracle.request != NULL && !judge->oracle.request->root->flawed &&
                          (judge->outcomes[rule->index] & NM_RULE_BLOCKED) != 0;
-    return nm_judge_is_valid(&composer->judge) && (attempt->confirmed || may_be_broken);
+    return nm_judge_is_valid(&composer->judge) && !risks_another(judge, rule) &&
+           (attempt->confirmed || may_be_broken);
 }
 
 static bool confirm_or_mend(struct nm_steering *steering, struct nm_attempt *attempt)

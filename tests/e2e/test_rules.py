@@ -105,10 +105,10 @@ def test_sfsnp_finds_the_papers_three_faults_and_ends(tmp_path):
 
 
 @pytest.mark.parametrize("protocol, server, out_of_reach",
-                         [("ftp", "proftpd", 1), ("smtp", "exim", 2)])
+                         [("ftp", "proftpd", 2), ("smtp", "exim", 2)])
 def test_a_campaign_covers_every_rule_that_a_stock_server_lets_it_reach(protocol, server,
                                                                         out_of_reach, scratch):
-    """Both hang up at QUIT, and Exim refuses the MAIL that declares a binary body."""
+    """Both hang up at QUIT. ProFTPD refuses CCC, and Exim a MAIL that declares a binary body."""
     nearmiss("fuzz", protocol, "--tests", 600, "--rng", 1, "--executor", "snapshot", *LOGIN,
              "-o", scratch / "out", "--", *stock.command(server, scratch), status=(0, 1))
     figures = summary(scratch / "out")

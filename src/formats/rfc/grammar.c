@@ -1,6 +1,7 @@
 #include "formats/rfc/grammar.h"
 
 #include "base/map.h"
+#include "base/rng.h"
 #include "formats/rfc/definitions.h"
 #include "formats/rfc/wrap.h"
 
