@@ -138,6 +138,8 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
     [NM_OPT_DISTIL] = { "distil", 0, FLAG,
         "keep only a small set of cases with the same coverage, states and rules" },
     [NM_OPT_DOT] = { "dot", 0, FLAG, "print the state machine for Graphviz" },
+    [NM_OPT_AGAINST] = { "against", 0, TEXT("RFC.txt"),
+        "list the RFC's sections that have requirements and no rule; may be repeated" },
     [NM_OPT_GDB] = { "gdb", 0, FLAG, "run the server under gdb, which stops where it fails" },
     [NM_OPT_GROWTH] = { "growth", 0, TEXT("FILE"),
         "write the figures after each session, a line of JSON each" },

@@ -67,6 +67,7 @@ enum nm_option_id {
     NM_OPT_COVER_EXECUTOR,
     NM_OPT_DISTIL,
     NM_OPT_DOT,
+    NM_OPT_AGAINST,
     NM_OPT_GDB,
     NM_OPT_GROWTH,
     NM_OPT_LCOV,

@@ -121,6 +121,9 @@ static void conclude(struct nm_session *session, const struct nm_event *reply)
     }
     if (reply->request == progress->latest && states[session->state].captive)
         session->state = progress->open_state;
+    /* Where TLS is refused, the session goes on in the clear from where it was. */
+    if (reply->request == progress->latest && reply->message->starts_tls)
+        session->state = reply->request->state;
     if (states[session->server_state].captive)
         session->server_state = progress->open_state;
 }

@@ -84,6 +84,7 @@ TEST(valid_smtp_sessions_break_no_rule)
             DELIVER,
         GREETED ASK("AUTH NTLM", 334) ASK("YQ==", 334) ASK("Yg==", 535)
             ASK("AUTH PLAIN AGEAYg==", 235),
+        GREETED ASK("STARTTLS", 454) DELIVER,
     };
     check_valid("smtp", sessions, NM_COUNT(sessions));
 }

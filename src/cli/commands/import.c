@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/input_options.h"
 #include "cli/outputs.h"
+#include "inputs/rfcs.h"
 
 #include <stdio.h>
 
@@ -26,13 +27,21 @@ static void report(const struct nm_args *args, const char *path, const struct nm
                states, states == 1 ? "" : "s");
 }
 
+static const char *stem_of(const char *path, struct nm_arena *arena)
+{
+    const char *file = nm_path_name(path);
+    return nm_arena_text(arena, nm_span_of(file, strcspn(file, ".")));
+}
+
 static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
 {
     (void)found;
-    const char *path;
-    NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &path, err));
-    const char *file = nm_path_name(path);
-    const char *name = nm_arena_text(args->arena, nm_span_of(file, strcspn(file, ".")));
+    const char *path, *first = args->operands.items[0];
+    if (!nm_args_has(args, NM_OPT_OUTPUT) && nm_input_is_rfc(first))
+        path = nm_arena_format(args->arena, "%s.nm", stem_of(first, args->arena));
+    else
+        NM_TRY(nm_args_required(args, NM_OPT_OUTPUT, &path, err));
+    const char *name = stem_of(path, args->arena);
 
     struct nm_buffer text = { 0 };
     struct nm_protocol *protocol = NULL;

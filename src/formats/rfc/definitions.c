@@ -39,6 +39,9 @@ static size_t read_opening(const struct nm_rfc *rfc, size_t at, struct opening *
     if (end == 0 || end == NM_NOT_FOUND)
         return 0;
     opening->name = nm_span_slice(text, opening->is_bnf, end - opening->is_bnf);
+    /* "port=80" is an example. */
+    if (nm_rfc_byte(text, end) == '=' && strchr(" \t/", nm_rfc_byte(text, end + 1)) == NULL)
+        return 0;
     text = nm_span_trim(nm_span_slice(text, end + opening->is_bnf, SIZE_MAX));
     if (text.size > 0)
         return read_sign(text, opening);
@@ -89,7 +92,8 @@ static bool goes_on(const struct nm_rfc_line *first, const struct nm_rfc_line *l
     bool is_unfinished = so_far.size == 0 || is_bar(so_far.bytes[so_far.size - 1]) ||
                          body->open_groups > 0 || body->open_brackets > 0;
     bool is_deeper = line->indent > first->indent, has_bar = is_bar(line->text.bytes[0]);
-    if (line->section != first->section || line->indent < first->indent)
+    if (line->section != first->section || line->indent < first->indent ||
+        nm_span_equal(line->text, NM_SPAN("Example:")))
         return false;
     if (line[-1].text.size == 0)
         return is_deeper && (is_unfinished || has_bar);

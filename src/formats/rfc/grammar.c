@@ -81,10 +81,10 @@ static void want(struct grammar *grammar, struct symbol *symbol)
  * if it uses a core rule or one that has a terminal. */
 static bool is_grammar(struct grammar *grammar, const struct nm_rfc_definition *definition)
 {
-    if (definition->is_bnf || (definition->body.abnf != NULL && definition->body.has_terminal))
+    if (definition->body.abnf == NULL || definition->is_bnf)
+        return definition->is_bnf;
+    if (definition->body.has_terminal || definition->extends)
         return true;
-    if (definition->body.abnf == NULL)
-        return false;
     for (size_t i = 0; i < definition->body.mentions.count; i++) {
         const struct symbol *used = symbol_of(grammar, definition->body.mentions.items[i]);
         if (used->is_wanted ||
@@ -172,6 +172,8 @@ static void write_symbol(struct writer *writer, struct symbol *symbol)
 /* Nothing that looks like grammar is dropped in silence. */
 static const char *note_for(const struct symbol *symbol, const struct nm_rfc_definition *definition)
 {
+    if (symbol->is_core)
+        return strcmp(symbol->name, definition->name) != 0 ? "A core rule stands for" : NULL;
     if (definition->body.abnf == NULL)
         return symbol->is_wanted || strchr(definition->original, '"') != NULL ||
                        strstr(definition->original, "%x") != NULL
@@ -196,7 +198,7 @@ static void write_all(struct grammar *grammar, struct nm_buffer *out)
             (symbol->best != NULL ? symbol->best == definition : is_first_extension)) {
             write_place(&writer, definition);
             write_symbol(&writer, symbol);
-        } else if (note != NULL && !symbol->is_core && grammar->wanted.count > 0) {
+        } else if (note != NULL && grammar->wanted.count > 0) {
             write_place(&writer, definition);
             write_note(&writer, note, definition);
         }
