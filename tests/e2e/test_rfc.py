@@ -94,7 +94,8 @@ def test_what_is_no_rfc_is_refused_with_its_cause(tmp_path, name, content, cause
 def test_against_lists_the_sections_that_no_rule_cites(tmp_path):
     draft = draft_of(tmp_path, PARCELS)
     command = ["describe", tmp_path / "p.nm", "--against", tmp_path / "parcels.txt"]
-    (tmp_path / "p.nm").write_text(draft + 'rule a "RFC 9999 2; RFC 99999 2.1, 7" size(content) < 9\n')
+    (tmp_path / "p.nm").write_text(
+        draft + 'rule a "RFC 9999 2; RFC 99999 2.1, 7" size(content) < 9\n')
     assert nearmiss(*command).stdout.splitlines() == [
         "RFC 99999: sections with requirements: 2; of those, with no rule: 2",
         "  2          Commands (2 requirements)", "  A.1        Damage (1 requirement)",
@@ -111,10 +112,18 @@ def test_against_lists_the_sections_that_no_rule_cites(tmp_path):
 def test_every_real_rfc_gives_a_draft_with_each_of_its_musts(tmp_path):
     for path in sorted(shared("rfc").glob("rfc*.txt")):
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        listed = sum(sentence.split(": ", 1)[1].count("MUST")
-                     for _, sentence in requirements(draft_of(tmp_path, path.read_bytes(), path.name)))
-        # Up to three are in the paragraph that defines the word.
-        assert text.count("MUST") - 3 <= listed <= text.count("MUST"), path.name
+        listed = requirements(draft_of(tmp_path, path.read_bytes(), path.name))
+        count = sum(sentence.split(": ", 1)[1].count("MUST") for _, sentence in listed)
+        assert len(re.findall(r'(?<!")\bMUST\b', text)) <= count <= text.count("MUST"), path.name
+
+
+@pytest.mark.parametrize("number, sections", [
+    (959, {"3.1.1.5.1", "4.1.3", "II"}), (1035, {"2.3.3", "4.1.4", "7.3"}),
+    (2136, {"2.4.3", "5.3"}), (2408, {"5.15", "A.3"}), (9112, {"6.3", "9.8"})])
+def test_headings_are_found_in_old_and_new_layouts(number, sections):
+    done = nearmiss("describe", "ftp", "--json", "--against", shared(f"rfc/rfc{number}.txt"))
+    [against] = json.loads(done.stdout)["against"]
+    assert sections <= {each["section"] for each in against["sections"]}
 
 
 def test_the_built_in_rules_cite_sections_that_exist():

@@ -43,7 +43,8 @@ class Pair:
 
 @pytest.mark.parametrize("way", ["falls back to 1.2", "after the handshake"])
 def test_a_client_certificate(scratch, identity, way):  # noqa: F811
-    client, server = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     client.keylog_filename = str(scratch / "keys")
     for context in client, server:
         context.load_cert_chain(identity)

@@ -51,6 +51,7 @@ static size_t read_opening(const struct nm_rfc *rfc, size_t at, struct opening *
 struct body_text {
     struct nm_buffer bytes;
     long open_groups, open_brackets;
+    bool has_old_bar;
 };
 
 /* Without its comment. BNF has those only on lines of their own, since a bare ";" is a terminal. */
@@ -71,6 +72,7 @@ static void add_line(struct body_text *body, struct nm_span line, bool is_bnf)
             continue;
         if (byte == ';' && body->open_brackets <= 0 && (!is_bnf || size == 0))
             break;
+        body->has_old_bar |= byte == '|';
         body->open_brackets += (byte == '<') - (byte == '>');
         body->open_groups += (byte == '(' || byte == '[') - (byte == ')' || byte == ']');
     }
@@ -92,11 +94,12 @@ static bool goes_on(const struct nm_rfc_line *first, const struct nm_rfc_line *l
     bool is_unfinished = so_far.size == 0 || is_bar(so_far.bytes[so_far.size - 1]) ||
                          body->open_groups > 0 || body->open_brackets > 0;
     bool is_deeper = line->indent > first->indent, has_bar = is_bar(line->text.bytes[0]);
-    if (line->section != first->section || line->indent < first->indent ||
-        nm_span_equal(line->text, NM_SPAN("Example:")))
+    if (line->section != first->section || line->indent < first->indent)
         return false;
+    /* Newer RFCs draw a line of "|" beside a note. */
+    bool may_be_note = line->text.bytes[0] == '|' && !is_bnf && !body->has_old_bar;
     if (line[-1].text.size == 0)
-        return is_deeper && (is_unfinished || has_bar);
+        return is_deeper && (is_unfinished || (has_bar && !may_be_note));
     return is_deeper || has_bar || is_unfinished || line->text.bytes[0] == ';' ||
            (is_bnf && !line->opens_page);
 }

@@ -78,20 +78,22 @@ static void want(struct grammar *grammar, struct symbol *symbol)
 }
 
 /* "x = y" may as well be a formula, or a line of a table. It is grammar if it has a terminal, or
- * if it uses a core rule or one that has a terminal. */
+ * if it uses rules that are, and not mostly undefined words. */
 static bool is_grammar(struct grammar *grammar, const struct nm_rfc_definition *definition)
 {
     if (definition->body.abnf == NULL || definition->is_bnf)
         return definition->is_bnf;
     if (definition->body.has_terminal || definition->extends)
         return true;
+    size_t known = 0, unknown = 0;
     for (size_t i = 0; i < definition->body.mentions.count; i++) {
-        const struct symbol *used = symbol_of(grammar, definition->body.mentions.items[i]);
-        if (used->is_wanted ||
-            (used->is_core && strcmp(used->name, definition->body.mentions.items[i]) == 0))
-            return true;
+        const char *name = definition->body.mentions.items[i];
+        const struct symbol *used = symbol_of(grammar, name);
+        bool is_known = used->is_wanted || (used->is_core && strcmp(used->name, name) == 0);
+        known += is_known;
+        unknown += !is_known && used->best == NULL;
     }
-    return false;
+    return known > 0 && known >= unknown;
 }
 
 static void want_mentions(struct grammar *grammar, const struct nm_rfc_definition *definition)

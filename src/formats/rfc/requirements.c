@@ -46,7 +46,8 @@ static void see_sentence(struct finder *finder, size_t section, struct nm_span s
     static const char *const lower_case[] = { "must", "Must", "shall", NULL };
     const char *keyword = keyword_among(sentence, capitals);
     finder->in_capitals += keyword != NULL;
-    if (keyword == NULL && finder->takes_lower_case) {
+    /* Before the first heading, "must" is the copyright notice's. */
+    if (keyword == NULL && finder->takes_lower_case && section > 0) {
         keyword = keyword_among(sentence, lower_case);
         finder->in_lower_case += keyword != NULL;
     }
@@ -75,7 +76,7 @@ static bool ends_sentence(struct nm_span text, size_t at)
 static void see_paragraph(struct finder *finder, size_t section, struct nm_span text)
 {
     size_t start = 0;
-    for (size_t at = 0; at < text.size && section > 0; at++)
+    for (size_t at = 0; at < text.size; at++)
         if (text.bytes[at] == ' ' && (at + 1 == text.size || ends_sentence(text, at))) {
             see_sentence(finder, section, nm_span_slice(text, start, at - start));
             start = at + 1;

@@ -7,6 +7,7 @@
 enum {
     MAX_DEPTH = 8,
     MAX_DIGITS = 3,
+    MAX_GAP = 3,
     MAX_LABEL_SIZE = 4, /* "VIII" */
     APPENDIX = 1000,    /* added to a letter, so that it follows every number */
     MAX_SKIP = 3,       /* RFCs leave out a number now and then, and we may miss a heading */
@@ -76,6 +77,10 @@ static bool read_heading(struct nm_span text, struct heading *heading)
         (at < text.size ? !isspace(text.bytes[at]) : !heading->is_appendix))
         return false;
     heading->title = nm_span_trim(nm_span_slice(text, at, SIZE_MAX));
+    /* A bare letter and a wide gap start a row of a table. */
+    if (heading->parts[0] >= APPENDIX && heading->depth == 1 && !heading->is_appendix &&
+        at == heading->number.size && text.size - at - heading->title.size > MAX_GAP)
+        return false;
     while (nm_rfc_byte(heading->title, 0) == '-') {
         heading->has_dash = true;
         heading->title = nm_span_trim(nm_span_slice(heading->title, 1, SIZE_MAX));
