@@ -25,17 +25,23 @@ endforeach()
 write_generated(commands.c
   "${declarations}const struct nm_command *const nm_commands[] = { ${rows}NULL };\n")
 
-file(GLOB description_files CONFIGURE_DEPENDS protocols/*.nm)
-set(declarations "#include \"protocol/builtin.h\"\n")
-set(rows "")
-foreach(path ${description_files})
-  get_filename_component(name ${path} NAME_WE)
-  read_as_initialiser(${path} bytes)
-  string(APPEND declarations "static const uint8_t text_${name}[] = ${bytes};\n")
-  string(APPEND rows "{ \"${name}\", { text_${name}, sizeof text_${name} - 1 } }, ")
-endforeach()
-write_generated(builtins.c
-  "${declarations}const struct nm_builtin nm_builtins[] = { ${rows}{ 0 } };\n")
+function(write_descriptions table pattern)
+  file(GLOB description_files CONFIGURE_DEPENDS ${pattern})
+  set(declarations "#include \"protocol/builtin.h\"\n")
+  set(rows "")
+  foreach(path ${description_files})
+    get_filename_component(name ${path} NAME_WE)
+    read_as_initialiser(${path} bytes)
+    string(APPEND declarations "static const uint8_t text_${name}[] = ${bytes};\n")
+    string(APPEND rows "{ \"${name}\", { text_${name}, sizeof text_${name} - 1 } }, ")
+  endforeach()
+  write_generated(${table}.c
+    "${declarations}const struct nm_builtin nm_${table}[] = { ${rows}{ 0 } };\n")
+  set(generated_sources ${generated_sources} PARENT_SCOPE)
+endfunction()
+
+write_descriptions(builtins protocols/*.nm)
+write_descriptions(libraries protocols/library/*.nm)
 
 # src/report/style.css becomes the string nm_file_report_style_css, and so on.
 file(GLOB embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*/*.css src/*/*.py)

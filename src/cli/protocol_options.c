@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "crypto/hooks.h"
+#include "message/verify.h"
 
 enum { LARGEST_VALUE_FILE = 1 << 20 };
 
@@ -61,6 +62,7 @@ enum nm_status nm_settings_fetch(struct nm_args *args, struct nm_error *err)
 struct nm_compile_options nm_protocol_options(const struct nm_args *args)
 {
     return (struct nm_compile_options){ .hooks = nm_hook_families,
+                                        .verify = nm_protocol_verify,
                                         .settings = nm_args_all(args, NM_OPT_SET),
                                         .only = nm_args_list(args, NM_OPT_ONLY),
                                         .skip = nm_args_list(args, NM_OPT_SKIP) };

@@ -1,8 +1,7 @@
 #include "crypto/checksums.h"
 
+#include "crypto/arguments.h"
 #include "protocol/expr.h"
-
-#include <openssl/evp.h>
 
 /* The polynomial is given in the order in which the bits are taken. */
 static uint32_t reflected_crc(struct nm_span bytes, uint32_t polynomial, uint32_t crc)
@@ -89,41 +88,9 @@ static uint32_t xor8(struct nm_span bytes)
     return sum;
 }
 
-static struct nm_span joined(struct nm_arena *arena, const struct nm_value *args, size_t count)
-{
-    if (count == 1)
-        return args[0].bytes;
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += args[i].bytes.size;
-    uint8_t *bytes = NM_NEW(arena, uint8_t, size + 1), *end = bytes;
-    for (size_t i = 0; i < count; i++)
-        if (args[i].bytes.size > 0)
-            end = mempcpy(end, args[i].bytes.bytes, args[i].bytes.size);
-    return nm_span_of(bytes, size);
-}
-
 static struct nm_value number(uint32_t checksum)
 {
     return (struct nm_value){ .numeric = true, .number = checksum };
-}
-
-static struct nm_value digest(struct nm_arena *arena, const EVP_MD *algorithm, struct nm_span bytes)
-{
-    uint8_t result[EVP_MAX_MD_SIZE];
-    unsigned size = 0;
-    if (EVP_Digest(bytes.bytes, bytes.size, result, &size, algorithm, NULL) != 1)
-        return (struct nm_value){ .presence = NM_UNKNOWABLE };
-    return (struct nm_value){ .bytes = nm_arena_copy(arena, nm_span_of(result, size)) };
-}
-
-static struct nm_value in_hex(struct nm_arena *arena, struct nm_value value)
-{
-    char *digits = NM_NEW(arena, char, value.bytes.size * 2 + 1);
-    for (size_t i = 0; i < value.bytes.size * 2; i++)
-        digits[i] = "0123456789abcdef"[value.bytes.bytes[i / 2] >> (i % 2 == 0 ? 4 : 0) & 15];
-    value.bytes = nm_span_of_text(digits);
-    return value;
 }
 
 /* Each name, with its value for `bytes`. */
@@ -136,17 +103,14 @@ static struct nm_value in_hex(struct nm_arena *arena, struct nm_value value)
     X(internet, number(internet(bytes)))                                                           \
     X(adler32, number(adler32(bytes)))                                                             \
     X(sum8, number(sum8(bytes)))                                                                   \
-    X(xor8, number(xor8(bytes)))                                                                   \
-    X(md5, digest(arena, EVP_md5(), bytes))                                                        \
-    X(md5_hex, in_hex(arena, digest(arena, EVP_md5(), bytes)))                                     \
-    X(sha1, digest(arena, EVP_sha1(), bytes))
+    X(xor8, number(xor8(bytes)))
 
 #define DEFINE_HOOK(name, value)                                                                   \
     static bool name##_hook(const struct nm_hook_context *context, const struct nm_node *field,    \
                             const struct nm_value *args, size_t count, struct nm_value *out)       \
     {                                                                                              \
         struct nm_arena *arena = context->arena;                                                   \
-        struct nm_span bytes = joined(arena, args, count);                                         \
+        struct nm_span bytes = nm_arguments_joined(arena, args, count);                            \
         (void)field;                                                                               \
         *out = (value);                                                                            \
         return out->presence == NM_KNOWN;                                                          \

@@ -29,6 +29,7 @@ static struct nm_span generated(struct nm_arena *arena, const struct nm_abnf_syn
 static void fill_leaf(struct nm_arena *arena, struct nm_node *node, struct nm_rng *rng)
 {
     const struct nm_type *type = node->type;
+    node->missing = type->argument != NULL;
     if (type->values.count > 0) {
         const struct nm_constant *value = &type->values.items[pick(rng, type->values.count)];
         if (type->kind == NM_INTEGER || value->last != value->number)

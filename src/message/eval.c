@@ -5,10 +5,11 @@
 #include "message/session.h"
 #include "message/tree.h"
 #include "protocol/base64.h"
+#include "protocol/transform.h"
 
 #include <ctype.h>
 
-enum { MAX_RANDOM_SIZE = 1 << 16, MAX_EVENTS_COUNTED = 8192 };
+enum { MAX_RANDOM_SIZE = 1 << 16, MAX_REPEATED_SIZE = 1 << 16, MAX_EVENTS_COUNTED = 8192 };
 
 static const struct nm_value unknowable = { .presence = NM_UNKNOWABLE };
 static const struct nm_value absent = { .presence = NM_ABSENT };
@@ -32,11 +33,17 @@ struct nm_scope nm_scope_of(struct nm_arena *arena, const struct nm_event *event
     return (struct nm_scope){ .arena = arena, .node = node, .before = event->previous };
 }
 
+static bool is_quoted(const struct nm_node *node)
+{
+    return node->type->kind == NM_TRANSFORM && node->type->transform->quotes && node->first != NULL;
+}
+
 struct nm_value nm_value_of(struct nm_arena *arena, const struct nm_node *node)
 {
-    /* A choice of integers is as good as the integer. */
+    /* A choice of integers is as good as the integer, and a quoted string as what it says. */
     const struct nm_node *inner = node;
-    while (inner->type->kind == NM_CHOICE && inner->first != NULL && inner->first->next == NULL)
+    while (is_quoted(inner) ||
+           (inner->type->kind == NM_CHOICE && inner->first != NULL && inner->first->next == NULL))
         inner = inner->first;
     struct nm_value value = { .bytes = inner->bytes };
     if (!nm_node_is_leaf(inner))
@@ -44,6 +51,7 @@ struct nm_value nm_value_of(struct nm_arena *arena, const struct nm_node *node)
     if (inner->type->kind == NM_INTEGER) {
         value.numeric = inner->numeric;
         value.number = inner->number;
+        value.is_signed = inner->type->is_signed;
     } else if (inner->type->text) {
         value = text_value(value.bytes);
     }
@@ -59,7 +67,11 @@ static bool is_text_field(const struct nm_value *value)
 
 static bool ignores_case(const struct nm_value *value)
 {
-    return value->node != NULL && value->node->type->any_case;
+    const struct nm_node *node = value->node;
+    if (node != NULL && node->parent != NULL && is_quoted(node->parent) &&
+        node->parent->type->any_case)
+        return true;
+    return node != NULL && node->type->any_case;
 }
 
 static bool as_number(const struct nm_value *value, uint64_t *out)
@@ -81,11 +93,30 @@ bool nm_value_equal(const struct nm_value *a, const struct nm_value *b)
                                               : nm_span_equal(a->bytes, b->bytes);
 }
 
+static bool is_negative(const struct nm_value *value)
+{
+    return value->is_signed && value->number > INT64_MAX;
+}
+
+int nm_value_order(const struct nm_value *a, const struct nm_value *b)
+{
+    if (is_negative(a) != is_negative(b))
+        return is_negative(a) ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+bool nm_value_is_integer(const struct nm_value *value, const struct nm_expr *expr)
+{
+    bool cut_from_text = expr->operation == NM_EXPR_BETWEEN;
+    return value->numeric && !is_text_field(value) && !cut_from_text;
+}
+
 static struct nm_value constant_value(const struct nm_constant *constant)
 {
     return (struct nm_value){ .numeric = constant->numeric && !constant->quoted,
                               .number = constant->number,
-                              .bytes = constant->bytes };
+                              .bytes = constant->bytes,
+                              .is_signed = constant->negative };
 }
 
 bool nm_value_in(const struct nm_value *value, const struct nm_constants *set)
@@ -94,7 +125,7 @@ bool nm_value_in(const struct nm_value *value, const struct nm_constants *set)
         const struct nm_constant *member = &set->items[i];
         struct nm_value other = constant_value(member);
         if (value->numeric && (other.numeric || member->last != member->number)
-                ? value->number >= member->number && value->number <= member->last
+                ? value->number - member->number <= member->last - member->number
                 : nm_value_equal(value, &other))
             return true;
     }
@@ -134,7 +165,8 @@ static struct nm_value field_value(const struct nm_scope *scope, const struct nm
     if (run.presence != NM_KNOWN)
         return (struct nm_value){ .presence = run.presence };
     bool is_one = run.first != NULL && run.first == run.last;
-    if (is_one && (blank == NULL || (nm_node_is_leaf(run.first) && run.first != blank)))
+    if (is_one && (blank == NULL || is_quoted(run.first) ||
+                   (nm_node_is_leaf(run.first) && run.first != blank)))
         return nm_value_of(scope->arena, run.first);
     return (struct nm_value){ .bytes = nm_nodes_bytes(scope->arena, run.first, run.last, blank),
                               .node = is_one ? run.first : NULL };
@@ -223,7 +255,9 @@ static struct nm_value times_value(const struct nm_scope *scope, const struct nm
 
 static struct nm_value hook_value(const struct nm_scope *scope, const struct nm_expr *expr)
 {
-    const struct nm_hook_context alone = { .arena = scope->arena };
+    struct nm_hook_context context =
+        scope->hooks != NULL ? *scope->hooks : (struct nm_hook_context){ .arena = scope->arena };
+    context.hook = expr->hook;
     if (scope->hooks == NULL && (expr->uses & (NM_USES_STATE | NM_USES_CHANCE)) != 0)
         return unknowable;
     struct nm_value args[NM_MAX_ARGUMENTS], value = { 0 };
@@ -233,10 +267,11 @@ static struct nm_value hook_value(const struct nm_scope *scope, const struct nm_
                       : nm_eval(scope, expr->args[i]);
         if (args[i].presence != NM_KNOWN)
             return (struct nm_value){ .presence = args[i].presence };
+        if (expr->hook->lua != NULL && nm_value_is_integer(&args[i], expr->args[i]))
+            args[i].bytes.size = 0;
     }
-    bool computed = expr->hook->compute(scope->hooks != NULL ? scope->hooks : &alone,
-                                        scope->field != NULL ? scope->field : scope->node, args,
-                                        expr->arg_count, &value);
+    bool computed = expr->hook->compute(&context, scope->field != NULL ? scope->field : scope->node,
+                                        args, expr->arg_count, &value);
     return computed ? value : unknowable;
 }
 
@@ -247,6 +282,28 @@ static struct nm_value random_value(const struct nm_scope *scope, const struct n
     uint8_t *bytes = NM_NEW(scope->arena, uint8_t, size->number + 1);
     nm_rng_fill(scope->hooks->rng, bytes, size->number);
     return (struct nm_value){ .bytes = nm_span_of(bytes, size->number) };
+}
+
+static struct nm_value offset_value(const struct nm_scope *scope, const struct nm_path *path)
+{
+    struct nm_matches matches = nm_select(scope, path);
+    const struct nm_node *node = nm_matches_best(&matches);
+    if (node == NULL)
+        return matches.presence == NM_UNKNOWABLE ? unknowable : absent;
+    return node->missing ? unknowable : number_value(nm_node_offset(node));
+}
+
+static struct nm_value repeated(const struct nm_scope *scope, const struct nm_value *args)
+{
+    struct nm_span unit = bytes_of(scope, &args[0]);
+    uint64_t times = 0;
+    if (!as_number(&args[1], &times) || times > MAX_REPEATED_SIZE / NM_MAX(unit.size, 1))
+        return unknowable;
+    size_t size = unit.size * times;
+    uint8_t *bytes = NM_NEW(scope->arena, uint8_t, size + 1);
+    for (size_t at = 0; at < size; at += unit.size)
+        memcpy(bytes + at, unit.bytes, unit.size);
+    return (struct nm_value){ .bytes = nm_span_of(bytes, size) };
 }
 
 static struct nm_value joined(const struct nm_scope *scope, const struct nm_value *args)
@@ -260,6 +317,17 @@ static struct nm_value joined(const struct nm_scope *scope, const struct nm_valu
     memcpy(bytes, a.bytes, a.size);
     memcpy(bytes + a.size, b.bytes, b.size);
     return (struct nm_value){ .bytes = nm_span_of(bytes, a.size + b.size) };
+}
+
+/* Rounds down, so that -size(x) % 4 is what pads x to a multiple of 4. */
+static struct nm_value divided(enum nm_operation operation, uint64_t a, uint64_t b,
+                               const struct nm_value *args)
+{
+    uint64_t top = is_negative(&args[0]) ? -a : a, bottom = is_negative(&args[1]) ? -b : b;
+    uint64_t quotient = top / bottom;
+    if (is_negative(&args[0]) != is_negative(&args[1]))
+        quotient = -quotient - (top % bottom != 0);
+    return number_value(operation == NM_EXPR_DIVIDE ? quotient : a - quotient * b);
 }
 
 static struct nm_value arithmetic(enum nm_operation operation, const struct nm_value *args)
@@ -277,7 +345,7 @@ static struct nm_value arithmetic(enum nm_operation operation, const struct nm_v
     case NM_EXPR_MASK:
         return number_value(a & b);
     default:
-        return b == 0 ? unknowable : number_value(operation == NM_EXPR_DIVIDE ? a / b : a % b);
+        return b == 0 ? unknowable : divided(operation, a, b, args);
     }
 }
 
@@ -339,11 +407,16 @@ static struct nm_value apply(const struct nm_scope *scope, enum nm_operation ope
         return big_endian(args[0].bytes);
     case NM_EXPR_BASE64:
         return (struct nm_value){ .bytes = nm_base64_encode(scope->arena, bytes_of(scope, args)) };
+    case NM_EXPR_REPEAT:
+        return repeated(scope, args);
     default:
-        if (operation == NM_EXPR_ADD && !(args[0].numeric && args[1].numeric))
-            return joined(scope, args);
-        return arithmetic(operation, args);
+        break;
     }
+    if (operation == NM_EXPR_ADD && !(args[0].numeric && args[1].numeric))
+        return joined(scope, args);
+    struct nm_value result = arithmetic(operation, args);
+    result.is_signed = args[0].is_signed || args[1].is_signed;
+    return result;
 }
 
 struct nm_value nm_eval(const struct nm_scope *scope, const struct nm_expr *expr)
@@ -360,6 +433,8 @@ struct nm_value nm_eval(const struct nm_scope *scope, const struct nm_expr *expr
         return count_value(scope, expr->path);
     case NM_EXPR_KIND:
         return kind_value(scope, expr->path);
+    case NM_EXPR_OFFSET:
+        return offset_value(scope, expr->path);
     case NM_EXPR_TIMES:
         return times_value(scope, expr);
     case NM_EXPR_HOOK:

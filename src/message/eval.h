@@ -25,6 +25,12 @@ struct nm_value nm_value_of(struct nm_arena *arena, const struct nm_node *node);
 bool nm_value_equal(const struct nm_value *a, const struct nm_value *b);
 bool nm_value_in(const struct nm_value *value, const struct nm_constants *set);
 
+/* Of two numbers: negative, zero or positive, as the first is less, the same or greater. */
+int nm_value_order(const struct nm_value *a, const struct nm_value *b);
+
+/* Is the expression's value a number, rather than text that happens to be digits? */
+bool nm_value_is_integer(const struct nm_value *value, const struct nm_expr *expr);
+
 /* Every field that a path matches, in order, missing ones included:
  *
  *     struct nm_matches matches = nm_select(&scope, path);
@@ -43,7 +49,8 @@ struct nm_node *nm_matches_best(struct nm_matches *matches);
 struct nm_node *nm_resolve(const struct nm_scope *scope, const struct nm_path *path);
 
 /* Fills in the derived fields of a tree, in place, as their pins say. scope->node is its root. A
- * field whose value cannot be had keeps the one it has. */
+ * field whose value cannot be had keeps the one it has. Choices follow their expressions, or take
+ * a longer form for a size that does not fit, and transforms are encoded. */
 void nm_derive(const struct nm_scope *scope, struct nm_node *root);
 
 /* Sets the agreement of each derived field of a parsed tree. */

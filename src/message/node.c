@@ -31,8 +31,10 @@ static struct nm_node *duplicate(struct nm_arena *arena, const struct nm_node *n
     *copy = *node;
     copy->parent = copy->first = copy->next = NULL;
     if (with_bytes) {
-        copy->bytes = nm_node_is_leaf(node) ? nm_arena_copy(arena, node->bytes) : NM_SPAN("");
-        copy->flat = false;
+        /* The same content may have been encoded in another way than ours. */
+        copy->flat &= node->type->kind == NM_TRANSFORM;
+        copy->bytes =
+            nm_node_is_leaf(node) || copy->flat ? nm_arena_copy(arena, node->bytes) : NM_SPAN("");
     }
     for (const struct nm_node *child = node->first; child != NULL; child = child->next)
         nm_node_append(copy, &last, duplicate(arena, child, with_bytes));
@@ -67,7 +69,7 @@ void nm_node_store_bytes(struct nm_node *node, struct nm_span bytes)
     if (nm_type_is_bit_field(type)) {
         node->number = 0;
         for (size_t i = 0; i < bytes.size; i++)
-            node->number = (node->number << 8 | bytes.bytes[i]) & nm_type_largest(type);
+            node->number = nm_type_wrap(type, node->number << 8 | bytes.bytes[i]);
         node->bytes.size = 0;
         node->numeric = true;
     }
@@ -82,7 +84,7 @@ void nm_node_store_number(struct nm_arena *arena, struct nm_node *node, uint64_t
     touch(node);
     node->cut = node->flawed = false;
     node->numeric = true;
-    node->number = number & nm_type_largest(node->type);
+    node->number = nm_type_wrap(node->type, number);
     node->bytes = nm_integer_encode(arena, node->type, node->number);
 }
 

@@ -11,7 +11,7 @@
 /* What becomes of a derived field at sending. */
 enum nm_pin {
     NM_PIN_NONE,  /* it is recomputed */
-    NM_PIN_VALUE, /* it keeps the value it has */
+    NM_PIN_VALUE, /* it keeps the value it has; a choice by an expression, its alternative */
     NM_PIN_DELTA, /* it is recomputed, and `amount` is added (to its last byte, if no number) */
     NM_PIN_FLIP,  /* it is recomputed, and the low bit of byte `amount` (modulo its size) flipped */
 };
@@ -32,10 +32,11 @@ struct nm_node {
     enum nm_agreement agreement : 2;
     bool numeric : 1; /* `number` is meaningful */
     bool flat : 1;
-    bool raw : 1;     /* a container that was replaced by plain bytes, and is now a leaf */
-    bool missing : 1; /* the parser did not find it: no bytes */
-    bool cut : 1;     /* its bytes ended before its size or its stop was reached */
-    bool flawed : 1;  /* from the parser: it, or something in it, is missing, cut or stray */
+    bool raw : 1;       /* a container that was replaced by plain bytes, and is now a leaf */
+    bool missing : 1;   /* the parser did not find it: no bytes */
+    bool cut : 1;       /* its bytes ended before its size or its stop was reached */
+    bool flawed : 1;    /* from the parser: it, or something in it, is missing, cut or stray */
+    bool overflows : 1; /* a size, count or offset whose derived value it cannot hold */
 };
 
 static inline bool nm_node_is_leaf(const struct nm_node *node)
@@ -99,6 +100,7 @@ bool nm_node_is_address(const struct nm_node *node);
 
 /* The bytes as they stand, with no derived field recomputed, and no `aside` field below it. */
 size_t nm_node_size(const struct nm_node *node);
+size_t nm_node_offset(const struct nm_node *node); /* in its message, or the nearest transform */
 void nm_node_write(const struct nm_node *node, struct nm_buffer *out);
 struct nm_span nm_node_bytes(struct nm_arena *arena, const struct nm_node *node);
 

@@ -1,14 +1,12 @@
-/* The descent through records, lists and choices. */
+/* The descent through records and lists. */
 #include "message/eval.h"
 #include "message/integer.h"
 #include "message/parser.h"
 #include "message/tree.h"
-#include "protocol/base64.h"
+#include "protocol/transform.h"
 
 /* Hostile bytes may cost this much searching and backtracking, and no more. */
 enum { BUDGET_PER_BYTE = 8, BASE_BUDGET = 1 << 20, NODE_COST = 16 };
-
-static struct nm_node *parse_field(struct nm_parser *p, const struct nm_type *type);
 
 static struct nm_node *add_node(struct nm_parser *p, struct nm_parse_frame *parent,
                                 const struct nm_type *type)
@@ -19,6 +17,8 @@ static struct nm_node *add_node(struct nm_parser *p, struct nm_parse_frame *pare
     *p->budget -= NM_MIN(*p->budget, NODE_COST);
     if (parent->node != NULL)
         nm_node_append(parent->node, &parent->last_child, node);
+    else
+        node->parent = p->holder;
     return node;
 }
 
@@ -38,15 +38,23 @@ void nm_fall_short(struct nm_parser *p, struct nm_parse_frame *frame)
     p->starved |= !frame->closed && !frame->in_run;
 }
 
-/* A parser for other bytes or another purpose, which draws on the same budget. */
-static struct nm_node *parse_apart(struct nm_parser *inner, const struct nm_type *type, size_t end,
-                                   bool closed)
+struct nm_scope nm_parser_scope(const struct nm_parser *p)
+{
+    const struct nm_node *node = p->top->node;
+    return (struct nm_scope){ .arena = p->arena,
+                              .node = node->parent != NULL ? node->parent : node,
+                              .field = node,
+                              .before = p->past != NULL ? p->past->before : NULL };
+}
+
+struct nm_node *nm_parse_apart(struct nm_parser *inner, const struct nm_type *type, size_t end,
+                               bool closed)
 {
     struct nm_promise promises[NM_MAX_PROMISES];
     struct nm_parse_frame outside = { .end = end, .limit = end, .closed = closed };
     inner->promises = promises;
     inner->top = &outside;
-    struct nm_node *root = parse_field(inner, type);
+    struct nm_node *root = nm_parse_field(inner, type);
     inner->promises = NULL;
     inner->top = NULL;
     return root;
@@ -55,11 +63,12 @@ static struct nm_node *parse_apart(struct nm_parser *inner, const struct nm_type
 static int probe(struct nm_parser *p, const struct nm_type *type)
 {
     struct nm_parser inner = { .arena = p->arena,
+                               .past = p->past,
                                .bytes = p->bytes,
                                .at = p->at,
                                .budget = p->budget,
                                .keys_left = type->keys };
-    parse_apart(&inner, type, p->top->limit, p->top->closed);
+    nm_parse_apart(&inner, type, p->top->limit, p->top->closed);
     if (inner.keys_left == 0)
         return (int)NM_MIN(inner.key_bytes, INT16_MAX);
     p->short_of_keys |= inner.starved;
@@ -69,7 +78,10 @@ static int probe(struct nm_parser *p, const struct nm_type *type)
 static void check_key(struct nm_parser *p, const struct nm_node *node)
 {
     bool matches = !node->missing && !node->cut;
-    if (matches && (node->type->kind == NM_INTEGER || node->type->extent != NM_EXTENT_LITERAL)) {
+    if (node->type->prefix_bits > 0) {
+        matches = node->numeric;
+    } else if (matches &&
+               (node->type->kind == NM_INTEGER || node->type->extent != NM_EXTENT_LITERAL)) {
         struct nm_value value = nm_value_of(p->arena, node);
         matches = nm_value_in(&value, &node->type->values);
     }
@@ -84,23 +96,6 @@ static bool has_leading_literal(const struct nm_type *type)
     return (bytes[0] | bytes[1] | bytes[2] | bytes[3]) != 0;
 }
 
-/* The first alternative whose keys match, or else the first that has none; or NULL. */
-static const struct nm_type *try_alternatives(struct nm_parser *p, const struct nm_type *choice,
-                                              int *score)
-{
-    const struct nm_type *fallback = NULL;
-    for (size_t i = 0; i<choice->children.count && * p->budget> 0; i++) {
-        --*p->budget;
-        *score = nm_match_keys(p, choice->children.items[i]);
-        if (*score > NM_NO_KEYS)
-            return choice->children.items[i];
-        if (*score == NM_NO_KEYS && fallback == NULL)
-            fallback = choice->children.items[i];
-    }
-    *score = fallback != NULL ? NM_NO_KEYS : NM_KEYS_DIFFER;
-    return fallback;
-}
-
 int nm_match_keys(struct nm_parser *p, const struct nm_type *type)
 {
     const struct nm_type *opener = nm_type_opener(type);
@@ -109,7 +104,7 @@ int nm_match_keys(struct nm_parser *p, const struct nm_type *type)
         (has_leading_literal(opener) && opener->extent == NM_EXTENT_LITERAL ? opener->keys : 0))
         return probe(p, type);
     if (opener->kind == NM_CHOICE && opener->selection == NM_SELECT_BY_TRIAL) {
-        try_alternatives(p, opener, &score);
+        nm_try_alternatives(p, opener, &score);
     } else if (has_leading_literal(opener)) {
         size_t size = nm_opener_size(p, opener, p->at, p->top->limit);
         if (size != NM_NOT_FOUND)
@@ -128,7 +123,7 @@ static void parse_record(struct nm_parser *p, struct nm_parse_frame *frame)
         if (field->aside)
             nm_node_append(frame->node, &frame->last_child, nm_node_build(p->arena, field, NULL));
         else
-            parse_field(p, field);
+            nm_parse_field(p, field);
         if (frame->in_run && frame->index == frame->run_last && p->bit == 0)
             nm_take_stray(p, frame, frame->limit);
         if (frame->in_run && frame->index == frame->run_last) {
@@ -176,7 +171,7 @@ static void parse_list(struct nm_parser *p, struct nm_parse_frame *frame)
         bool flawed = frame->node->flawed;
         frame->link = frame->next_link;
         frame->next_link = (struct nm_link){ 0 };
-        parse_field(p, frame->node->type->children.items[0]);
+        nm_parse_field(p, frame->node->type->children.items[0]);
         if (p->at == start) {
             *(last != NULL ? &last->next : &frame->node->first) = NULL;
             frame->last_child = last;
@@ -184,75 +179,6 @@ static void parse_list(struct nm_parser *p, struct nm_parse_frame *frame)
             break;
         }
     }
-}
-
-static const struct nm_node *announcer(const struct nm_parse_frame *frame)
-{
-    while (frame->node != NULL && frame->link.field == NULL && frame->node->type->most <= 1)
-        frame = frame->up;
-    return frame->link.field;
-}
-
-static const struct nm_type *select_alternative(struct nm_parser *p, struct nm_node *choice)
-{
-    const struct nm_type *type = choice->type, *other = NULL;
-    const struct nm_node *by = NULL;
-    if (type->selection == NM_SELECT_BY_CHAIN) {
-        by = announcer(p->top);
-        if (by == NULL)
-            return type->children.items[0];
-    } else if (choice->parent != NULL) {
-        struct nm_scope scope = { .arena = p->arena, .node = choice->parent, .field = choice };
-        by = nm_resolve(&scope, type->selector);
-    }
-    if (by != NULL && (by->missing || !nm_node_is_leaf(by)))
-        return NULL;
-    choice->numeric = by != NULL && by->numeric;
-    choice->number = by != NULL ? by->number : 0;
-    for (size_t i = 0; i < type->children.count; i++) {
-        const struct nm_type *alternative = type->children.items[i];
-        if (by != NULL && nm_alternative_is_selected(alternative, by))
-            return alternative;
-        other = alternative->selectors.count == 0 ? alternative : other;
-    }
-    return other;
-}
-
-static void parse_choice(struct nm_parser *p, struct nm_parse_frame *frame)
-{
-    const struct nm_type *type = frame->node->type;
-    int score = 0;
-    const struct nm_type *alternative = type->selection == NM_SELECT_BY_TRIAL
-                                            ? try_alternatives(p, type, &score)
-                                            : select_alternative(p, frame->node);
-    if (alternative != NULL) {
-        parse_field(p, alternative);
-        return;
-    }
-    frame->node->flawed = p->after_gap = true;
-    p->starved |= !frame->closed && (p->at == frame->end || p->short_of_keys);
-}
-
-static void parse_base64(struct nm_parser *p, struct nm_parse_frame *frame)
-{
-    size_t end = nm_open_end(p);
-    struct nm_parser inner = {
-        .arena = p->arena, .budget = p->budget, .nodes = p->nodes, .whole = true
-    };
-    struct nm_span text = nm_span_of(p->bytes.bytes + p->at, end - p->at);
-    p->at = end;
-    if (text.size == 0 && p->after_gap) {
-        frame->node->flawed = true;
-    } else if (nm_base64_decode(p->arena, text, &inner.bytes)) {
-        const struct nm_type *type = frame->node->type->children.items[0];
-        struct nm_node *content = parse_apart(&inner, type, inner.bytes.size, true);
-        nm_node_append(frame->node, &frame->last_child, content);
-        frame->node->flawed |= content->flawed;
-        p->nodes = inner.nodes;
-    } else {
-        frame->node->raw = frame->node->flawed = true;
-    }
-    p->after_gap &= text.size == 0;
 }
 
 static void parse_container(struct nm_parser *p, struct nm_parse_frame *frame)
@@ -263,16 +189,17 @@ static void parse_container(struct nm_parser *p, struct nm_parse_frame *frame)
         frame->end = frame->limit = nm_open_end(p);
         frame->exact = frame->closed = true;
     }
-    p->hidden += kind != NM_RECORD;
+    bool hides_keys = kind == NM_TRANSFORM ? node->type->transform->hides_keys : kind != NM_RECORD;
+    p->hidden += hides_keys;
     if (kind == NM_RECORD)
         parse_record(p, frame);
     else if (kind == NM_LIST)
         parse_list(p, frame);
     else if (kind == NM_CHOICE)
-        parse_choice(p, frame);
+        nm_parse_choice(p);
     else
-        parse_base64(p, frame);
-    p->hidden -= kind != NM_RECORD;
+        nm_parse_transform(p);
+    p->hidden -= hides_keys;
 
     if (frame->exact && !p->halted)
         nm_take_stray(p, frame, frame->end);
@@ -297,7 +224,7 @@ static void finish_leaf(struct nm_parser *p, struct nm_parse_frame *frame)
         nm_make_promise(p);
 }
 
-static struct nm_node *parse_field(struct nm_parser *p, const struct nm_type *type)
+struct nm_node *nm_parse_field(struct nm_parser *p, const struct nm_type *type)
 {
     struct nm_parse_frame *up = p->top;
     size_t end = NM_MAX(up->limit, p->at);
@@ -332,26 +259,39 @@ static struct nm_span never_null(struct nm_span bytes)
     return bytes.size > 0 ? bytes : NM_SPAN("");
 }
 
-struct nm_parsed nm_parse(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
-                          bool whole)
+struct nm_parsed nm_parse_in(struct nm_arena *arena, const struct nm_scope *past,
+                             const struct nm_type *type, struct nm_span bytes, bool whole)
 {
     size_t budget = BASE_BUDGET + bytes.size * BUDGET_PER_BYTE;
     struct nm_parser p = { .arena = arena,
+                           .past = past,
                            .bytes = never_null(bytes),
                            .whole = whole,
                            .lines = type->has_lines,
                            .budget = &budget };
-    struct nm_node *root = parse_apart(&p, type, bytes.size, false);
+    struct nm_node *root = nm_parse_apart(&p, type, bytes.size, false);
     return (struct nm_parsed){ .root = root, .starved = p.starved };
 }
 
-int nm_match_message_keys(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
-                          bool *short_of_keys)
+struct nm_parsed nm_parse(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
+                          bool whole)
+{
+    return nm_parse_in(arena, NULL, type, bytes, whole);
+}
+
+struct nm_parsed nm_parse_after(const struct nm_scope *past, const struct nm_type *type,
+                                struct nm_span bytes, bool whole)
+{
+    return nm_parse_in(past->arena, past, type, bytes, whole);
+}
+
+int nm_match_message_keys(struct nm_arena *arena, const struct nm_scope *past,
+                          const struct nm_type *type, struct nm_span bytes, bool *short_of_keys)
 {
     size_t budget = BASE_BUDGET;
     struct nm_parse_frame outside = { .end = bytes.size, .limit = bytes.size };
     struct nm_parser p = {
-        .arena = arena, .bytes = never_null(bytes), .top = &outside, .budget = &budget
+        .arena = arena, .past = past, .bytes = never_null(bytes), .top = &outside, .budget = &budget
     };
     int score = nm_match_keys(&p, type);
     *short_of_keys |= p.short_of_keys;

@@ -7,6 +7,8 @@
 #include "message/node.h"
 #include "protocol/model.h"
 
+struct nm_scope;
+
 struct nm_parsed {
     const struct nm_message *message; /* from nm_parse_message */
     struct nm_node *root;             /* root->bytes is what it took */
@@ -22,5 +24,14 @@ struct nm_parsed nm_parse(struct nm_arena *arena, const struct nm_type *type, st
 struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protocol *protocol,
                                   size_t state, const struct nm_message *hint, struct nm_span bytes,
                                   bool whole);
+
+/* The same in a session, for layouts that depend on it. `past` has the arena and the latest event.
+ */
+struct nm_parsed nm_parse_after(const struct nm_scope *past, const struct nm_type *type,
+                                struct nm_span bytes, bool whole);
+struct nm_parsed nm_parse_message_after(const struct nm_scope *past,
+                                        const struct nm_protocol *protocol, size_t state,
+                                        const struct nm_message *hint, struct nm_span bytes,
+                                        bool whole);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-enum { MAX_STOPS = 16, MAX_VARINT_SIZE = 9 };
+enum { MAX_STOPS = 16 };
 
 struct stops {
     const struct nm_type *types[MAX_STOPS];
@@ -57,6 +57,8 @@ size_t nm_opener_size(const struct nm_parser *p, const struct nm_type *type, siz
                 size = nm_opener_size(p, type->children.items[i], at, end);
         return size;
     }
+    if (type->kind == NM_TRANSFORM && at < end && may_start(type->first_bytes, rest.bytes[0]))
+        return 1;
     if (type->kind != NM_BYTES || (type->line_start && at > 0 && p->bytes.bytes[at - 1] != '\n'))
         return NM_NOT_FOUND;
     if (type->extent == NM_EXTENT_LITERAL)
@@ -191,6 +193,7 @@ bool nm_at_successor(const struct nm_parser *p)
 static size_t digits_end(const struct nm_parser *p, const struct nm_type *type)
 {
     size_t at = p->at, end = p->top->end;
+    at += type->is_signed && at < end && p->bytes.bytes[at] == '-';
     if (type->width > 0)
         end = NM_MIN(end, at + type->width);
     while (at < end && (type->encoding == NM_DECIMAL ? isdigit(p->bytes.bytes[at])
@@ -212,7 +215,7 @@ size_t nm_open_end(struct nm_parser *p)
         find_successors(p, &stops);
 
     bool has_stops = stops.count > 0 || stops.separator.size > 0;
-    if (type->kind == NM_INTEGER && !has_stops)
+    if (type->kind == NM_INTEGER && type->text && !has_stops)
         return digits_end(p, type);
     if (!type->text && (!has_stops || stops.tail_is_all))
         return frame->end - NM_MIN(stops.tail_bits / 8, frame->end - p->at);
@@ -302,15 +305,6 @@ static void parse_fixed(struct nm_parser *p, size_t width)
     take(p, p->at + NM_MIN(width, left));
 }
 
-static size_t varint_width(const struct nm_parser *p)
-{
-    size_t width = 1;
-    while (width < MAX_VARINT_SIZE && p->at + width <= p->top->end &&
-           p->bytes.bytes[p->at + width - 1] >= 0x80)
-        width++;
-    return width;
-}
-
 /* A group of bit fields is there as a whole, or not at all. */
 static void parse_bits(struct nm_parser *p, const struct nm_type *type)
 {
@@ -326,6 +320,7 @@ static void parse_bits(struct nm_parser *p, const struct nm_type *type)
         p->bit = (p->bit + 1) % 8;
         p->at += p->bit == 0;
     }
+    node->number = nm_type_wrap(type, node->number);
     node->numeric = true;
 }
 
@@ -344,23 +339,22 @@ static void parse_integer(struct nm_parser *p, const struct nm_type *type)
         parse_bits(p, type);
         return;
     }
-    if (type->text)
+    if (type->text || type->encoding == NM_SHORTEST)
         parse_open(p, type);
+    else if (type->width > 0)
+        parse_fixed(p, type->width);
     else
-        parse_fixed(p, type->encoding == NM_VARINT ? varint_width(p) : type->width);
+        parse_fixed(p, nm_integer_width(type, between(p, p->at, p->top->end)));
     node->numeric = nm_integer_decode(type, node->bytes, &node->number);
-    node->flawed |= !node->numeric;
+    node->flawed |= !node->numeric && (type->encoding != NM_SHORTEST || node->bytes.size == 0);
 
     /* More digits may come, and a size that is believed too early would end the message. */
     p->starved |= type->text && type->derived != NULL && p->at == p->top->end && !p->top->closed;
 }
 
-void nm_parse_leaf(struct nm_parser *p)
+static void parse_bytes(struct nm_parser *p, const struct nm_type *type)
 {
-    const struct nm_type *type = p->top->node->type;
-    if (type->kind == NM_INTEGER)
-        parse_integer(p, type);
-    else if (type->extent == NM_EXTENT_OPEN || p->top->exact)
+    if (type->extent == NM_EXTENT_OPEN || p->top->exact)
         parse_open(p, type);
     else if (type->extent == NM_EXTENT_FIXED)
         parse_fixed(p, type->width);
@@ -368,5 +362,28 @@ void nm_parse_leaf(struct nm_parser *p)
         parse_run(p, type);
     else
         parse_literal(p, type);
+}
+
+/* Padding has the size that earlier fields give it. False for any other field. */
+static bool parse_padding(struct nm_parser *p, const struct nm_type *type)
+{
+    if (type->derived == NULL || type->derived->operation != NM_EXPR_REPEAT ||
+        type->extent != NM_EXTENT_OPEN || p->top->exact)
+        return false;
+    struct nm_scope scope = nm_parser_scope(p);
+    struct nm_value padding = nm_eval(&scope, type->derived);
+    *p->budget -= NM_MIN(*p->budget, padding.bytes.size);
+    if (padding.presence == NM_KNOWN)
+        parse_fixed(p, padding.bytes.size);
+    return padding.presence == NM_KNOWN;
+}
+
+void nm_parse_leaf(struct nm_parser *p)
+{
+    const struct nm_type *type = p->top->node->type;
+    if (type->kind == NM_INTEGER)
+        parse_integer(p, type);
+    else if (!parse_padding(p, type))
+        parse_bytes(p, type);
     p->after_gap = p->top->node->missing;
 }

@@ -1,8 +1,10 @@
-/* What the files of the parser share: parse.c descends through containers, parse_leaves.c finds
- * where leaves end, and parse_bounds.c turns size, count and kind fields into bounds. */
+/* What the files of the parser share: parse.c descends through containers, parse_choices.c picks
+ * alternatives, parse_transforms.c decodes, parse_leaves.c finds where leaves end, and
+ * parse_bounds.c turns size, count and kind fields into bounds. */
 #ifndef NM_MESSAGE_PARSER_H
 #define NM_MESSAGE_PARSER_H
 
+#include "message/eval.h"
 #include "message/parse.h"
 
 enum { NM_MAX_PROMISES = 32 };
@@ -43,6 +45,8 @@ struct nm_promise {
 
 struct nm_parser {
     struct nm_arena *arena;
+    const struct nm_scope *past; /* NULL outside a session */
+    struct nm_node *holder;      /* the transform whose content this parses, or NULL */
     struct nm_span bytes;
     size_t at;
     unsigned bit; /* already read of the byte at `at` */
@@ -64,10 +68,29 @@ enum { NM_KEYS_DIFFER = -1, NM_NO_KEYS = 0 };
 
 /* parse.c. Otherwise than the above, how many bytes of keys match at the cursor. */
 int nm_match_keys(struct nm_parser *p, const struct nm_type *type);
-int nm_match_message_keys(struct nm_arena *arena, const struct nm_type *type, struct nm_span bytes,
-                          bool *short_of_keys);
+int nm_match_message_keys(struct nm_arena *arena, const struct nm_scope *past,
+                          const struct nm_type *type, struct nm_span bytes, bool *short_of_keys);
+struct nm_parsed nm_parse_in(struct nm_arena *arena, const struct nm_scope *past,
+                             const struct nm_type *type, struct nm_span bytes, bool whole);
+struct nm_node *nm_parse_field(struct nm_parser *p, const struct nm_type *type);
+
+/* A parser for other bytes or another purpose, which draws on the same budget. */
+struct nm_node *nm_parse_apart(struct nm_parser *inner, const struct nm_type *type, size_t end,
+                               bool closed);
+
+/* For expressions over what has been parsed, seen from the field on top. */
+struct nm_scope nm_parser_scope(const struct nm_parser *p);
+
 void nm_take_stray(struct nm_parser *p, struct nm_parse_frame *into, size_t end);
 void nm_fall_short(struct nm_parser *p, struct nm_parse_frame *frame);
+
+/* parse_choices.c. The first alternative whose keys match, or else the first with none; or NULL. */
+const struct nm_type *nm_try_alternatives(struct nm_parser *p, const struct nm_type *choice,
+                                          int *score);
+void nm_parse_choice(struct nm_parser *p);
+
+/* parse_transforms.c */
+void nm_parse_transform(struct nm_parser *p);
 
 /* parse_leaves.c */
 void nm_parse_leaf(struct nm_parser *p);

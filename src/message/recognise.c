@@ -3,6 +3,7 @@
 
 struct search {
     struct nm_arena *arena;
+    const struct nm_scope *past;
     const struct nm_state *state;
     const struct nm_message *hint;
     struct nm_span bytes;
@@ -44,7 +45,8 @@ static size_t rank(const struct search *search, const struct nm_parsed *parsed)
 
 static struct nm_parsed parse_as(const struct search *search, const struct nm_message *message)
 {
-    struct nm_parsed parsed = nm_parse(search->arena, message->type, search->bytes, search->whole);
+    struct nm_parsed parsed =
+        nm_parse_in(search->arena, search->past, message->type, search->bytes, search->whole);
     parsed.message = message;
     return parsed;
 }
@@ -53,8 +55,8 @@ static void consider(struct search *search, const struct nm_message *message)
 {
     if ((search->state->captive || message->captive) && !is_allowed(search, message))
         return;
-    int score =
-        nm_match_message_keys(search->arena, message->type, search->bytes, &search->short_of_keys);
+    int score = nm_match_message_keys(search->arena, search->past, message->type, search->bytes,
+                                      &search->short_of_keys);
     if (score > search->score) {
         search->score = score;
         search->best = (struct nm_parsed){ .message = message };
@@ -70,11 +72,12 @@ static void consider(struct search *search, const struct nm_message *message)
     }
 }
 
-struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protocol *protocol,
-                                  size_t state, const struct nm_message *hint, struct nm_span bytes,
-                                  bool whole)
+static struct nm_parsed recognise(struct nm_arena *arena, const struct nm_scope *past,
+                                  const struct nm_protocol *protocol, size_t state,
+                                  const struct nm_message *hint, struct nm_span bytes, bool whole)
 {
     struct search search = { .arena = arena,
+                             .past = past,
                              .state = &protocol->states[state],
                              .hint = hint,
                              .bytes = bytes,
@@ -102,4 +105,19 @@ struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protoc
     }
     parsed.starved |= parsed.message == protocol->unknown && search.short_of_keys;
     return parsed;
+}
+
+struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protocol *protocol,
+                                  size_t state, const struct nm_message *hint, struct nm_span bytes,
+                                  bool whole)
+{
+    return recognise(arena, NULL, protocol, state, hint, bytes, whole);
+}
+
+struct nm_parsed nm_parse_message_after(const struct nm_scope *past,
+                                        const struct nm_protocol *protocol, size_t state,
+                                        const struct nm_message *hint, struct nm_span bytes,
+                                        bool whole)
+{
+    return recognise(past->arena, past, protocol, state, hint, bytes, whole);
 }

@@ -54,13 +54,13 @@ static struct nm_parsed parse_numbered(struct nm_arena *arena, const struct nm_t
     return (struct nm_parsed){ .root = root, .starved = size == NM_NOT_FOUND };
 }
 
-struct nm_parsed nm_parse_reply(struct nm_arena *arena, const struct nm_replies *replies,
+struct nm_parsed nm_parse_reply(const struct nm_scope *past, const struct nm_replies *replies,
                                 struct nm_span bytes, bool whole)
 {
     if (replies->framing == NM_FRAMING_NUMBERED_LINES)
-        return parse_numbered(arena, replies->type, bytes, whole);
-    struct nm_parsed parsed = nm_parse(arena, replies->type, bytes, whole);
-    return parsed.root->bytes.size > 0 ? parsed : nm_parse(arena, replies->type, bytes, true);
+        return parse_numbered(past->arena, replies->type, bytes, whole);
+    struct nm_parsed parsed = nm_parse_after(past, replies->type, bytes, whole);
+    return parsed.root->bytes.size > 0 ? parsed : nm_parse_after(past, replies->type, bytes, true);
 }
 
 struct class_name {
@@ -79,7 +79,9 @@ static void add_part(struct nm_arena *arena, struct class_name *name, struct nm_
 {
     struct nm_span bytes = nm_span_slice(value.bytes, 0, MAX_CLASS_NAME);
     if (value.numeric && (bytes.size == 0 || (value.node != NULL && !value.node->type->text)))
-        bytes = nm_integer_digits(arena, value.number);
+        bytes = nm_integer_encode(
+            arena, &(struct nm_type){ .encoding = NM_DECIMAL, .is_signed = value.is_signed },
+            value.number);
     bool printable = true;
     for (size_t i = 0; i < bytes.size; i++)
         printable &= bytes.bytes[i] >= ' ' && bytes.bytes[i] <= '~';

@@ -5,8 +5,8 @@
 #include "message/parse.h"
 #include "message/session.h"
 
-/* As nm_parse_message, for the server's bytes. */
-struct nm_parsed nm_parse_reply(struct nm_arena *arena, const struct nm_replies *replies,
+/* As nm_parse_message_after, for the server's bytes. */
+struct nm_parsed nm_parse_reply(const struct nm_scope *past, const struct nm_replies *replies,
                                 struct nm_span bytes, bool whole);
 
 /* Sets the class, verdict and `interim` of an event that has its root, and that answers `message`

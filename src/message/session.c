@@ -5,6 +5,8 @@
 #include "message/history.h"
 #include "message/tree.h"
 
+enum { MAX_PAUSES = 32 }; /* in one step; each costs a round trip */
+
 static size_t layer_state_size(const struct nm_session *session)
 {
     return session->protocol->layer != NULL ? session->protocol->layer->state_size : 0;
@@ -73,7 +75,9 @@ static bool needs_deriving(const struct nm_node *root)
 {
     const struct nm_node *node = root;
     do {
-        if (node->type->derived != NULL && node->pin != NM_PIN_VALUE)
+        const struct nm_type *type = node->type;
+        if ((type->derived != NULL || type->chooser != NULL || type->argument != NULL) &&
+            node->pin != NM_PIN_VALUE)
             return true;
     } while ((node = nm_node_walk(root, node)) != NULL);
     return false;
@@ -104,9 +108,11 @@ static void record_messages(struct nm_session *session, const struct nm_step *st
 {
     bool datagram = session->protocol->transport == NM_UDP;
     for (size_t count = 1; plain.size > 0; count++) {
+        const struct nm_scope past = { .arena = &session->arena,
+                                       .before = nm_history_last(session) };
         struct nm_parsed parsed =
-            nm_parse_message(&session->arena, session->protocol, session->state, step->message,
-                             plain, datagram || count == NM_MAX_EVENTS_PER_CALL);
+            nm_parse_message_after(&past, session->protocol, session->state, step->message, plain,
+                                   datagram || count == NM_MAX_EVENTS_PER_CALL);
         nm_history_add(session, NM_CLIENT, parsed, sealed, false);
         plain = nm_span_slice(plain, parsed.root->bytes.size, SIZE_MAX);
     }
@@ -128,6 +134,21 @@ static void deliver(struct nm_session *session, const struct nm_step *step, bool
     if (!wire->held) {
         wire->bytes = nm_arena_copy(&session->arena, nm_buffer_span(&session->held));
         nm_buffer_clear(&session->held);
+    }
+}
+
+/* A step that is split or joined goes on without waiting, as an impatient client would. */
+static void place_pauses(struct nm_session *session, struct nm_encoded *wire)
+{
+    if (session->protocol->transport != NM_TCP || wire->split_at > 0 ||
+        wire->bytes.bytes != wire->plain.bytes)
+        return;
+    size_t latest = 0;
+    for (const struct nm_node *node = wire->tree; node != NULL && wire->pauses.count < MAX_PAUSES;
+         node = (node->type->has_pauses ? nm_node_walk : nm_node_skip)(wire->tree, node)) {
+        size_t offset = node->type->pause ? nm_node_offset(node) : 0;
+        if (offset > latest && offset < wire->bytes.size)
+            NM_ARENA_PUSH(&session->arena, wire->pauses, latest = offset);
     }
 }
 
@@ -159,6 +180,8 @@ struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_st
     }
     record_messages(session, &sent, wire.plain, sealed);
     deliver(session, &sent, layer_delivers, &wire);
+    if (wire.tree->type->has_pauses)
+        place_pauses(session, &wire);
     session->steps++;
     return wire;
 }

@@ -53,11 +53,12 @@ struct nm_event {
 
 /* What to write for one step. It lasts until the session is reset. */
 struct nm_encoded {
-    struct nm_span bytes;  /* with those of joined steps before it; empty while `held` */
-    bool held;             /* joined with the next step: write nothing yet */
-    size_t split_at;       /* not 0: write this many, let the server read them, write the rest */
-    struct nm_span plain;  /* of this step alone */
-    struct nm_span upload; /* for the second connection */
+    struct nm_span bytes;    /* with those of joined steps before it; empty while `held` */
+    bool held;               /* joined with the next step: write nothing yet */
+    size_t split_at;         /* not 0: write this many, let the server read them, write the rest */
+    NM_ARRAY(size_t) pauses; /* after so many bytes, await a reply; go on if it is interim */
+    struct nm_span plain;    /* of this step alone */
+    struct nm_span upload;   /* for the second connection */
     const struct nm_node *tree; /* the step's, with its derived fields filled in */
     size_t first_event;         /* its messages are events.items[first_event ...] */
 };

@@ -9,13 +9,14 @@ enum { FREE_RETRY_BYTES = 1 << 20, RETRIES = 16, RETRIES_WHEN_ANSWERED = 32 };
 static struct nm_parsed parse(struct nm_session *session, struct nm_arena *arena,
                               enum nm_party from, struct nm_span bytes, bool whole)
 {
+    const struct nm_scope past = { .arena = arena, .before = nm_history_last(session) };
     if (from == NM_SERVER) {
         const struct nm_message *asked = nm_history_asked(session);
-        return nm_parse_reply(arena,
+        return nm_parse_reply(&past,
                               nm_replies_layout(session->protocol, session->server_state, asked),
                               bytes, whole);
     }
-    return nm_parse_message(arena, session->protocol, session->state, NULL, bytes, whole);
+    return nm_parse_message_after(&past, session->protocol, session->state, NULL, bytes, whole);
 }
 
 static void add_whole(struct nm_session *session, enum nm_party from, struct nm_span bytes,

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "message/integer.h"
+#include "message/transforms.h"
 #include "message/tree.h"
 
 #include <ctype.h>
@@ -25,16 +26,31 @@ static size_t place_in_parent(const struct nm_node *node)
     return namesake;
 }
 
+bool nm_shape_is_needed(const struct nm_node *root)
+{
+    const struct nm_node *node = root;
+    while (node != NULL && node->type->chooser == NULL)
+        node = nm_node_walk(root, node);
+    return node != NULL;
+}
+
 void nm_shape_write(const struct nm_node *root, struct nm_buffer *out)
 {
     if (root->missing && nm_node_is_leaf(root)) {
         nm_buffer_add_byte(out, '-');
     } else if (nm_type_is_bit_field(root->type)) {
         nm_buffer_printf(out, "#%" PRIu64, root->number);
-    } else if (nm_node_is_leaf(root) || root->type->kind == NM_BASE64 || root->type->aside) {
+    } else if (nm_node_is_leaf(root) || root->type->aside) {
         nm_buffer_printf(out, "%zu", root->type->aside ? 0 : nm_node_size(root));
+    } else if (root->type->kind == NM_TRANSFORM) {
+        nm_buffer_printf(out, "%zu", nm_node_size(root));
+        if (root->first != NULL) {
+            nm_buffer_add_byte(out, '[');
+            nm_shape_write(root->first, out);
+            nm_buffer_add_byte(out, ']');
+        }
     } else {
-        nm_buffer_add_byte(out, '(');
+        nm_buffer_add_text(out, root->pin == NM_PIN_VALUE ? "!(" : "(");
         for (const struct nm_node *child = root->first; child != NULL; child = child->next) {
             size_t place = place_in_parent(child);
             nm_buffer_add_text(out, child == root->first ? "" : " ");
@@ -77,7 +93,7 @@ static bool pass_bits(struct reader *reader)
     return nm_cursor_skip(&reader->bytes, size);
 }
 
-static struct nm_node *read_node(struct reader *reader, const struct nm_type *type);
+static bool read_node(struct reader *reader, struct nm_node *node);
 
 static bool read_children(struct reader *reader, struct nm_node *node)
 {
@@ -94,44 +110,67 @@ static bool read_children(struct reader *reader, struct nm_node *node)
             if (items++ > 0 && !nm_cursor_skip(&reader->bytes, type->separator.size))
                 return false;
         }
-        struct nm_node *child = read_node(reader, child_type);
-        if (child == NULL)
+        nm_node_append(node, &last, nm_node_new(reader->arena, child_type));
+        if (!read_node(reader, last))
             return false;
-        nm_node_append(node, &last, child);
     }
     return pass_bits(reader);
 }
 
-static struct nm_node *read_node(struct reader *reader, const struct nm_type *type)
+static bool read_content(struct reader *reader, struct nm_node *node, struct nm_span bytes)
 {
-    struct nm_node *node = nm_node_new(reader->arena, type);
+    struct nm_coding coding = { .arena = reader->arena, .in = bytes };
+    if (node->type->kind != NM_TRANSFORM)
+        return false;
+    nm_transform_add_arguments(&(struct nm_scope){ .arena = reader->arena }, node, false);
+    if (!nm_transform_decode(node, &coding))
+        return false;
+    struct nm_cursor outside = reader->bytes;
+    reader->bytes = nm_cursor_over(coding.out);
+    nm_node_insert(node, 0, nm_node_new(reader->arena, node->type->children.items[0]));
+    if (!read_node(reader, node->first) || !accept(reader, ']'))
+        return false;
+    reader->bytes = outside;
+    node->bytes = bytes;
+    node->flat = true;
+    return true;
+}
+
+static bool read_node(struct reader *reader, struct nm_node *node)
+{
+    const struct nm_type *type = node->type;
     uint64_t number = 0;
     struct nm_span bytes;
     if (accept(reader, '-')) {
         node->missing = node->flawed = true;
-        return node;
+        return true;
     }
     if (nm_type_is_bit_field(type)) {
         if (!accept(reader, '#') || !read_number(reader, &number))
-            return NULL;
+            return false;
         nm_node_store_number(reader->arena, node, number);
         reader->bits += type->bits;
-        return node;
+        return true;
     }
     if (!pass_bits(reader))
-        return NULL;
+        return false;
+    if (type->chooser != NULL && accept(reader, '!'))
+        node->pin = NM_PIN_VALUE;
     if (accept(reader, '('))
-        return !nm_type_is_leaf(type) && read_children(reader, node) ? node : NULL;
+        return !nm_type_is_leaf(type) && type->kind != NM_TRANSFORM && read_children(reader, node);
     if (!read_number(reader, &number) || !nm_cursor_take(&reader->bytes, number, &bytes))
-        return NULL;
+        return false;
+    if (accept(reader, '['))
+        return read_content(reader, node, bytes);
     nm_node_store_bytes(node, bytes);
-    return node;
+    return true;
 }
 
 struct nm_node *nm_shape_read(struct nm_arena *arena, const struct nm_type *type,
                               struct nm_span shape, struct nm_span bytes)
 {
     struct reader reader = { arena, nm_cursor_over(shape), nm_cursor_over(bytes) };
-    struct nm_node *root = read_node(&reader, type);
-    return root != NULL && nm_span_equal(nm_node_bytes(arena, root), bytes) ? root : NULL;
+    struct nm_node *root = nm_node_new(arena, type);
+    return read_node(&reader, root) && nm_span_equal(nm_node_bytes(arena, root), bytes) ? root
+                                                                                        : NULL;
 }

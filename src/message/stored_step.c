@@ -88,12 +88,14 @@ struct nm_stored_step nm_step_store(struct nm_arena *arena, const struct nm_step
                     .split_at = step->split_at },
     };
     nm_node_locate_derived(settled, &marking, add_mark);
-    if (marking.stored.marks.count == 0)
+    bool needs_shape = nm_shape_is_needed(settled);
+    if (marking.stored.marks.count == 0 && !needs_shape)
         return marking.stored;
 
     struct nm_step parsed = *step;
     parsed.root = nm_parse(arena, step->message->type, marking.stored.bytes, true).root;
-    if (!bring_to_life(&marking, &parsed) || marking.attached < marking.stored.marks.count) {
+    if (needs_shape || !bring_to_life(&marking, &parsed) ||
+        marking.attached < marking.stored.marks.count) {
         struct nm_buffer shape = { 0 };
         nm_shape_write(settled, &shape);
         marking.stored.shape = nm_arena_copy(arena, nm_buffer_span(&shape));

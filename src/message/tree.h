@@ -21,6 +21,9 @@ size_t nm_nodes_size(const struct nm_node *first, const struct nm_node *last);
 struct nm_span nm_nodes_bytes(struct nm_arena *arena, const struct nm_node *first,
                               const struct nm_node *last, const struct nm_node *blank);
 
+/* Gives a transform the bytes that encode its content, which it keeps until that is edited. */
+void nm_node_encode(struct nm_arena *arena, struct nm_node *transform);
+
 /* Calls `visit` for each derived leaf, in order, with the offset of the byte where it starts. */
 void nm_node_locate_derived(struct nm_node *root, void *context,
                             void (*visit)(void *context, struct nm_node *leaf, size_t offset));

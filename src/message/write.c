@@ -1,7 +1,14 @@
 /* From a tree to its bytes. */
 #include "message/integer.h"
+#include "message/transforms.h"
 #include "message/tree.h"
-#include "protocol/base64.h"
+
+/* Writing always follows measuring. That encodes each edited transform, once, and leaves the result
+ * in its `bytes`, which mean nothing otherwise. They lie here, until the next call from outside. */
+static _Thread_local struct nm_arena encodings;
+
+static size_t measure(const struct nm_node *node);
+static struct nm_span encoded(struct nm_arena *arena, const struct nm_node *transform);
 
 static size_t whole_bytes(size_t bits)
 {
@@ -33,7 +40,7 @@ static size_t bits_of(const struct nm_node *node)
 {
     if (nm_type_is_bit_field(node->type))
         return node->missing ? 0 : node->type->bits;
-    return nm_node_size(node) * 8;
+    return measure(node) * 8;
 }
 
 static const struct nm_node *after(const struct nm_node *node, const struct nm_node *last)
@@ -41,7 +48,7 @@ static const struct nm_node *after(const struct nm_node *node, const struct nm_n
     return node == last ? NULL : node->next;
 }
 
-size_t nm_nodes_size(const struct nm_node *first, const struct nm_node *last)
+static size_t measure_run(const struct nm_node *first, const struct nm_node *last)
 {
     struct run run = { 0 };
     for (const struct nm_node *node = first; node != NULL; node = after(node, last)) {
@@ -53,14 +60,46 @@ size_t nm_nodes_size(const struct nm_node *first, const struct nm_node *last)
     return whole_bytes(run.bits);
 }
 
-size_t nm_node_size(const struct nm_node *node)
+static size_t measure(const struct nm_node *node)
 {
     if (nm_type_is_bit_field(node->type))
         return whole_bytes(bits_of(node));
     if (node->flat || nm_node_is_leaf(node))
         return node->bytes.size;
-    size_t size = nm_nodes_size(node->first, NULL);
-    return node->type->kind == NM_BASE64 ? nm_base64_size(size) : size;
+    if (node->type->kind != NM_TRANSFORM)
+        return measure_run(node->first, NULL);
+    ((struct nm_node *)node)->bytes = encoded(&encodings, node);
+    return node->bytes.size;
+}
+
+size_t nm_nodes_size(const struct nm_node *first, const struct nm_node *last)
+{
+    if (encodings.used > 0)
+        nm_arena_reset(&encodings);
+    return measure_run(first, last);
+}
+
+size_t nm_node_size(const struct nm_node *node)
+{
+    return nm_nodes_size(node, node);
+}
+
+size_t nm_node_offset(const struct nm_node *node)
+{
+    size_t offset = 0;
+    nm_arena_reset(&encodings);
+    for (; node->parent != NULL && node->parent->type->kind != NM_TRANSFORM; node = node->parent) {
+        struct run run = { 0 };
+        for (const struct nm_node *at = node->parent->first; at != NULL; at = at->next) {
+            if (!at->type->aside)
+                arrive(&run, at);
+            if (at == node)
+                break;
+            run.bits += at->type->aside ? 0 : bits_of(at);
+        }
+        offset += run.bits / 8;
+    }
+    return offset;
 }
 
 static bool lies_in(const struct nm_node *inner, const struct nm_node *outer)
@@ -75,18 +114,15 @@ static size_t put_nodes(uint8_t *out, const struct nm_node *first, const struct 
 
 static size_t put_node(uint8_t *out, const struct nm_node *node, const struct nm_node *blank)
 {
-    if (nm_node_is_leaf(node) || (node->flat && !lies_in(blank, node))) {
+    if (nm_node_is_leaf(node) || node->type->kind == NM_TRANSFORM ||
+        (node->flat && !lies_in(blank, node))) {
         if (node == blank)
             memset(out, 0, node->bytes.size);
         else if (node->bytes.size > 0)
             memcpy(out, node->bytes.bytes, node->bytes.size);
         return node->bytes.size;
     }
-    size_t size = put_nodes(out, node->first, NULL, blank);
-    if (node->type->kind != NM_BASE64)
-        return size;
-    nm_base64_encode_in_place(out, size);
-    return nm_base64_size(size);
+    return put_nodes(out, node->first, NULL, blank);
 }
 
 static void put_bits(uint8_t *out, struct run *run, size_t count, uint64_t number)
@@ -113,6 +149,21 @@ static size_t put_nodes(uint8_t *out, const struct nm_node *first, const struct 
             run.bits += put_node(out + run.bits / 8, node, blank) * 8;
     }
     return whole_bytes(run.bits);
+}
+
+static struct nm_span encoded(struct nm_arena *arena, const struct nm_node *transform)
+{
+    const struct nm_node *content = transform->first;
+    uint8_t *plain = NM_NEW(arena, uint8_t, measure_run(content, content) + 1);
+    return nm_transform_encode(arena, transform,
+                               nm_span_of(plain, put_nodes(plain, content, content, NULL)));
+}
+
+void nm_node_encode(struct nm_arena *arena, struct nm_node *transform)
+{
+    nm_arena_reset(&encodings);
+    transform->bytes = encoded(arena, transform);
+    transform->flat = true;
 }
 
 void nm_node_write(const struct nm_node *node, struct nm_buffer *out)
@@ -143,23 +194,24 @@ struct locator {
 };
 
 /* Inside an encoding there are no offsets, so all that lies there gets the encoding's own. */
-static void locate(const struct locator *locator, struct nm_node *node, size_t offset, bool encoded)
+static void locate(const struct locator *locator, struct nm_node *node, size_t offset, bool inside)
 {
     if (node->type->derived != NULL && !node->missing)
         locator->visit(locator->context, node, offset);
-    encoded |= node->type->kind == NM_BASE64;
+    inside |= node->type->kind == NM_TRANSFORM;
     struct run run = { 0 };
     for (struct nm_node *child = node->first; child != NULL; child = child->next) {
         if (child->type->aside)
             continue;
         arrive(&run, child);
-        locate(locator, child, encoded ? offset : offset + run.bits / 8, encoded);
-        run.bits += bits_of(child);
+        locate(locator, child, inside ? offset : offset + run.bits / 8, inside);
+        run.bits += inside ? 0 : bits_of(child);
     }
 }
 
 void nm_node_locate_derived(struct nm_node *root, void *context,
                             void (*visit)(void *context, struct nm_node *leaf, size_t offset))
 {
+    nm_arena_reset(&encodings);
     locate(&(struct locator){ context, visit }, root, 0, false);
 }

@@ -151,9 +151,10 @@ void nm_field_set_one_of(struct nm_mutation *mutation, struct nm_node *field,
 {
     struct nm_rng *rng = mutation->mutator->rng;
     const struct nm_constant *constant = &constants->items[nm_rng_below(rng, constants->count)];
-    if (constant->numeric && constant->last > constant->number)
+    if (constant->numeric && constant->last != constant->number)
         nm_node_set_number(mutation->arena, field,
-                           nm_rng_between(rng, constant->number, constant->last));
+                           constant->number +
+                               nm_rng_between(rng, 0, constant->last - constant->number));
     else
         nm_node_set_constant(mutation->arena, field, constant);
 }

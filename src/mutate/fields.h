@@ -35,6 +35,9 @@ const struct nm_message *nm_mutation_any_message(struct nm_mutation *mutation);
 /* Inserts the step and moves the focus to it. False when the case is full. */
 bool nm_mutation_insert(struct nm_mutation *mutation, size_t at, struct nm_step step);
 
+/* nesting.c: wraps a value of a recursive type in more levels, or takes levels away. */
+bool nm_mutate_nesting(struct nm_mutation *mutation, const struct nm_strategy *strategy);
+
 /* Changes for any kind of leaf. */
 void nm_field_randomise(struct nm_mutation *mutation, struct nm_node *field);
 void nm_field_zero(struct nm_mutation *mutation, struct nm_node *field);

@@ -1,4 +1,5 @@
 /* Changes that keep a message well formed, or nearly, and changes to how it is delivered. */
+#include "message/parse.h"
 #include "mutate/fields.h"
 
 enum { LEAST_NAME = 3 };
@@ -53,6 +54,8 @@ static bool switch_choice(struct nm_mutation *mutation, const struct nm_strategy
     const struct nm_types *all = &choice->type->children;
     nm_node_replace(choice->first,
                     nm_node_build(mutation->arena, all->items[nm_rng_below(rng, all->count)], rng));
+    if (choice->type->chooser != NULL) /* or else it follows its expression again when it is sent */
+        nm_node_pin(choice, nm_rng_one_in(rng, 2) ? NM_PIN_VALUE : NM_PIN_NONE, 0);
     return true;
 }
 
@@ -71,6 +74,12 @@ static bool graft_field(struct nm_mutation *mutation, const struct nm_strategy *
         return false;
     if (donor->type == field->type)
         nm_node_replace(field, nm_node_clone(mutation->arena, donor));
+    else if (field->type->recursion != NULL) /* from another level, which is another type */
+        nm_node_replace(
+            field,
+            nm_parse(mutation->arena, field->type,
+                     nm_arena_copy(mutation->arena, nm_node_bytes(mutation->arena, donor)), true)
+                .root);
     else if (donor->numeric)
         nm_node_set_number(mutation->arena, field, donor->number);
     else
@@ -203,6 +212,29 @@ static bool rename_throughout(struct nm_mutation *mutation, const struct nm_stra
     return recurs;
 }
 
+static double weigh_transform(const struct nm_node *node, const void *context)
+{
+    (void)context;
+    return node->type->kind == NM_TRANSFORM;
+}
+
+/* For the server's decoder, which the other strategies give only what is well encoded. */
+static bool break_encoding(struct nm_mutation *mutation, const struct nm_strategy *strategy)
+{
+    (void)strategy;
+    if (nm_mutation_pick(mutation, weigh_transform, NULL) == NULL)
+        return false;
+    struct nm_step *step = &mutation->test.steps.items[mutation->focus];
+    step->root = nm_step_settle(mutation->arena, step);
+    struct nm_node *field = nm_mutation_pick(mutation, weigh_transform, NULL);
+    if (field == NULL)
+        return false;
+    struct nm_bytes_edit edit = nm_mutation_edit(mutation, field);
+    nm_bytes_havoc(&edit);
+    nm_mutation_set(mutation, field);
+    return true;
+}
+
 static bool change_delivery(struct nm_mutation *mutation, const struct nm_strategy *strategy)
 {
     (void)strategy;
@@ -229,6 +261,8 @@ const struct nm_strategy nm_structure_strategies[] = {
     { "switch-choice", NM_LEVEL_STRUCTURE, 2, switch_choice },
     { "graft-field", NM_LEVEL_STRUCTURE, 3, graft_field },
     { "reshape-list", NM_LEVEL_STRUCTURE, 1.5, reshape_list },
+    { "nesting", NM_LEVEL_STRUCTURE, 2, nm_mutate_nesting },
+    { "break-encoding", NM_LEVEL_STRUCTURE, 1, break_encoding },
     { "cut-short", NM_LEVEL_STRUCTURE, 1, cut_short },
     { "extra-argument", NM_LEVEL_STRUCTURE, 1.5, add_stray },
     { "rename-throughout", NM_LEVEL_STRUCTURE, 4, rename_throughout },

@@ -2,7 +2,7 @@
 
 static const char alphabet[64] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-void nm_base64_encode_in_place(uint8_t *bytes, size_t plain_size)
+static void encode_in_place(uint8_t *bytes, size_t plain_size)
 {
     /* From the end, so that no group is overwritten before it is read. */
     for (size_t group = (plain_size + 2) / 3; group-- > 0;) {
@@ -17,11 +17,11 @@ void nm_base64_encode_in_place(uint8_t *bytes, size_t plain_size)
 
 struct nm_span nm_base64_encode(struct nm_arena *arena, struct nm_span plain)
 {
-    size_t size = nm_base64_size(plain.size);
+    size_t size = (plain.size + 2) / 3 * 4;
     uint8_t *bytes = NM_NEW(arena, uint8_t, size + 1);
     if (plain.size > 0)
         memcpy(bytes, plain.bytes, plain.size);
-    nm_base64_encode_in_place(bytes, plain.size);
+    encode_in_place(bytes, plain.size);
     return nm_span_of(bytes, size);
 }
 

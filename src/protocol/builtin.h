@@ -12,4 +12,7 @@ struct nm_builtin {
 /* Ends with a row of zeroes. */
 extern const struct nm_builtin nm_builtins[];
 
+/* The types in protocols/library/, which any description may use. Ends likewise. */
+extern const struct nm_builtin nm_libraries[];
+
 #endif

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "protocol/builtin.h"
 #include "protocol/compiler.h"
+#include "protocol/lua_host.h"
 
 static void read_heading(struct nm_compiler *c)
 {
@@ -31,12 +32,12 @@ static void read_layer(struct nm_compiler *c)
     nm_leave(c, declaration, back);
 }
 
-/* The lexer has read the grammars. Whatever follows their braces is a mistake. */
-static void check_abnf_blocks(struct nm_compiler *c)
+/* The lexer has read the grammars and the Lua. Whatever follows their braces is a mistake. */
+static void check_foreign_blocks(struct nm_compiler *c)
 {
     for (size_t i = 0; i < c->declarations.count; i++) {
         struct nm_declaration *declaration = c->declarations.items[i];
-        if (declaration->kind != NM_DECLARE_ABNF)
+        if (declaration->kind != NM_DECLARE_ABNF && declaration->kind != NM_DECLARE_LUA)
             continue;
         struct nm_bookmark back = nm_enter(c, declaration);
         nm_expect(c, "{");
@@ -50,7 +51,7 @@ static bool run_passes(struct nm_compiler *c, const char *path, struct nm_span t
     if (setjmp(c->failure) != 0)
         return false;
     nm_read_sources(c, path, text);
-    check_abnf_blocks(c);
+    check_foreign_blocks(c);
     read_heading(c);
     read_layer(c);
     nm_compile_constants(c);
@@ -85,6 +86,8 @@ enum nm_status nm_protocol_compile(const char *path, struct nm_span text,
         nm_protocol_free(protocol);
         return NM_BAD_INPUT;
     }
+    if (protocol->lua != NULL)
+        nm_lua_report_errors(protocol->lua, true);
     *out = protocol;
     return NM_OK;
 }
@@ -106,8 +109,8 @@ static enum nm_status refuse_name(const char *name, struct nm_error *err)
     return NM_BAD_INPUT;
 }
 
-enum nm_status nm_protocol_load(const char *name, const struct nm_compile_options *options,
-                                struct nm_protocol **out, struct nm_error *err)
+static enum nm_status load(const char *name, const struct nm_compile_options *options,
+                           struct nm_protocol **out, struct nm_error *err)
 {
     for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++)
         if (strcmp(builtin->name, name) == 0) {
@@ -126,6 +129,21 @@ enum nm_status nm_protocol_load(const char *name, const struct nm_compile_option
     return status;
 }
 
+enum nm_status nm_protocol_load(const char *name, const struct nm_compile_options *options,
+                                struct nm_protocol **out, struct nm_error *err)
+{
+    struct nm_protocol *protocol = NULL;
+    NM_TRY(load(name, options, &protocol, err));
+    if (options != NULL && options->verify != NULL && !options->no_files &&
+        options->verify(protocol, err) != NM_OK) {
+        nm_error_prefix(err, "%s", name);
+        nm_protocol_free(protocol);
+        return NM_BAD_INPUT;
+    }
+    *out = protocol;
+    return NM_OK;
+}
+
 struct nm_protocol *nm_protocol_bare(const char *name, enum nm_transport transport, uint16_t port)
 {
     struct nm_protocol *protocol = NULL;
@@ -142,6 +160,7 @@ void nm_protocol_free(struct nm_protocol *protocol)
 {
     if (protocol == NULL)
         return;
+    nm_lua_free(protocol->lua);
     nm_arena_free(&protocol->arena);
     free(protocol);
 }

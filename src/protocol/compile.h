@@ -13,7 +13,10 @@ struct nm_compile_options {
     struct nm_names settings;                  /* each "NAME=VALUE"; the last for a name wins */
     bool ignore_unknown_settings;              /* for those that a stored case brings */
     struct nm_names only, skip;                /* message names */
-    bool no_files; /* refuse `extend "path"`, for a text that came from a stranger */
+    bool no_files; /* refuse `extend "path"` and file(), for a text that came from a stranger */
+
+    /* nm_protocol_verify, or NULL. nm_protocol_load runs it, but not on what a campaign stored. */
+    enum nm_status (*verify)(const struct nm_protocol *protocol, struct nm_error *err);
 };
 
 /* `path` names the text in errors, and is where `extend "path"` starts from. The text is copied.

@@ -1,6 +1,7 @@
 /* Paths, and expressions that are computed for each message. */
 #include "base/text.h"
 #include "protocol/compiler.h"
+#include "protocol/lua_host.h"
 
 enum { MAX_OPERATORS = 500, MAX_PATH_NAMES = 16, MAX_MEMORIES = 1024 };
 
@@ -14,7 +15,7 @@ static const struct function {
     { "kind", NM_EXPR_KIND, 0 },       { "random", NM_EXPR_RANDOM, 1, NM_USES_CHANCE },
     { "between", NM_EXPR_BETWEEN, 3 }, { "slice", NM_EXPR_SLICE, 3 },
     { "number", NM_EXPR_NUMBER, 2 },   { "integer", NM_EXPR_INTEGER, 1 },
-    { "base64", NM_EXPR_BASE64, 1 },
+    { "base64", NM_EXPR_BASE64, 1 },   { "offset", NM_EXPR_OFFSET, 0 },
 };
 
 static const struct {
@@ -138,8 +139,8 @@ static struct nm_expr *constant_expr(struct nm_compiler *c, struct nm_constant c
     return expr;
 }
 
-static void read_arguments(struct nm_compiler *c, struct nm_expr *expr, const struct nm_token *name,
-                           size_t least, size_t most)
+void nm_read_arguments(struct nm_compiler *c, struct nm_expr *expr, const struct nm_token *name,
+                       size_t least, size_t most)
 {
     bool more = nm_accept(c, "(") && !nm_accept(c, ")");
     while (more && expr->arg_count < NM_MIN(most, NM_MAX_ARGUMENTS)) {
@@ -202,7 +203,7 @@ static struct nm_expr *read_hook_call(struct nm_compiler *c, const struct nm_hoo
     bool has_arguments = nm_at_call(c);
     const struct nm_token *name = nm_advance(c);
     if (has_arguments || hook->least_args > 0)
-        read_arguments(c, expr, name, hook->least_args, hook->most_args);
+        nm_read_arguments(c, expr, name, hook->least_args, hook->most_args);
     return expr;
 }
 
@@ -230,7 +231,7 @@ static struct nm_expr *read_function(struct nm_compiler *c, const struct functio
     struct nm_expr *expr = nm_new_expr(c, function->operation);
     expr->uses = function->uses;
     if (function->arg_count > 0) {
-        read_arguments(c, expr, name, function->arg_count, function->arg_count);
+        nm_read_arguments(c, expr, name, function->arg_count, function->arg_count);
     } else {
         nm_expect(c, "(");
         set_path(expr, nm_read_path(c));
@@ -251,12 +252,46 @@ static struct nm_expr *read_times(struct nm_compiler *c)
     return expr;
 }
 
+static bool is_constant(const struct nm_expr *expr)
+{
+    if (expr->operation == NM_EXPR_ADD || expr->operation == NM_EXPR_BASE64)
+        return is_constant(expr->args[0]) && is_constant(expr->args[expr->arg_count - 1]);
+    return expr->operation == NM_EXPR_CONSTANT;
+}
+
+/* zeroes(N) and repeat(X, N). */
+static struct nm_expr *read_repeat(struct nm_compiler *c)
+{
+    size_t start = c->at;
+    const struct nm_token *name = nm_advance(c);
+    struct nm_expr *expr = nm_new_expr(c, NM_EXPR_REPEAT);
+    if (nm_token_is(name, "zeroes"))
+        add_argument(expr, constant_expr(c, nm_string_constant(NM_SPAN("\0"))));
+    nm_read_arguments(c, expr, name, 2, 2);
+    if (!is_constant(expr->args[0]) || expr->args[1]->operation != NM_EXPR_CONSTANT)
+        return expr;
+    size_t end = c->end;
+    c->end = c->at;
+    c->at = start;
+    expr = constant_expr(c, nm_read_constant(c));
+    c->end = end;
+    return expr;
+}
+
 static struct nm_expr *read_call(struct nm_compiler *c)
 {
     struct nm_suggestion wanted = { .typed = nm_token_text(c, nm_peek(c, 0)) };
+    const struct nm_hook *own =
+        c->protocol->lua != NULL && c->at < c->library_start
+            ? nm_lua_function(c->protocol->lua, c->arena, wanted.typed, false)
+            : NULL;
+    if (own != NULL)
+        return read_hook_call(c, own);
     if (nm_at(c, "times"))
         return read_times(c);
     if (nm_at(c, "zeroes") || nm_at(c, "repeat"))
+        return read_repeat(c);
+    if (nm_at(c, "oid") || nm_at(c, "file"))
         return constant_expr(c, nm_read_constant(c));
     for (size_t i = 0; i < NM_COUNT(functions); i++) {
         if (nm_at(c, functions[i].name))
@@ -311,7 +346,7 @@ static struct nm_expr *read_named(struct nm_compiler *c)
         return read_call(c);
     const struct nm_symbol *symbol = nm_intern(c, nm_peek(c, 0)->text);
     if (symbol->declared[NM_DECLARE_CONSTANT] != NULL && !symbol->is_field &&
-        symbol->declared[NM_DECLARE_TYPE] == NULL)
+        symbol->declared[NM_DECLARE_TYPE] == NULL && c->at < c->library_start)
         return read_literal(c);
 
     struct nm_expr *expr = nm_new_expr(c, NM_EXPR_FIELD);
@@ -333,7 +368,9 @@ static struct nm_expr *read_operand(struct nm_compiler *c)
     }
     if (nm_accept(c, "-")) {
         struct nm_expr *negated = nm_new_expr(c, NM_EXPR_SUBTRACT);
-        add_argument(negated, constant_expr(c, nm_number_constant(c, 0)));
+        struct nm_constant zero = nm_number_constant(c, 0);
+        zero.negative = true; /* so that the result has a sign */
+        add_argument(negated, constant_expr(c, zero));
         add_argument(negated, read_operand(c));
         return negated;
     }

@@ -1,5 +1,6 @@
 /* What may follow a layout: modifiers, a default and a derivation. */
 #include "protocol/compiler.h"
+#include "protocol/transform.h"
 
 #include <inttypes.h>
 
@@ -85,8 +86,14 @@ void nm_check_value(struct nm_compiler *c, const struct nm_token *at, const stru
                     const struct nm_constant *value)
 {
     if (type->kind == NM_INTEGER) {
-        if (!value->numeric || value->last > nm_type_largest(type))
-            nm_refuse(c, at, "this field holds a number from 0 to %" PRIu64, nm_type_largest(type));
+        uint64_t largest = nm_type_largest(type);
+        bool fits = value->negative
+                        ? type->is_signed && nm_type_wrap(type, value->number) == value->number &&
+                              nm_type_wrap(type, value->last) == value->last
+                        : value->last <= largest;
+        if (!value->numeric || !fits)
+            nm_refuse(c, at, "this field holds a number from %" PRId64 " to %" PRIu64,
+                      type->is_signed ? (int64_t)~largest : 0, largest);
     } else if (!value->quoted && !type->text) {
         nm_refuse(c, at, "this field holds bytes; write a string, such as x\"00 01\"");
     } else if (type->kind == NM_BYTES && type->extent == NM_EXTENT_FIXED &&
@@ -119,7 +126,8 @@ static void read_default(struct nm_compiler *c, struct nm_draft *draft)
 
 static bool measures(const struct nm_expr *expr)
 {
-    if (expr->operation == NM_EXPR_SIZE || expr->operation == NM_EXPR_COUNT)
+    if (expr->operation == NM_EXPR_SIZE || expr->operation == NM_EXPR_COUNT ||
+        expr->operation == NM_EXPR_OFFSET)
         return true;
     bool arithmetic = expr->operation >= NM_EXPR_ELSE && expr->operation <= NM_EXPR_DIVIDE;
     return arithmetic && (measures(expr->args[0]) || measures(expr->args[1]));
@@ -135,7 +143,8 @@ static struct nm_derivation *new_derivation(struct nm_compiler *c, const struct 
     return derivation;
 }
 
-static void read_derivation(struct nm_compiler *c, struct nm_draft *draft)
+static void read_derivation(struct nm_compiler *c, struct nm_draft *draft,
+                            const struct nm_type *named)
 {
     if (!nm_type_is_leaf(&draft->type))
         nm_refuse(c, nm_peek(c, 0), "only text, bytes or an integer can be derived");
@@ -143,7 +152,7 @@ static void read_derivation(struct nm_compiler *c, struct nm_draft *draft)
     /* An override inside a list is read once for each default item, but is one derivation. */
     uint64_t *known = nm_map_at(&c->derivations_by_token, c->at);
     if (*known == 0) {
-        new_derivation(c, &draft->type);
+        new_derivation(c, named);
         *known = c->derivations.count;
     }
     struct nm_derivation *derivation = c->derivations.items[*known - 1];
@@ -162,29 +171,33 @@ static void read_derivation(struct nm_compiler *c, struct nm_draft *draft)
         draft->type.head = NM_HEAD_LENGTH;
 }
 
-static void read_values(struct nm_compiler *c, struct nm_draft *draft)
+/* `named` is the draft, or the transform around it that carries its name. */
+static void read_values(struct nm_compiler *c, struct nm_draft *draft, const struct nm_type *named)
 {
-    if (draft->type.kind != NM_LIST && nm_at(c, "=") && nm_token_is(nm_peek(c, 1), "["))
+    const struct nm_type *inner = &draft->type;
+    while (inner->kind == NM_TRANSFORM)
+        inner = inner->children.items[0];
+    if (inner->kind != NM_LIST && nm_at(c, "=") && nm_token_is(nm_peek(c, 1), "["))
         return; /* for the "optional" around it */
 
     /* The value of an encoded field is that of its content. */
-    if (draft->type.kind == NM_BASE64 && (nm_at(c, "=") || nm_at(c, ":="))) {
+    if (draft->type.kind == NM_TRANSFORM && (nm_at(c, "=") || nm_at(c, ":="))) {
         struct nm_draft *content = nm_copy_draft(c, draft->type.children.items[0]);
-        read_values(c, content);
+        read_values(c, content, draft->type.transform->quotes ? named : &content->type);
         nm_replace_child(c, draft, 0, nm_finish_draft(c, content));
         return;
     }
     if (nm_accept(c, "="))
         read_default(c, draft);
     if (nm_accept(c, ":="))
-        read_derivation(c, draft);
+        read_derivation(c, draft, named);
 }
 
 void nm_read_modifiers(struct nm_compiler *c, struct nm_draft *draft)
 {
     while (read_modifier(c, draft))
         continue;
-    read_values(c, draft);
+    read_values(c, draft, &draft->type);
 
     /* After a value, a word such as "length" may be the name in the next override. */
     while (!nm_token_among(nm_peek(c, 1), "= := { .") && read_modifier(c, draft))

@@ -196,6 +196,10 @@ static void check_type(struct nm_compiler *c, struct nm_draft *draft, const void
     const struct nm_type *type = &draft->type;
     if (type->derived != NULL)
         check_expr_in(c, type->derived, place);
+    if (type->chooser != NULL)
+        check_expr_in(c, type->chooser, place);
+    if (type->argument != NULL)
+        check_expr_in(c, type->argument, place);
     if (type->selector != NULL)
         check_path_in(c, type->selector, place->root, place->name);
     if (type->kind == NM_BYTES && type->extent == NM_EXTENT_LITERAL && type->values.count == 0)

@@ -14,11 +14,14 @@ struct edit {
 
 static bool contains(struct nm_compiler *c, const struct nm_type *type, const struct nm_name *name)
 {
+    if (nm_draft_of(type)->lacks == name)
+        return false;
     nm_charge(c, nm_draft_of(type)->token, type->children.count);
     for (size_t i = 0; i < type->children.count; i++)
         if (nm_draft_is_named(type->children.items[i], name) ||
             contains(c, type->children.items[i], name))
             return true;
+    nm_draft_of(type)->lacks = name;
     return false;
 }
 
@@ -240,6 +243,15 @@ void nm_read_list_defaults(struct nm_compiler *c, struct nm_draft *list)
 {
     const struct nm_type *plain = list->type.children.items[0], *general = plain;
     memset(&list->type.lists, 0, sizeof list->type.lists);
+    if (c->deep && nm_draft_of(plain)->recurs) {
+        /* These items would be dropped, and may name fields that the lowest level lacks. */
+        do
+            if (nm_at(c, "["))
+                nm_skip_brackets(c);
+        while (nm_accept(c, "|"));
+        nm_set_only_items(c, list, 0);
+        return;
+    }
     nm_descend(c);
     do {
         struct nm_items items = { 0 };

@@ -3,10 +3,14 @@
 #include "protocol/abnf.h"
 #include "protocol/builtin.h"
 #include "protocol/compiler.h"
+#include "protocol/lua_host.h"
 
 #include <ctype.h>
 
 enum { MAX_EXTENSIONS = 16, MAX_NAME_SIZE = 200, TOKENS_BEFORE_EXTEND = 5 };
+
+/* Each block may use up Lua's budget, so a description has at most some twenty. */
+enum { LUA_BLOCK_COST = 800000 };
 
 static const struct {
     const char *word;
@@ -18,6 +22,7 @@ static const struct {
     { "layer", NM_DECLARE_LAYER },      { "reply", NM_DECLARE_REPLY },
     { "states", NM_DECLARE_STATES },    { "remove", NM_DECLARE_REMOVAL },
     { "extend", NM_DECLARE_EXTENSION }, { "abnf", NM_DECLARE_ABNF },
+    { "lua", NM_DECLARE_LUA },
 };
 
 /* The texts end with a zero byte, so looking one byte ahead needs no check. */
@@ -89,9 +94,41 @@ static _Noreturn void refuse_grammar(struct nm_compiler *c, const struct nm_abnf
     nm_refuse(c, &at, "%s", error->text);
 }
 
-/* Also hands each "abnf { ... }" to the grammar, leaving only its braces, and notes field names. */
-static void read_tokens(struct nm_compiler *c, struct nm_span text)
+/* Runs the block that starts at `at`, and returns its size. */
+static size_t read_lua(struct nm_compiler *c, const struct nm_source *source, size_t at)
 {
+    struct nm_span rest = nm_span_slice(source->text, at, SIZE_MAX);
+    const struct nm_token brace = { .text = nm_span_slice(source->text, at - 1, 1) };
+    size_t size = nm_lua_block_size(rest), line = 1;
+    if (size == NM_NOT_FOUND)
+        nm_refuse(c, &brace, "this '{' has no matching '}'");
+    nm_charge(c, &brace, LUA_BLOCK_COST);
+    for (size_t i = 0; i < at; i++)
+        line += source->text.bytes[i] == '\n';
+    if (c->protocol->lua == NULL)
+        c->protocol->lua = nm_lua_new(c->options->hooks);
+    if (!nm_lua_load(c->protocol->lua, source->path, line, nm_span_slice(rest, 0, size)))
+        nm_refuse(c, &brace, "this Lua failed: %s", nm_lua_take_error(c->protocol->lua));
+    return size;
+}
+
+/* A message or a type may be called "lua" too. */
+static bool opens_lua(const struct nm_compiler *c, size_t first)
+{
+    const struct nm_token *brace = &c->tokens.items[c->tokens.count - 1];
+    size_t before = c->tokens.count - 1 - first;
+    return before >= 1 && nm_token_is(brace - 1, "lua") &&
+           (before == 1 ||
+            !nm_token_among(brace - 2,
+                            "message reply = | , : of with needs to in optional usually"));
+}
+
+/* Also hands each "abnf { ... }" to the grammar and runs each "lua { ... }", leaving only their
+ * braces, and notes the description's field names. */
+static void read_tokens(struct nm_compiler *c, const struct nm_source *source)
+{
+    struct nm_span text = source->text;
+    size_t first = c->tokens.count;
     struct nm_token previous = { 0 };
     size_t braces = 0;
     for (size_t at = 0;;) {
@@ -105,9 +142,12 @@ static void read_tokens(struct nm_compiler *c, struct nm_span text)
             if (!nm_abnf_add(c->grammar, nm_span_slice(text, at, SIZE_MAX), &used, &error))
                 refuse_grammar(c, &error);
             at += used;
+        } else if (braces == 1 && nm_token_is(&token, "{") && opens_lua(c, first)) {
+            at += read_lua(c, source, at);
         }
         braces -= braces > 0 && nm_token_is(&token, "}");
-        if (braces > 0 && previous.kind == NM_TOKEN_NAME && nm_token_is(&token, ":"))
+        if (braces > 0 && first < c->library_start && previous.kind == NM_TOKEN_NAME &&
+            nm_token_is(&token, ":"))
             nm_intern(c, previous.text)->is_field = true;
         previous = token;
     }
@@ -135,26 +175,12 @@ static bool at_declaration(struct nm_compiler *c)
     if (nm_token_among(before,
                        "when for if unless not and or implies in contains before else of remove"))
         return false;
+    if (kind == NM_DECLARE_LUA)
+        return nm_token_is(after, "{") && nm_token_is(nm_peek(c, 2), "}") &&
+               !nm_token_among(before, "message reply with needs to");
     if (after->kind == NM_TOKEN_MARK)
         return nm_token_is(after, "{");
     return !nm_token_among(after, "in not matches contains before else");
-}
-
-static void skip_brackets(struct nm_compiler *c)
-{
-    const struct nm_token *open = nm_advance(c);
-    const char *close = nm_token_is(open, "{") ? "}" : nm_token_is(open, "[") ? "]" : ")";
-    nm_descend(c);
-    while (!nm_accept(c, close)) {
-        const struct nm_token *token = nm_peek(c, 0);
-        if (token->kind == NM_TOKEN_END || nm_token_among(token, ") ] }"))
-            nm_refuse(c, open, "this '%s' has no matching '%s'", nm_token_text(c, open), close);
-        if (nm_token_among(token, "( [ {"))
-            skip_brackets(c);
-        else
-            c->at++;
-    }
-    c->depth--;
 }
 
 static void read_removal(struct nm_compiler *c)
@@ -176,6 +202,11 @@ static void read_removal(struct nm_compiler *c)
 static void record_declaration(struct nm_compiler *c, struct nm_declaration found)
 {
     struct nm_declaration *earlier = NULL;
+    if (found.keyword >= c->library_start) {
+        found.symbol->library_type = NM_NEW(c->arena, struct nm_declaration, 1);
+        *found.symbol->library_type = found;
+        return;
+    }
     if (found.symbol != NULL)
         earlier = found.symbol->declared[found.kind];
     else if (found.kind <= NM_DECLARE_REPLY)
@@ -223,7 +254,7 @@ static void read_declaration(struct nm_compiler *c, const uint8_t *followed_exte
             found.symbol = nm_expect_name(c, "a name");
         while (c->at < c->end && !at_declaration(c)) {
             if (nm_token_among(nm_peek(c, 0), "( [ {"))
-                skip_brackets(c);
+                nm_skip_brackets(c);
             else
                 c->at++;
         }
@@ -295,29 +326,62 @@ static struct nm_span follow_extension(struct nm_compiler *c, const char *path, 
     return nm_span_of(text.bytes, 0);
 }
 
+static void check_size(struct nm_compiler *c, size_t size)
+{
+    if (size > NM_MAX_DESCRIPTION_SIZE)
+        nm_refuse(c, NULL, "a description may have at most %d MB", NM_MAX_DESCRIPTION_SIZE >> 20);
+}
+
+/* Adds the text that was just read to the one that stands alone: without its "extend", and with
+ * the content of each file in the place of its name. */
+static void flatten(struct nm_compiler *c, const struct nm_source *source, struct nm_span extension)
+{
+    const uint8_t *from = extension.bytes + extension.size;
+    nm_buffer_add(&c->flattened,
+                  nm_span_slice(source->text, 0, (size_t)(extension.bytes - source->text.bytes)));
+    for (size_t first = c->at; c->at < c->end; c->at++) {
+        const struct nm_token *token = nm_peek(c, 0);
+        if (!nm_at(c, "file") || !nm_at_call(c) || c->at == first || token->text.bytes < from ||
+            !nm_token_among(token - 1, "= := | + ( , [ try == != contains else maybe"))
+            continue;
+        nm_buffer_add(&c->flattened, nm_span_of(from, (size_t)(token->text.bytes - from)));
+        nm_buffer_add_text(&c->flattened, "x\"");
+        nm_text_hex(&c->flattened, nm_embed_file(c, source->path, c->at));
+        nm_buffer_add_byte(&c->flattened, '"');
+        from = token[3].text.bytes + 1;
+        check_size(c, c->flattened.size);
+    }
+    nm_buffer_add(&c->flattened,
+                  nm_span_slice(source->text, (size_t)(from - source->text.bytes), SIZE_MAX));
+    check_size(c, c->flattened.size);
+}
+
 static void read_source(struct nm_compiler *c, const char *path, struct nm_span text)
 {
-    bool too_large = text.size > NM_MAX_DESCRIPTION_SIZE;
-    text = nm_arena_copy(c->arena, too_large ? NM_SPAN("") : nm_span_skip_bom(text));
-    NM_ARENA_PUSH(c->arena, c->sources, (struct nm_source){ .path = path, .text = text });
-    struct nm_span extension = follow_extension(c, path, text);
-    size_t before = (size_t)(extension.bytes - text.bytes);
-    nm_buffer_add(&c->flattened, nm_span_slice(text, 0, before));
-    nm_buffer_add(&c->flattened, nm_span_slice(text, before + extension.size, SIZE_MAX));
-    if (too_large || c->flattened.size > NM_MAX_DESCRIPTION_SIZE)
-        nm_refuse(c, NULL, "a description may have at most %d MB", NM_MAX_DESCRIPTION_SIZE >> 20);
+    size_t size = text.size;
+    text = size > NM_MAX_DESCRIPTION_SIZE ? NM_SPAN("") : nm_span_skip_bom(text);
+    const struct nm_source source = { .path = path, .text = nm_arena_copy(c->arena, text) };
+    NM_ARENA_PUSH(c->arena, c->sources, source);
+    check_size(c, size);
+    struct nm_span extension = follow_extension(c, path, source.text);
 
-    c->at = c->tokens.count;
-    read_tokens(c, text);
+    size_t first = c->at = c->tokens.count;
+    read_tokens(c, &source);
     c->end = c->tokens.count;
-    while (c->at < c->end)
+    if (first < c->library_start)
+        flatten(c, &source, extension);
+    for (c->at = first; c->at < c->end;)
         read_declaration(c, extension.size > 0 ? extension.bytes : NULL);
 }
 
 void nm_read_sources(struct nm_compiler *c, const char *path, struct nm_span text)
 {
     c->grammar = nm_abnf_new(c->arena);
+    c->library_start = SIZE_MAX;
     read_source(c, path, text);
+    c->library_start = c->tokens.count;
+    for (const struct nm_builtin *library = nm_libraries; library->name != NULL; library++)
+        read_source(c, nm_arena_format(c->arena, "library/%s.nm", library->name), library->text);
     struct nm_abnf_error error = { 0 };
     if (!nm_abnf_check(c->grammar, &error))
         refuse_grammar(c, &error);

@@ -177,6 +177,23 @@ bool nm_accept(struct nm_compiler *c, const char *text)
     return true;
 }
 
+void nm_skip_brackets(struct nm_compiler *c)
+{
+    const struct nm_token *open = nm_advance(c);
+    const char *close = nm_token_is(open, "{") ? "}" : nm_token_is(open, "[") ? "]" : ")";
+    nm_descend(c);
+    while (!nm_accept(c, close)) {
+        const struct nm_token *token = nm_peek(c, 0);
+        if (token->kind == NM_TOKEN_END || nm_token_among(token, ") ] }"))
+            nm_refuse(c, open, "this '%s' has no matching '%s'", nm_token_text(c, open), close);
+        if (nm_token_among(token, "( [ {"))
+            nm_skip_brackets(c);
+        else
+            c->at++;
+    }
+    c->depth--;
+}
+
 void nm_expect(struct nm_compiler *c, const char *text)
 {
     if (!nm_accept(c, text))
@@ -220,12 +237,15 @@ const struct nm_name *nm_path_name_of(struct nm_compiler *c, struct nm_symbol *s
 
 struct nm_bookmark nm_enter(struct nm_compiler *c, struct nm_declaration *declaration)
 {
-    if (declaration->started && declaration->symbol != NULL)
-        nm_refuse(c, &c->tokens.items[c->at - 1], "'%s' is defined in terms of itself",
-                  declaration->symbol->name.text);
+    if (declaration->started == c->unrollings + 1 && declaration->symbol != NULL)
+        nm_refuse(c, &c->tokens.items[c->at - 1], "'%s' is defined in terms of itself%s",
+                  declaration->symbol->name.text,
+                  declaration->kind == NM_DECLARE_TYPE
+                      ? "; say how deep, as in 'type NAME depth 8 = ...'"
+                      : "");
     nm_descend(c);
     struct nm_bookmark back = { .at = c->at, .end = c->end, .owner = c->owner };
-    declaration->started = true;
+    declaration->started = c->unrollings + 1;
     c->at = declaration->keyword + (declaration->symbol != NULL ? 2 : 1);
     c->end = declaration->end;
     c->owner = declaration->symbol != NULL ? declaration->symbol->name.text : "reply";
@@ -236,7 +256,7 @@ void nm_leave(struct nm_compiler *c, struct nm_declaration *declaration, struct 
 {
     if (c->at < c->end)
         nm_refuse_unexpected(c, "the next declaration");
-    declaration->started = false;
+    declaration->started = 0;
     declaration->done = true;
     c->at = back.at;
     c->end = back.end;

@@ -1,6 +1,7 @@
 /* Making types, and working out what follows from their parts. A type is changed only while it is
  * a fresh draft; once another holds it, changing it means copying it. */
 #include "protocol/compiler.h"
+#include "protocol/transform.h"
 
 #include <ctype.h>
 
@@ -27,6 +28,7 @@ struct nm_draft *nm_copy_draft(struct nm_compiler *c, const struct nm_type *orig
     size_t id = copy->type.id;
     *copy = *nm_draft_of(original);
     copy->type.id = id;
+    copy->lacks = NULL;
     return copy;
 }
 
@@ -93,7 +95,8 @@ static void note_literal(struct nm_type *type, struct nm_span bytes)
 
 static void finish_leaf(struct nm_type *type)
 {
-    type->keys = type->key && type->values.count > 0;
+    type->keys = type->key && (type->values.count > 0 || type->prefix_bits > 0);
+    type->has_pauses = type->pause;
     if (type->kind == NM_INTEGER) {
         if (type->encoding <= NM_BITS)
             type->fixed_bits = type->bits;
@@ -182,7 +185,10 @@ static const struct nm_type *narrowed(struct nm_compiler *c, const struct nm_typ
         if (chosen != NULL)
             NM_ARENA_PUSH(c->arena, copy->type.usual, chosen);
     }
-    return copy->type.usual.count > 0 ? &copy->type : choice;
+    if (copy->type.usual.count == 0)
+        return choice;
+    nm_end_recursion(c, copy);
+    return &copy->type;
 }
 
 /* Keeps a choice and the plain field that selects it in step: the field's defaults say which
@@ -241,11 +247,20 @@ static void finish_other_container(struct nm_compiler *c, struct nm_type *type)
         const struct nm_type *child = type->children.items[i];
         if (is_bit_field(child))
             nm_refuse(c, nm_draft_of(child)->token, "a bit field must be a field of a record");
-        type->default_nodes = NM_MAX(type->default_nodes, child->default_nodes + 1);
+        if (!nm_draft_of(child)->recurs || type->kind == NM_TRANSFORM)
+            type->default_nodes = NM_MAX(type->default_nodes, child->default_nodes + 1);
         if (type->kind == NM_CHOICE && type->selection == NM_SELECT_BY_TRIAL)
             for (size_t word = 0; word < NM_COUNT(type->first_bytes); word++)
                 type->first_bytes[word] |= child->first_bytes[word];
     }
+    for (size_t i = 0; i < type->usual.count; i++)
+        if (nm_draft_of(type->usual.items[i])->recurs && !type->usual.items[i]->spelled_out)
+            type->default_nodes =
+                NM_MAX(type->default_nodes, type->usual.items[i]->default_nodes + 1);
+    if (type->kind == NM_TRANSFORM && !type->transform->hides_keys)
+        type->keys = type->children.items[0]->keys;
+    if (type->kind == NM_TRANSFORM && type->transform->quotes)
+        allow_first_byte(type, '"');
     for (size_t i = 0; i < type->lists.count; i++) {
         const struct nm_items *list = &type->lists.items[i];
         size_t nodes = 1;
@@ -264,9 +279,13 @@ const struct nm_type *nm_finish_draft(struct nm_compiler *c, struct nm_draft *dr
     type->fixed_bits = SIZE_MAX;
     type->default_nodes = type->depth = 1;
     type->keys = 0;
-    type->has_lines = false;
+    type->has_lines = type->has_pauses = false;
+    draft->lacks = NULL;
     memset(type->first_bytes, 0, sizeof type->first_bytes);
     nm_charge(c, draft->token, type->children.count + type->values.count);
+    for (size_t i = 0; i < type->children.count; i++)
+        draft->recurs |= c->unrollings > 0 && nm_draft_of(type->children.items[i])->recurs;
+    nm_end_recursion(c, draft);
 
     if (nm_type_is_leaf(type))
         finish_leaf(type);
@@ -276,7 +295,9 @@ const struct nm_type *nm_finish_draft(struct nm_compiler *c, struct nm_draft *dr
         finish_other_container(c, type);
     for (size_t i = 0; i < type->children.count; i++) {
         type->depth = NM_MAX(type->depth, type->children.items[i]->depth + 1);
-        type->has_lines |= type->children.items[i]->has_lines;
+        type->has_lines |=
+            type->children.items[i]->has_lines && (type->kind != NM_TRANSFORM || type->text);
+        type->has_pauses |= type->children.items[i]->has_pauses && type->kind != NM_TRANSFORM;
     }
     if (type->depth > NM_MAX_TYPE_DEPTH)
         nm_refuse(c, draft->token, "types may be nested at most %d deep", NM_MAX_TYPE_DEPTH);

@@ -88,6 +88,32 @@ static struct nm_constant repeated(struct nm_compiler *c, const struct nm_token 
     return nm_string_constant(nm_span_of(bytes, unit.size * times));
 }
 
+/* An ASN.1 object identifier, as X.690 8.19 encodes it. */
+static struct nm_constant read_oid(struct nm_compiler *c)
+{
+    const struct nm_token *at = nm_peek(c, 0);
+    struct nm_span text = nm_read_constant(c).bytes;
+    uint8_t *bytes = make_room(c, at, text.size), *end = bytes;
+    uint64_t first = 0, arc = 0;
+    for (size_t count = 0, from = 0; from <= text.size || count < 2; count++) {
+        struct nm_span digits = nm_span_slice(text, from, SIZE_MAX);
+        digits = nm_span_slice(digits, 0, nm_span_find(digits, NM_SPAN(".")));
+        if (!nm_span_to_number(digits, 10, &arc) || arc > (count == 0 ? 2 : INT64_MAX))
+            nm_refuse(c, at, "expected an object identifier, such as \"1.3.6.1\"");
+        from += digits.size + 1;
+        if (count == 0) {
+            first = arc;
+            continue;
+        }
+        arc += count == 1 ? first * 40 : 0;
+        for (int shift = 63; shift > 0; shift -= 7)
+            if (arc >> shift != 0)
+                *end++ = (uint8_t)(arc >> shift | 0x80);
+        *end++ = arc & 0x7f;
+    }
+    return nm_string_constant(nm_span_of(bytes, (size_t)(end - bytes)));
+}
+
 static struct nm_constant read_call(struct nm_compiler *c)
 {
     const struct nm_token *name = nm_advance(c);
@@ -102,11 +128,30 @@ static struct nm_constant read_call(struct nm_compiler *c)
     } else if (nm_token_is(name, "base64")) {
         struct nm_span text = nm_base64_encode(c->arena, nm_read_constant(c).bytes);
         value = repeated(c, name, text, 1);
+    } else if (nm_token_is(name, "oid")) {
+        value = read_oid(c);
+    } else if (nm_token_is(name, "file")) {
+        value = nm_string_constant(nm_embedded_file(c, c->at - 2));
+        nm_advance(c);
     } else {
-        nm_refuse(c, name, "'%s' gives no constant; write ':=' for a value that is computed",
+        nm_refuse(c, name,
+                  "'%s' gives no constant, as zeroes, repeat, base64, oid and file do; a field "
+                  "that is computed takes ':=' in the place of '='",
                   nm_token_text(c, name));
     }
     nm_expect(c, ")");
+    return value;
+}
+
+static struct nm_constant read_negative(struct nm_compiler *c)
+{
+    const struct nm_token *token = nm_advance(c);
+    uint64_t size = 0;
+    if (!to_number(token->text, &size) || size > (uint64_t)INT64_MAX + 1)
+        nm_refuse(c, token, "expected a number of at most 63 bits after '-'");
+    struct nm_constant value = nm_number_constant(c, -size);
+    value.negative = size > 0;
+    value.bytes = nm_span_of_text(nm_arena_format(c->arena, "%" PRId64, (int64_t)-size));
     return value;
 }
 
@@ -121,6 +166,8 @@ static struct nm_constant read_term(struct nm_compiler *c)
             nm_refuse(c, token, "this is no number of at most 64 bits");
         return nm_number_constant(c, number);
     }
+    if (nm_accept(c, "-"))
+        return read_negative(c);
     if (nm_at_call(c))
         return read_call(c);
     struct nm_declaration *declaration =
@@ -156,8 +203,12 @@ struct nm_constant nm_read_constant(struct nm_compiler *c)
 struct nm_constant nm_read_constant_or_range(struct nm_compiler *c)
 {
     struct nm_constant value = nm_read_constant(c);
-    if (value.numeric && nm_accept(c, ".."))
-        value.last = nm_read_number(c, value.number, UINT64_MAX);
+    if (!value.numeric || !nm_accept(c, ".."))
+        return value;
+    const struct nm_token *at = nm_peek(c, 0);
+    value.last = nm_read_number(c, value.negative ? 0 : value.number, UINT64_MAX);
+    if (value.negative ? (int64_t)value.last < (int64_t)value.number : nm_token_is(at, "-"))
+        nm_refuse(c, at, "this range ends before it starts");
     return value;
 }
 

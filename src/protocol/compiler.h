@@ -47,6 +47,7 @@ enum nm_declaration_kind {
     NM_DECLARE_REMOVAL,
     NM_DECLARE_EXTENSION,
     NM_DECLARE_ABNF,
+    NM_DECLARE_LUA,
 };
 
 struct nm_declaration {
@@ -54,8 +55,11 @@ struct nm_declaration {
     struct nm_symbol *symbol; /* of a named one */
     size_t keyword, end;      /* token indexes */
     unsigned generation;      /* how many descriptions lie below the one it is in */
-    bool removed, started, done;
-    size_t index; /* of a message */
+    bool removed, done;
+    size_t started;   /* while it is being read: 1, plus the recursive types being unrolled */
+    bool unrolling;   /* `type` is the level below the one being read */
+    bool provisional; /* `type` holds such a level, and is read anew for the next */
+    size_t index;     /* of a message */
     const struct nm_type *type;
     struct nm_constant constant;
     struct nm_rule *rule;
@@ -64,6 +68,7 @@ struct nm_declaration {
 struct nm_symbol {
     struct nm_name name;
     struct nm_declaration *declared[NM_NAMED_DECLARATIONS];
+    struct nm_declaration *library_type;
     size_t state;  /* its index plus 1, or 0 */
     bool is_field; /* some layout has a field of this name */
 };
@@ -89,6 +94,9 @@ struct nm_draft {
     const struct nm_alias *aliases; /* the named types that it is a copy of */
     struct nm_derivation *derivation;
     size_t visit;
+    const struct nm_name *lacks; /* the latest name that was sought in it in vain */
+    bool recurs; /* it is, or holds, a lower level of a type that is being unrolled */
+    bool bottom; /* the plain bytes that stand for all the levels past the stated depth */
 };
 
 struct nm_located_path {
@@ -99,6 +107,12 @@ struct nm_located_path {
 struct nm_source {
     const char *path;
     struct nm_span text;
+};
+
+/* One file("...") and what it read. */
+struct nm_embedded_file {
+    size_t token;
+    struct nm_span content;
 };
 
 struct nm_compiler {
@@ -116,11 +130,18 @@ struct nm_compiler {
     NM_ARRAY(struct nm_declaration *) declarations;
     NM_ARRAY(struct nm_derivation *) derivations;
     NM_ARRAY(struct nm_rule) rules;
+    NM_ARRAY(struct nm_embedded_file) files;
+    size_t library_start; /* the first token of the library's types, which follow the description */
     struct nm_abnf *grammar;
     struct nm_message *messages;
     unsigned generation;
     bool seals_offline;
     size_t name_ids, visits, work;
+
+    /* The recursive types being unrolled. */
+    size_t unrollings, levels_used;
+    bool deep; /* at this level, defaults go no deeper */
+    NM_ARRAY(struct nm_declaration *) provisional;
 
     /* The declaration being read. */
     size_t at, end;
@@ -152,6 +173,7 @@ bool nm_token_is_word(const struct nm_token *token);
 bool nm_at(struct nm_compiler *c, const char *text);
 bool nm_at_call(struct nm_compiler *c); /* a name, with "(" right against it */
 bool nm_accept(struct nm_compiler *c, const char *text);
+void nm_skip_brackets(struct nm_compiler *c);
 void nm_expect(struct nm_compiler *c, const char *text);
 struct nm_symbol *nm_expect_name(struct nm_compiler *c, const char *what);
 const char *nm_token_text(struct nm_compiler *c, const struct nm_token *token);
@@ -171,6 +193,10 @@ void nm_leave(struct nm_compiler *c, struct nm_declaration *declaration, struct 
 void nm_read_sources(struct nm_compiler *c, const char *path, struct nm_span text);
 struct nm_declaration *nm_last_declared(struct nm_compiler *c, enum nm_declaration_kind kind);
 
+/* compile_files.c: file("name"), which starts at this token of the description at `path`. */
+struct nm_span nm_embed_file(struct nm_compiler *c, const char *path, size_t token);
+struct nm_span nm_embedded_file(struct nm_compiler *c, size_t token);
+
 /* compile_values.c */
 struct nm_constant nm_number_constant(struct nm_compiler *c, uint64_t number);
 struct nm_constant nm_string_constant(struct nm_span bytes);
@@ -189,6 +215,8 @@ struct nm_located_path *nm_new_path(struct nm_compiler *c, enum nm_origin origin
 struct nm_path *nm_read_path(struct nm_compiler *c);
 struct nm_expr *nm_new_expr(struct nm_compiler *c, enum nm_operation operation);
 const struct nm_expr *nm_read_expr(struct nm_compiler *c);
+void nm_read_arguments(struct nm_compiler *c, struct nm_expr *expr, const struct nm_token *name,
+                       size_t least, size_t most);
 void nm_count_operator(struct nm_compiler *c);
 const bool *nm_read_message_set(struct nm_compiler *c);
 void nm_use_layer(struct nm_compiler *c, const struct nm_token *name);
@@ -210,7 +238,18 @@ struct nm_draft *nm_read_unnamed_field(struct nm_compiler *c, const struct nm_na
 struct nm_draft *nm_read_layout(struct nm_compiler *c);
 struct nm_draft *nm_literal_draft(struct nm_compiler *c, struct nm_span bytes);
 struct nm_draft *nm_eol_draft(struct nm_compiler *c);
+void nm_add_child(struct nm_compiler *c, struct nm_draft *parent, struct nm_draft *child);
+void nm_check_type_name(struct nm_compiler *c, const struct nm_token *name);
+bool nm_read_width(struct nm_compiler *c, struct nm_draft *draft, size_t most);
+
+/* compile_integers.c, compile_transforms.c. NULL when the layout is of another kind. */
+struct nm_draft *nm_read_integer(struct nm_compiler *c);
+struct nm_draft *nm_read_transform(struct nm_compiler *c);
+
+/* compile_named_types.c */
 const struct nm_type *nm_declared_type(struct nm_compiler *c, struct nm_declaration *declaration);
+struct nm_declaration *nm_type_at(struct nm_compiler *c); /* that the next token names, or NULL */
+void nm_end_recursion(struct nm_compiler *c, struct nm_draft *draft);
 
 /* compile_modifiers.c: all that may follow a layout. */
 void nm_read_modifiers(struct nm_compiler *c, struct nm_draft *draft);

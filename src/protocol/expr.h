@@ -19,7 +19,8 @@ struct nm_name {
 struct nm_constant {
     struct nm_span bytes;
     bool numeric;
-    bool quoted; /* written as a string */
+    bool quoted;   /* written as a string */
+    bool negative; /* `number` is below zero, in two's complement */
     uint64_t number;
     uint64_t last; /* of a range, which starts at `number`; otherwise the same */
 };
@@ -68,6 +69,8 @@ enum nm_operation {
                       */
     NM_EXPR_INTEGER, /* integer(bytes): big-endian */
     NM_EXPR_BASE64,
+    NM_EXPR_OFFSET, /* path: the bytes before it, in the message or the nearest transform */
+    NM_EXPR_REPEAT, /* args[0], args[1] times */
 };
 
 /* What an expression depends on, its operands included. */
@@ -81,7 +84,7 @@ enum {
     NM_USES_SESSION = NM_USES_SENT | NM_USES_REPLY | NM_USES_CHANCE | NM_USES_STATE,
 };
 
-enum { NM_MAX_ARGUMENTS = 6 };
+enum { NM_MAX_ARGUMENTS = 12 };
 
 struct nm_expr {
     enum nm_operation operation;

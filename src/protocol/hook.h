@@ -8,6 +8,7 @@
 #include "base/rng.h"
 
 struct nm_event;
+struct nm_lua;
 struct nm_node;
 struct nm_protocol;
 struct nm_session;
@@ -27,6 +28,7 @@ struct nm_value {
     uint64_t number;
     struct nm_span bytes;       /* empty for a computed number */
     const struct nm_node *node; /* where the value is one field's */
+    bool is_signed;             /* `number` is in two's complement */
 };
 
 struct nm_hook_context {
@@ -38,8 +40,9 @@ struct nm_hook_context {
     void *state;
     struct nm_arena *arena; /* lasts as long as the session */
     struct nm_rng *rng;
-    struct nm_span key_log; /* the text of a key log; often empty */
-    bool recorded;          /* the client's bytes come from a recording, not from our steps */
+    struct nm_span key_log;     /* the text of a key log; often empty */
+    bool recorded;              /* the client's bytes come from a recording, not from our steps */
+    const struct nm_hook *hook; /* the one that is being computed */
 };
 
 struct nm_hook {
@@ -54,6 +57,7 @@ struct nm_hook {
      * run once more. */
     bool (*compute)(const struct nm_hook_context *context, const struct nm_node *field,
                     const struct nm_value *args, size_t arg_count, struct nm_value *out);
+    struct nm_lua *lua; /* where it is a function of the description's own; or NULL */
 };
 
 struct nm_hook_family {

@@ -11,7 +11,15 @@ const char *nm_type_label(const struct nm_type *type)
 
 uint64_t nm_type_largest(const struct nm_type *type)
 {
-    return type->bits >= 64 ? UINT64_MAX : ((uint64_t)1 << type->bits) - 1;
+    unsigned bits = type->bits - type->is_signed;
+    return bits >= 64 ? UINT64_MAX : ((uint64_t)1 << bits) - 1;
+}
+
+uint64_t nm_type_wrap(const struct nm_type *type, uint64_t number)
+{
+    uint64_t largest = nm_type_largest(type);
+    bool negative = type->is_signed && (number & (largest + 1)) != 0;
+    return negative ? number | ~largest : number & largest;
 }
 
 bool nm_is_word_byte(uint8_t byte)

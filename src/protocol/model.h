@@ -9,6 +9,7 @@
 #include "protocol/type.h"
 
 struct nm_hook_family;
+struct nm_lua;
 
 #define NM_NO_STATE SIZE_MAX
 
@@ -94,6 +95,7 @@ struct nm_protocol {
     const struct nm_hook_family *layer;          /* or NULL */
     NM_ARRAY(struct nm_span) words; /* every constant in the layouts, for a dictionary */
     size_t type_count;
+    struct nm_lua *lua; /* the description's own functions, or NULL */
 
     /* For src/message. */
     NM_ARRAY(const struct nm_path *) memories; /* the paths into history, by their slot */

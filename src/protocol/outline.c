@@ -1,6 +1,7 @@
 #include "protocol/outline.h"
 
 #include "base/text.h"
+#include "protocol/transform.h"
 
 enum { INDENT = 2, MAX_VALUE_SHOWN = 32, MAX_FIELDS_SHOWN = 300, LABEL_WIDTH = 40 };
 
@@ -29,21 +30,28 @@ static void add_value(struct nm_buffer *out, const struct nm_constant *value)
 static void add_layout(struct nm_buffer *out, const struct nm_type *type)
 {
     static const char *const kinds[] = {
-        [NM_RECORD] = "record", [NM_LIST] = "list", [NM_CHOICE] = "one of", [NM_BASE64] = "base64"
+        [NM_RECORD] = "record", [NM_LIST] = "list", [NM_CHOICE] = "one of"
     };
     static const char *const encodings[] = {
-        [NM_DECIMAL] = "decimal", [NM_HEXADECIMAL] = "hex", [NM_VARINT] = "varint"
+        [NM_DECIMAL] = "decimal", [NM_HEXADECIMAL] = "hex",   [NM_VARINT] = "varint",
+        [NM_ZIGZAG] = "zigzag",   [NM_BASE128] = "base128",   [NM_BER_LENGTH] = "ber_length",
+        [NM_SHORTEST] = "bytes",  [NM_PREFIXED] = "prefixed",
     };
     if (type->type_name != NULL)
         nm_buffer_add_text(out, type->type_name->text);
     else if (nm_type_is_optional(type))
         nm_buffer_add_text(out, "optional");
+    else if (type->kind == NM_TRANSFORM)
+        nm_buffer_add_text(out, type->transform->name);
     else if (!nm_type_is_leaf(type))
         nm_buffer_add_text(out, kinds[type->kind]);
     else if (type->kind == NM_INTEGER && type->encoding > NM_BITS)
-        nm_buffer_add_text(out, encodings[type->encoding]);
+        nm_buffer_printf(out, "%s%s",
+                         type->is_signed && type->encoding != NM_ZIGZAG ? "signed " : "",
+                         encodings[type->encoding]);
     else if (type->kind == NM_INTEGER)
-        nm_buffer_printf(out, "u%u%s", type->bits, type->encoding == NM_LITTLE_ENDIAN ? "le" : "");
+        nm_buffer_printf(out, "%c%u%s", type->is_signed ? 'i' : 'u', type->bits,
+                         type->encoding == NM_LITTLE_ENDIAN ? "le" : "");
     else if (type->extent == NM_EXTENT_LITERAL)
         nm_buffer_add_text(out, type->head == NM_HEAD_COMMAND ? "command" : "literal");
     else
@@ -77,12 +85,23 @@ static void add_rule_ids(const struct outline *outline, size_t depth)
     nm_buffer_add_text(outline->out, count > 0 ? "]\n" : "\n");
 }
 
+static bool repeats_a_level(const struct outline *outline, size_t depth)
+{
+    const struct nm_name *recursion = outline->above[depth]->recursion;
+    for (size_t i = 0; recursion != NULL && i < depth; i++)
+        if (outline->above[i]->recursion == recursion)
+            return true;
+    return false;
+}
+
 static void add_fields(struct outline *outline, const struct nm_type *parent, size_t depth,
                        size_t level)
 {
     struct nm_buffer *out = outline->out;
     for (size_t i = 0; i < parent->children.count && outline->fields_left > 0; i++) {
         const struct nm_type *type = outline->above[depth] = parent->children.items[i];
+        if (type->argument != NULL)
+            return;
         indent(out, level);
         if (--outline->fields_left == 0) {
             nm_buffer_add_text(out, "...\n");
@@ -99,7 +118,8 @@ static void add_fields(struct outline *outline, const struct nm_type *parent, si
             add_value(out, &type->values.items[0]);
         }
         add_rule_ids(outline, depth);
-        add_fields(outline, type, depth + 1, level + 1);
+        if (!repeats_a_level(outline, depth))
+            add_fields(outline, type, depth + 1, level + 1);
     }
 }
 
@@ -148,6 +168,7 @@ static void add_reply(struct outline *outline, bool with_fields)
     add_patterns(out, ", reject", &replies->reject);
     nm_buffer_add_byte(out, '\n');
     outline->message = NULL;
+    outline->above[0] = replies->type;
     outline->fields_left = MAX_FIELDS_SHOWN;
     add_fields(outline, replies->type, 1, 3);
 }

@@ -1,22 +1,26 @@
 /* Layouts. A field is a type with a name: each use of a named type is a copy of it, so a node of a
- * tree needs only one pointer. Types never contain themselves. */
+ * tree needs only one pointer. Types never contain themselves: a recursive one is unrolled, each
+ * level holding the next. */
 #ifndef NM_PROTOCOL_TYPE_H
 #define NM_PROTOCOL_TYPE_H
 
 #include "protocol/expr.h"
 
+struct nm_transform;
+
 enum {
-    NM_MAX_TYPE_DEPTH = 48,
+    NM_MAX_TYPE_DEPTH = 256,
     NM_MAX_NODES = 16384, /* in one parsed message; what lies beyond becomes stray bytes */
 };
 
 enum nm_kind {
-    NM_BYTES,   /* leaf */
-    NM_INTEGER, /* leaf */
-    NM_RECORD,  /* a child for each field, in order; stray bytes may lie between them */
-    NM_LIST,    /* a child for each item; `optional` is a list of at most one */
-    NM_CHOICE,  /* one child: the alternative taken */
-    NM_BASE64,  /* one child, whose bytes are encoded */
+    NM_BYTES,     /* leaf */
+    NM_INTEGER,   /* leaf */
+    NM_RECORD,    /* a child for each field, in order; stray bytes may lie between them */
+    NM_LIST,      /* a child for each item; `optional` is a list of at most one */
+    NM_CHOICE,    /* one child: the alternative taken */
+    NM_TRANSFORM, /* a child whose bytes are encoded; then one for each argument, with no bytes on
+                     the wire */
 };
 
 /* Where a leaf of bytes ends, unless a size field says. */
@@ -34,7 +38,12 @@ enum nm_encoding {
     NM_BITS, /* packed with its neighbours, high bit first; its node has a number and no bytes */
     NM_DECIMAL,
     NM_HEXADECIMAL,
-    NM_VARINT, /* seven bits a byte, low ones first */
+    NM_VARINT,     /* seven bits a byte, low ones first */
+    NM_ZIGZAG,     /* a varint whose lowest bit is the sign */
+    NM_BASE128,    /* seven bits a byte, high ones first */
+    NM_BER_LENGTH, /* below 128 in one byte; else a byte that counts the big-endian ones after it */
+    NM_SHORTEST,   /* two's complement, in as few bytes as it takes */
+    NM_PREFIXED,   /* in the low bits of one byte; if those are all set, a varint adds to it */
 };
 
 /* SPFuzz's head classes. An unnamed literal is a marker, and a derived size or count a length. */
@@ -44,6 +53,7 @@ enum nm_selection {
     NM_SELECT_BY_TRIAL, /* one of { ... }: the first whose keys match */
     NM_SELECT_BY_FIELD, /* by NAME { ... } */
     NM_SELECT_BY_CHAIN, /* by kind { ... }: an earlier kind(...) field announced it */
+    NM_SELECT_BY_VALUE, /* by EXPRESSION { ... } */
 };
 
 struct nm_types {
@@ -73,6 +83,9 @@ struct nm_type {
     bool address; /* a host or port that the server may dial; holds for all that it contains */
     bool aside;   /* goes over the second connection, so is no part of the message's bytes */
     bool sized;   /* empty unless a size field says otherwise */
+    bool pause;   /* no bytes: sending waits here for a reply */
+    const struct nm_name *recursion; /* of the recursive type that it is one level of, or NULL */
+    const struct nm_expr *argument;  /* it holds this value for the transform around it; or NULL */
 
     struct nm_constants values;        /* valid ones; the first is the default */
     struct nm_constants tries;         /* others worth sending */
@@ -91,10 +104,13 @@ struct nm_type {
     /* NM_INTEGER */
     enum nm_encoding encoding;
     unsigned bits;
+    bool is_signed;                   /* its numbers are two's complement, in all 64 bits */
+    uint8_t prefix_bits, prefix_mark; /* NM_PREFIXED: the low bits, and what the others are */
     size_t width; /* in bytes. Digits: the least, or 0. NM_BITS: of the group, on its first field */
 
-    /* NM_RECORD: the fields. NM_CHOICE: the alternatives. NM_LIST, NM_BASE64: the one item type */
+    /* NM_RECORD: the fields. NM_CHOICE: the alternatives. NM_LIST: the one item type */
     struct nm_types children;
+    const struct nm_transform *transform;
 
     /* NM_LIST */
     size_t most; /* 1 for `optional`, otherwise SIZE_MAX */
@@ -105,8 +121,10 @@ struct nm_type {
     /* NM_CHOICE */
     enum nm_selection selection;
     bool spelled_out; /* in a choice's `usual`: a copy of that choice, with a string as its value */
-    const struct nm_path *selector;
-    struct nm_types usual; /* the valid alternatives; the first is the default */
+    bool backtracks;  /* first of { ... }: the first alternative that parses without a flaw */
+    const struct nm_path *selector; /* NM_SELECT_BY_FIELD */
+    const struct nm_expr *chooser;  /* NM_SELECT_BY_VALUE */
+    struct nm_types usual;          /* the valid alternatives; the first is the default */
     struct nm_constants
         selectors; /* on an alternative: the values that pick it; none for `other` */
 
@@ -119,6 +137,7 @@ struct nm_type {
     uint64_t
         first_bytes[4]; /* those that its leading literal can start with; none if it has none */
     bool has_lines;     /* a line end is part of its layout */
+    bool has_pauses;
 };
 
 /* The type of bytes that belong to no field. */
@@ -164,5 +183,8 @@ const char *nm_type_label(const struct nm_type *type);
 
 /* The largest number that an integer type holds. */
 uint64_t nm_type_largest(const struct nm_type *type);
+
+/* The number as the type would hold it: cut to its bits, with its sign extended. */
+uint64_t nm_type_wrap(const struct nm_type *type, uint64_t number);
 
 #endif

@@ -432,7 +432,7 @@ void nm_script_assign(struct nm_script_step *step, struct nm_buffer *out)
     const struct nm_node *fields[MOST_FIELDS_TRIED];
     size_t count = 0;
     for (const struct nm_node *node = step->tree; node != NULL && count < MOST_FIELDS_TRIED;) {
-        bool is_hidden = node->type->aside || node->type->kind == NM_BASE64;
+        bool is_hidden = node->type->aside || node->type->kind == NM_TRANSFORM;
         if (!is_hidden && is_computed(node))
             fields[count++] = node;
         node = is_hidden ? nm_node_skip(step->tree, node) : nm_node_walk(step->tree, node);

@@ -176,7 +176,7 @@ static bool descend(struct walk *walk, const struct nm_type *type, const struct 
         add(walk, walk->textual ? "(?:[^\\n]+\\n)*?" : ".*?");
         walk->adrift = true;
     }
-    for (size_t i = 0; i < type->children.count && type->kind != NM_BASE64; i++)
+    for (size_t i = 0; i < type->children.count && type->kind != NM_TRANSFORM; i++)
         if (leads_to(type->children.items[i], walk->path->names.items[depth]))
             return descend(walk, type->children.items[i], next, depth);
     return false;

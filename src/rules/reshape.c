@@ -286,7 +286,7 @@ static bool resize_list(const struct nm_reshaper *reshaper, struct nm_node *list
 
 void nm_reshape_resize(const struct nm_reshaper *reshaper, struct nm_node *field, size_t size)
 {
-    bool has_parts = !nm_node_is_leaf(field) && field->type->kind != NM_BASE64;
+    bool has_parts = !nm_node_is_leaf(field) && field->type->kind != NM_TRANSFORM;
     if (has_parts && field->type->kind == NM_LIST && resize_list(reshaper, field, size))
         return;
     size_t now = nm_node_size(field);
