@@ -1,4 +1,5 @@
 /* From the bytes that a party sent, in pieces of any size, to its messages or replies. */
+#include "message/eval.h"
 #include "message/history.h"
 #include "message/reply.h"
 

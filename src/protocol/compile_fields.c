@@ -84,6 +84,107 @@ bool nm_read_width(struct nm_compiler *c, struct nm_draft *draft, size_t most)
     return true;
 }
 
+static struct nm_draft *read_bytes(struct nm_compiler *c)
+{
+    struct nm_draft *draft = nm_new_draft(c, NM_BYTES);
+    if (nm_read_width(c, draft, MAX_FIXED_SIZE))
+        draft->type.extent = NM_EXTENT_FIXED;
+    else if (nm_accept(c, "of"))
+        set_charset(c, draft, nm_read_string(c, "characters such as \"a-z0-9\""));
+    return draft;
+}
+
+static struct nm_draft *read_text(struct nm_compiler *c)
+{
+    struct nm_draft *draft = read_bytes(c);
+    draft->type.text = true;
+    return draft;
+}
+
+static struct nm_draft *read_spaces(struct nm_compiler *c)
+{
+    struct nm_draft *draft = nm_literal_draft(c, NM_SPAN(" "));
+    set_charset(c, draft, NM_SPAN(" \t"));
+    draft->type.text = true;
+    draft->type.head = NM_HEAD_MARKER;
+    nm_add_alias(c, draft, &nm_intern(c, NM_SPAN("spaces"))->name);
+    return draft;
+}
+
+void nm_add_child(struct nm_compiler *c, struct nm_draft *parent, struct nm_draft *child)
+{
+    const struct nm_type *finished = nm_finish_draft(c, child);
+    NM_ARENA_PUSH(c->arena, parent->type.children, finished);
+}
+
+/* The name that paths know a field by: that of an optional one is on its item. */
+static const struct nm_name *visible_name(const struct nm_type *field)
+{
+    return field->field == NULL && nm_type_is_optional(field) ? field->children.items[0]->field
+                                                              : field->field;
+}
+
+static struct nm_draft *read_record(struct nm_compiler *c)
+{
+    struct nm_draft *record = nm_new_draft(c, NM_RECORD);
+    while (!nm_accept(c, "}")) {
+        struct nm_draft *field = nm_read_field(c);
+        const struct nm_name *name = visible_name(&field->type);
+        nm_charge(c, field->token, name != NULL ? record->type.children.count / 16 : 0);
+        for (size_t i = 0; name != NULL && i < record->type.children.count; i++)
+            if (visible_name(record->type.children.items[i]) == name)
+                nm_refuse(c, field->token, "this record already has a field '%s'", name->text);
+        nm_add_child(c, record, field);
+        nm_accept(c, ",");
+    }
+    return record;
+}
+
+static struct nm_draft *read_group(struct nm_compiler *c)
+{
+    struct nm_draft *draft = nm_read_field(c);
+    nm_expect(c, ")");
+    return draft;
+}
+
+static struct nm_draft *read_list(struct nm_compiler *c)
+{
+    struct nm_draft *list = nm_new_draft(c, NM_LIST);
+    list->type.most = SIZE_MAX;
+    nm_expect(c, "of");
+    nm_add_child(c, list, nm_read_layout(c));
+    nm_set_only_items(c, list, 1);
+    return list;
+}
+
+static struct nm_draft *finish_alternatives(struct nm_compiler *c, struct nm_draft *choice)
+{
+    struct nm_type *type = &choice->type;
+    if (type->children.count == 0)
+        nm_refuse(c, choice->token, "a choice needs at least one alternative");
+    for (size_t i = 0; i < type->children.count; i++) {
+        const struct nm_type *alternative = type->children.items[i];
+        bool is_other = type->selection == NM_SELECT_BY_TRIAL
+                            ? strcmp(nm_type_label(alternative), "other") == 0
+                            : alternative->selectors.count == 0;
+        if (!is_other || (i + 1 == type->children.count && type->usual.count == 0))
+            NM_ARENA_PUSH(c->arena, type->usual, alternative);
+    }
+    return choice;
+}
+
+static struct nm_draft *read_one_of(struct nm_compiler *c)
+{
+    struct nm_draft *choice = nm_new_draft(c, NM_CHOICE);
+    nm_expect(c, "of");
+    nm_expect(c, "{");
+    while (!nm_accept(c, "}")) {
+        nm_add_child(c, choice, nm_read_field(c));
+        nm_accept(c, ",");
+    }
+    return finish_alternatives(c, choice);
+}
+
 /* Is what follows just the path of a field of this message? */
 static bool at_plain_selector(struct nm_compiler *c)
 {
