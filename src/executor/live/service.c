@@ -16,7 +16,6 @@ enum { MAX_SKIPPED_SLEEPS = 16 };
 struct check {
     struct nm_conversation *conversation;
     struct nm_server *server;
-    bool must_knock; /* since a task that waits on the port proves nothing here */
     bool has_knocked;
     struct nm_wire knock;
     unsigned skipped_sleeps;
@@ -57,6 +56,15 @@ static const struct nm_task *find_astray(const struct nm_tasks *tasks)
     return NULL;
 }
 
+/* Then a task that waits on the port proves nothing: it may pass clients to a pool that is stuck.
+ */
+static bool may_have_lost_worker(const struct nm_conversation *conversation)
+{
+    const struct nm_tasks *tasks = &conversation->server->tasks;
+    const struct nm_task *reader = nm_tasks_find(tasks, conversation->reader);
+    return reader != NULL && is_astray(reader) && (conversation->was_busy || reader->naps > 0);
+}
+
 /* Connects as the next client would. True once the server has taken that up. */
 static bool answers_knock(struct check *check)
 {
@@ -82,11 +90,15 @@ static bool answers_knock(struct check *check)
 
 static bool is_back(struct check *check)
 {
-    if (!nm_server_find_port_again(check->server))
+    struct nm_server *server = check->server;
+    bool is_seen = server->acceptor != 0;
+    if (!nm_server_find_port_again(server) ||
+        (is_seen && !check->has_knocked && !waits_on_port(server)))
         return false;
-    if (check->must_knock)
-        return answers_knock(check);
-    return waits_on_port(check->server);
+    if (server->config.transport != NM_TCP ||
+        (is_seen && !check->has_knocked && !may_have_lost_worker(check->conversation)))
+        return true;
+    return answers_knock(check);
 }
 
 enum prospect { AT_REST, ON_TIMERS, ON_PEER };
@@ -146,18 +158,15 @@ static bool comes_back(struct check *check)
     }
 }
 
-static bool seems_ready(struct check *check)
+static bool seems_ready(const struct nm_conversation *conversation)
 {
-    struct nm_server *server = check->server;
-    const struct nm_task *astray = find_astray(&server->tasks);
-    bool may_be_stuck = astray != NULL && (check->conversation->was_busy || astray->naps > 0);
-    check->must_knock =
-        server->config.transport == NM_TCP && (may_be_stuck || server->acceptor == 0);
+    struct nm_server *server = conversation->server;
+    if (may_have_lost_worker(conversation))
+        return false;
     if (server->acceptor != 0)
-        return !check->must_knock && waits_on_port(server);
-    /* It polls, or waits in a way that we cannot see. */
-    return !(check->must_knock && (may_be_stuck || server->config.plain)) &&
-           nm_server_find_port_again(server);
+        return waits_on_port(server);
+    /* It polls, or waits in a way that we cannot see, so only a knock would tell. */
+    return !server->config.plain && !conversation->was_busy && nm_server_find_port_again(server);
 }
 
 void nm_service_check(struct nm_conversation *conversation)
@@ -167,14 +176,16 @@ void nm_service_check(struct nm_conversation *conversation)
     struct check check = { conversation, server };
     if (server->config.interactive || conversation->hang != NM_NO_HANG || deaths->crash.pid != 0 ||
         deaths->main == 0 || deaths->main_has_ended || conversation->wire.cut_off ||
-        seems_ready(&check))
+        seems_ready(conversation))
         return;
     nm_wire_init(&check.knock, NM_TCP);
     bool is_lost = !comes_back(&check);
     nm_wire_close(&check.knock);
     nm_wire_free(&check.knock);
     if (is_lost) {
-        const struct nm_task *task = find_astray(&server->tasks);
+        const struct nm_task *task = nm_tasks_find(&server->tasks, conversation->reader);
+        if (task == NULL || !is_astray(task))
+            task = find_astray(&server->tasks);
         if (task == NULL)
             task = nm_tasks_find(&server->tasks, server->acceptor);
         conversation->hang = NM_HANG_NO_SERVICE;
