@@ -195,8 +195,8 @@ static bool unseal_early(const struct nm_hook_context *context, struct nm_tls_re
         return false;
     if (handshake->early.active)
         return unseal(context->arena, &handshake->early, record);
-    for (uint16_t id = FIRST_TLS13_SUITE; id <= LAST_TLS13_SUITE; id++) {
-        struct nm_tls_cipher cipher = nm_tls_early_cipher(context, nm_tls_suite(id));
+    for (int id = FIRST_TLS13_SUITE; id <= LAST_TLS13_SUITE; id++) {
+        struct nm_tls_cipher cipher = nm_tls_early_cipher(context, nm_tls_suite((uint64_t)id));
         if (unseal(context->arena, &cipher, record)) {
             handshake->early = cipher;
             return true;

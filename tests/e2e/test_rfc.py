@@ -91,6 +91,16 @@ def test_what_is_no_rfc_is_refused_with_its_cause(tmp_path, name, content, cause
     assert not (tmp_path / "a.nm").exists()
 
 
+def test_a_grammar_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "rfc1.txt").write_text("1. A\n\n" + 'a = "b"\n' * 20001)
+    assert "at most 20000 rules" in nearmiss("import", "rfc1.txt", cwd=tmp_path, status=2).stderr
+
+
+def test_a_rule_past_the_limit_is_only_a_comment(tmp_path):
+    draft = draft_of(tmp_path, PARCELS + b'\n   long = "a"' + b" b" * 9000)
+    assert "; Not read: long = " in draft and "\n    long =" not in draft
+
+
 def test_against_lists_the_sections_that_no_rule_cites(tmp_path):
     draft = draft_of(tmp_path, PARCELS)
     command = ["describe", tmp_path / "p.nm", "--against", tmp_path / "parcels.txt"]

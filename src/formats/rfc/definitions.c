@@ -134,7 +134,7 @@ void nm_rfc_find_definitions(const struct nm_rfc *rfc, struct nm_arena *arena,
                              struct nm_rfc_definitions *out)
 {
     struct nm_arena scratch = { 0 };
-    for (size_t at = 0; at < rfc->lines.count;) {
+    for (size_t at = 0; at < rfc->lines.count && out->count <= NM_RFC_MAX_DEFINITIONS;) {
         struct opening opening;
         size_t first = at, size = read_opening(rfc, at, &opening);
         const char *name = size > 0 ? nm_rfc_rule_name(opening.name, arena) : NULL;

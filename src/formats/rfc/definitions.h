@@ -20,7 +20,10 @@ struct nm_rfc_definitions {
     size_t count, capacity;
 };
 
-/* Appends them, in order. */
+/* RFC 9110, with its second copy of each, has under 300. */
+enum { NM_RFC_MAX_DEFINITIONS = 20000 };
+
+/* Appends them, in order, and stops one past the limit. */
 void nm_rfc_find_definitions(const struct nm_rfc *rfc, struct nm_arena *arena,
                              struct nm_rfc_definitions *out);
 

@@ -8,9 +8,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-/* RFC 3261, which has the most, has under 300. */
-enum { MAX_NAMES = 20000 };
-
 /* All that is known of one name, in any case. */
 struct symbol {
     const char *name;
@@ -224,11 +221,11 @@ enum nm_status nm_rfc_write_grammar(const struct nm_rfc *rfcs, size_t count, str
         nm_rfc_find_definitions(&rfcs[i], arena, &grammar.definitions);
     gather(&grammar);
     choose(&grammar);
-    bool fits = grammar.wanted.count <= MAX_NAMES;
+    bool fits = NM_MAX(grammar.definitions.count, grammar.wanted.count) <= NM_RFC_MAX_DEFINITIONS;
     if (fits)
         write_all(&grammar, out);
     nm_map_free(&grammar.by_name);
     return fits ? NM_OK
                 : nm_fail(err, NM_BAD_INPUT, "%s: a grammar may have at most %d rules", rfcs->name,
-                          MAX_NAMES);
+                          NM_RFC_MAX_DEFINITIONS);
 }

@@ -8,6 +8,7 @@
 enum {
     MAX_NAME_SIZE = 64,
     MAX_NESTING = 32,
+    MAX_BODY_SIZE = 16 << 10, /* four times a rule that fills a page */
     MAX_GROWTH = 16, /* a "#" list holds its element twice, so nested ones double at each level */
     FREE_GROWTH = 256,
 };
@@ -303,6 +304,8 @@ static const char *translate_top(struct translator *t, const char *name)
 struct nm_rfc_body nm_rfc_translate(const char *name, struct nm_span text, bool is_bnf,
                                     struct nm_arena *arena)
 {
+    if (text.size > MAX_BODY_SIZE)
+        return (struct nm_rfc_body){ 0 };
     struct translator t = { .text = text, .is_bnf = is_bnf, .arena = arena };
     t.body.abnf = translate_top(&t, name);
     nm_buffer_free(&t.out);

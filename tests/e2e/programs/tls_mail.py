@@ -17,7 +17,9 @@ def serve(connection, context, on_connect):
             connection = context.wrap_socket(connection, server_side=True)
             lines = connection.makefile("rb")
         else:
-            connection.sendall(f"250 {len(line)} bytes in {version or 'plain text'}\r\n".encode())
+            code = {b"DATA": 554, b"QUIT": 221, b"AUTH": 502}.get(line[:4].upper(), 250)
+            text = f"{code} {len(line)} bytes in {version or 'plain text'}\r\n"
+            connection.sendall(text.encode())
 
 
 def main():
