@@ -27,3 +27,11 @@ foreach(server ftp smtp notes pop3)
     add_example(${server}-asan ${server} 1 -fsanitize=address)
   endif()
 endforeach()
+
+# As a distribution would ship it.
+set(example_flags -O2)
+add_example(vault vault 1 -s)
+add_example(vault-clean vault 0 -s)
+if(NM_HAVE_ASAN AND NOT NM_SANITIZE)
+  add_example(vault-asan vault 1 -s -fsanitize=address)
+endif()

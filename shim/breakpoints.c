@@ -98,6 +98,8 @@ bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
     if (original == NM_BREAKPOINT)
         return false;
 
+    if (nm_shared->probes.count > 0 && nm_take_probe(object->text, offset, object->bias, context))
+        return true;
     uint32_t index = nm_shared->hit_count++;
     if (index < NM_MAX_HITS)
         nm_shared->hits[index] = (struct nm_hit){ object->text, offset };

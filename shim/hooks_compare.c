@@ -54,6 +54,11 @@ static void log_operands(const void *left, size_t left_limit, const void *right,
         nm_shared->comparisons[index] = entry;
 }
 
+void nm_log_compared_bytes(const void *left, const void *right, size_t size)
+{
+    log_operands(left, size, right, size, BYTES);
+}
+
 static int logged_order(int order, const void *left, const void *right, size_t limit,
                         enum operand_kind kind)
 {

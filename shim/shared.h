@@ -5,6 +5,8 @@
 #ifndef NM_SHIM_SHARED_H
 #define NM_SHIM_SHARED_H
 
+#include "probes.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -159,6 +161,7 @@ struct nm_shared {
     struct nm_hit hits[NM_MAX_HITS];
     uint16_t comparison_filter[NM_COMPARISON_FILTER_SIZE];
     struct nm_shared_comparison comparisons[NM_MAX_COMPARISONS];
+    struct nm_shared_probes probes;
     _Alignas(NM_PAGE_SIZE) uint8_t text_pool[NM_TEXT_POOL_SIZE];
 };
 

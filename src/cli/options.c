@@ -115,7 +115,7 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "With spfuzz, content gives the variant SPFuzz/C", .storage = NM_STORED },
     [NM_OPT_WITHOUT] = { "without", 0, TEXT("PART,..."),
         "switch off levels, or: rules, comparisons, stacking, trimming, yield, shared-state, "
-        "code, states, sweep", .storage = NM_STORED },
+        "code, states, sweep, operands, solving, climbing", .storage = NM_STORED },
     [NM_OPT_SWEEP] = { "sweep", 0, CHOICE("on|off"),
         "give each field a fixed list of values, once; on for the default method alone",
         .storage = NM_STORED },

@@ -88,7 +88,9 @@ static enum nm_status run_round(struct fuzzer *fuzzer, struct nm_error *err)
         if (row.kind->run == NULL ||
             (row.kind->one_in > 0 && !nm_rng_one_in(&fuzzer->work.rng, row.kind->one_in)))
             continue;
+        row.stage->entered_at = fuzzer->work.runner.cost;
         NM_TRY(row.kind->run(row.stage, err));
+        row.stage->budget.spent += fuzzer->work.runner.cost - row.stage->entered_at;
         i += row.kind->one_in > 0;
     }
     return NM_OK;

@@ -13,9 +13,9 @@ static const struct nm_method methods[] = {
 
 /* In the order of their bits. */
 static const char *const part_names[] = {
-    "head",      "content",      "sequence",    "secfuzz",  "bytes",
-    "structure", "rules",        "comparisons", "stacking", "trimming",
-    "yield",     "shared-state", "code",        "states",   "sweep",
+    "head",  "content",     "sequence", "secfuzz",  "bytes",   "structure",
+    "rules", "comparisons", "stacking", "trimming", "yield",   "shared-state",
+    "code",  "states",      "sweep",    "operands", "solving", "climbing",
 };
 
 struct nm_method nm_method_at(unsigned index)

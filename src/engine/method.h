@@ -19,8 +19,11 @@ enum {
     NM_PART_SHARED_STATE = NM_PART_RULES << 5, /* a few tests share one running server */
     NM_PART_KEEP_CODE = NM_PART_RULES << 6,
     NM_PART_KEEP_STATES = NM_PART_RULES << 7,
-    NM_PART_SWEEP = NM_PART_RULES << 8, /* fixed values for each field */
-    NM_PART_SUITE = NM_PART_RULES << 9, /* SFSNP's finite suite, in place of the loop */
+    NM_PART_SWEEP = NM_PART_RULES << 8,    /* fixed values for each field */
+    NM_PART_OPERANDS = NM_PART_RULES << 9, /* comparisons in the server's own code */
+    NM_PART_SOLVING = NM_PART_RULES << 10,
+    NM_PART_CLIMBING = NM_PART_RULES << 11,
+    NM_PART_SUITE = NM_PART_RULES << 12, /* SFSNP's finite suite, in place of the loop */
 };
 
 struct nm_method {

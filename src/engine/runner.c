@@ -248,7 +248,8 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
 {
     struct nm_play_options options = { .prefix = trial->prefix,
                                        .give_up_after = trial->gives_up ? trial->focus + 1 : 0,
-                                       .spares_captives = true };
+                                       .spares_captives = true,
+                                       .probing = trial->probing };
     if (trial->prefix == 0) {
         /* No other case is known to start like it, but it may start like one that is saved. */
         options.prefix = trial->is_valid ? trial->test->steps.count - 1 : trial->focus;

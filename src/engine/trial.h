@@ -12,6 +12,7 @@ struct nm_trial {
     bool gives_up; /* ends after the focus if that is rejected */
     bool is_valid;
     bool on_shared_server;
+    const struct nm_probing *probing; /* or NULL */
     struct nm_yield *source; /* to credit; NULL for what is no test, and is not counted as one */
 
     /* If not NULL, sees the run, which is gone by the time that the result is given. */

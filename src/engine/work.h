@@ -21,10 +21,6 @@ struct nm_work {
     struct nm_arena scratch; /* for one test */
     struct nm_buffer bytes;  /* likewise */
 
-    /* If not NULL, is told of each place that is chosen for mutation. */
-    enum nm_status (*before_batch)(void *context, struct nm_place place, struct nm_error *err);
-    void *before_batch_context;
-
     struct nm_sources sources;
     double attended_at, saved_at;
 };

@@ -33,7 +33,7 @@ struct nm_executor {
                            struct nm_error *err);
     enum nm_status (*resume)(struct nm_target *target, size_t slot, bool *resumed,
                              struct nm_error *err);
-    size_t (*comparisons)(struct nm_target *target, const struct nm_comparison **out);
+    void (*probe)(struct nm_target *target, const struct nm_probing *probing, size_t step);
 };
 
 extern const struct nm_executor nm_snapshot_executor; /* snapshot and fork */

@@ -74,6 +74,18 @@ void nm_breakpoints_set(struct nm_breakpoints *set, uint32_t feature, bool plant
     }
 }
 
+bool nm_breakpoints_locate(const struct nm_breakpoints *set, const struct nm_module *module,
+                           uint64_t address, struct nm_hit *place)
+{
+    for (; place->text < set->text_limit; place->text++) {
+        const struct nm_planted_text *text = &set->texts[place->text];
+        place->offset = (uint32_t)(address - text->address);
+        if (text->module == module && address - text->address < text->size)
+            return true;
+    }
+    return false;
+}
+
 void nm_breakpoints_take_hits(struct nm_breakpoints *set, struct nm_features *out)
 {
     struct nm_shared *shared = set->shared;

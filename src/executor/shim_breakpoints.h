@@ -35,6 +35,12 @@ void nm_breakpoints_plant(struct nm_breakpoints *set, bool everywhere);
 /* Plants or lifts that of one feature. One that the record lacks is never lifted. */
 void nm_breakpoints_set(struct nm_breakpoints *set, uint32_t feature, bool planted);
 
+/* Where the instruction at an address of the module's file now runs: live[offset] of a text. A
+ * module may have several texts, so the search starts at place->text. False when there is no more.
+ */
+bool nm_breakpoints_locate(const struct nm_breakpoints *set, const struct nm_module *module,
+                           uint64_t address, struct nm_hit *place);
+
 /* Appends the features hit since the last call. */
 void nm_breakpoints_take_hits(struct nm_breakpoints *set, struct nm_features *out);
 

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/ulimit.h"
-#include "executor/shim_breakpoints.h"
+#include "executor/shim_probes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -44,7 +44,7 @@ struct nm_shim_link {
     NM_ARRAY(struct afl_count) greeting_counts;
     bool has_greeting;      /* the open session does */
     bool greeting_is_known; /* to the record */
-    NM_ARRAY(struct nm_comparison) comparisons;
+    struct nm_probe_set probes;
 };
 
 /* The later links of a worker are opened in mid-campaign, which is too late to find no room. */
@@ -110,6 +110,7 @@ enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct n
     }
     link->coverage = link->breakpoints.coverage = config->coverage;
     link->breakpoints.shared = link->shared;
+    link->probes.breakpoints = &link->breakpoints;
     link->shared->covers = config->coverage != NULL;
     NM_ARENA_PUSH(&link->arena, link->environment,
                   nm_arena_format(&link->arena, "__AFL_SHM_ID=%d", NM_AFL_SHM_ID));
@@ -136,7 +137,7 @@ void nm_shim_link_close(struct nm_shim_link *link)
     free(link->fresh.items);
     free(link->greeting.items);
     free(link->greeting_counts.items);
-    free(link->comparisons.items);
+    nm_probe_set_free(&link->probes);
     free(link);
 }
 
@@ -152,12 +153,12 @@ void nm_shim_link_launch(struct nm_shim_link *link, struct nm_launch *launch)
     launch->inherited = &link->file;
     launch->inherited_count = 1;
 
+    nm_probe_set_collect(&link->probes);
     nm_breakpoints_lift(&link->breakpoints);
     link->afl_map_is_clean = false;
     link->shared->text_lock = 0;
     link->shared->hit_count = 0;
     link->shared->sleeps_to_skip = 0;
-    link->shared->logs_comparisons = false;
 }
 
 /* Attaching */
@@ -315,6 +316,7 @@ static void clear_afl_map(struct nm_shim_link *link)
 void nm_shim_link_begin(struct nm_shim_link *link)
 {
     struct nm_shared *shared = link->shared;
+    nm_probe_set_collect(&link->probes);
     come_to_rest(link, link->next_scope);
     link->scope = link->next_scope;
     link->next_scope = NEW_FEATURES;
@@ -324,12 +326,6 @@ void nm_shim_link_begin(struct nm_shim_link *link)
         link->watched = link->next_watched;
         link->next_watched = spare;
         set_breakpoints(link, link->watched, true);
-    }
-    shared->logs_comparisons =
-        link->scope == ALL_FEATURES || (link->scope == WATCHED_FEATURES && !link->watched.count);
-    if (shared->logs_comparisons) {
-        memset(shared->comparison_filter, 0, sizeof shared->comparison_filter);
-        shared->comparison_count = 0;
     }
     shared->sleeps_to_skip = shared->session.wanted ? 0 : SLEEPS_SKIPPED_PER_SESSION;
 
@@ -352,7 +348,7 @@ static void keep_only_watched(struct nm_shim_link *link)
 void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result)
 {
     bool lists_all = link->scope != NEW_FEATURES;
-    link->shared->logs_comparisons = false;
+    result->compared = nm_probe_set_collect(&link->probes);
     nm_breakpoints_take_hits(&link->breakpoints, &link->reached);
     if (link->has_greeting && (lists_all || !link->greeting_is_known)) {
         for (size_t i = 0; i < link->greeting.count; i++)
@@ -378,19 +374,9 @@ void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result)
     result->feature_count = lists_all ? link->reached.count : 0;
 }
 
-size_t nm_shim_link_comparisons(struct nm_shim_link *link, const struct nm_comparison **out)
+void nm_shim_link_probe(struct nm_shim_link *link, const struct nm_probing *probing, size_t step)
 {
-    uint32_t count = NM_MIN(link->shared->comparison_count, (uint32_t)NM_MAX_COMPARISONS);
-    link->comparisons.count = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct nm_shared_comparison *logged = &link->shared->comparisons[i];
-        NM_PUSH(link->comparisons,
-                (struct nm_comparison){
-                    nm_span_of(logged->left, NM_MIN(logged->left_size, NM_MAX_OPERAND)),
-                    nm_span_of(logged->right, NM_MIN(logged->right_size, NM_MAX_OPERAND)) });
-    }
-    *out = link->comparisons.items;
-    return count;
+    nm_probe_set_arm(&link->probes, probing, step);
 }
 
 /* Greetings */

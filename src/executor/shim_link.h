@@ -37,7 +37,8 @@ void nm_shim_link_begin(struct nm_shim_link *link);
  * result's new_features and features, which last until the next nm_shim_link_begin. */
 void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result);
 
-size_t nm_shim_link_comparisons(struct nm_shim_link *link, const struct nm_comparison **out);
+/* As nm_target_probe. */
+void nm_shim_link_probe(struct nm_shim_link *link, const struct nm_probing *probing, size_t step);
 
 /* The rest is for the executors that run sessions inside the library. */
 

@@ -118,8 +118,8 @@ enum nm_status nm_target_resume(struct nm_target *target, size_t slot, bool *res
                                             : NM_OK;
 }
 
-size_t nm_target_comparisons(struct nm_target *target, const struct nm_comparison **out)
+void nm_target_probe(struct nm_target *target, const struct nm_probing *probing, size_t step)
 {
-    *out = NULL;
-    return target->executor->comparisons != NULL ? target->executor->comparisons(target, out) : 0;
+    if (target->executor->probe != NULL)
+        target->executor->probe(target, probing, step);
 }

@@ -7,6 +7,7 @@
 #ifndef NM_EXECUTOR_TARGET_H
 #define NM_EXECUTOR_TARGET_H
 
+#include "executor/probing.h"
 #include "fault/fault.h"
 #include "process/config.h"
 #include "process/exchange.h"
@@ -37,6 +38,7 @@ struct nm_result {
     /* After nm_target_trace: every feature reached since the begin or resume. */
     const uint32_t *features;
     size_t feature_count;
+    struct nm_compared compared; /* after nm_target_probe */
     /* The session's rough cost in microseconds, counted from events and never read from a clock,
      * so that scheduling by it repeats. */
     uint64_t cost;
@@ -109,11 +111,7 @@ NM_MUST_USE enum nm_status nm_target_save(struct nm_target *target, size_t slot,
 NM_MUST_USE enum nm_status nm_target_resume(struct nm_target *target, size_t slot, bool *resumed,
                                             struct nm_error *err);
 
-/* Operands that the server compared during the last traced session; none without the shim. */
-struct nm_comparison {
-    struct nm_span left, right;
-};
-
-size_t nm_target_comparisons(struct nm_target *target, const struct nm_comparison **out);
+/* Before each step that is to be probed. The session's result has the log. */
+void nm_target_probe(struct nm_target *target, const struct nm_probing *probing, size_t step);
 
 #endif

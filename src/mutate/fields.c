@@ -101,7 +101,8 @@ const struct nm_message *nm_mutation_any_message(struct nm_mutation *mutation)
 
 bool nm_mutation_insert(struct nm_mutation *mutation, size_t at, struct nm_step step)
 {
-    if (mutation->test.steps.count >= NM_MAX_MUTATED_STEPS)
+    if (mutation->test.steps.count >=
+        NM_MIN(mutation->first + NM_MAX_MUTATED_STEPS, NM_MAX_GROWN_STEPS))
         return false;
     mutation->focus = NM_MIN(at, mutation->test.steps.count);
     mutation->owns_focus = false;

@@ -5,8 +5,10 @@
 #include "message/case.h"
 #include "mutate/bytes.h"
 
-/* No strategy lets a case grow past this. */
-enum { NM_MAX_MUTATED_STEPS = 48 };
+enum {
+    NM_MAX_MUTATED_STEPS = 48, /* after the prefix: each is sent again in every test */
+    NM_MAX_GROWN_STEPS = 1024, /* in all: enough to fill a queue */
+};
 
 enum nm_level {
     NM_LEVEL_HEAD,      /* SPFuzz: lengths, markers, versions and commands */

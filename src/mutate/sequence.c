@@ -114,7 +114,7 @@ static bool splice_sessions(struct nm_mutation *mutation, const struct nm_strate
     const struct nm_case *donor =
         message ? mutator->find_donor(mutator->context, message, &middle) : NULL;
     size_t at = any_gap(mutation);
-    if (donor == NULL || at >= NM_MAX_MUTATED_STEPS)
+    if (donor == NULL || at >= NM_MIN(mutation->first + NM_MAX_MUTATED_STEPS, NM_MAX_GROWN_STEPS))
         return false;
     size_t from = middle - nm_rng_below(mutator->rng, NM_MIN(middle, 3) + 1);
     size_t end = middle + nm_rng_between(mutator->rng, 1, 4);

@@ -31,6 +31,8 @@ struct nm_player {
     struct nm_endings endings;
 };
 
+enum { PROBE_HIT_COST = 2 }; /* microseconds, for a trap */
+
 static const struct nm_play_options no_options;
 
 static struct nm_span unwrap(struct nm_player *player, struct nm_tunnel *tunnel,
@@ -339,6 +341,9 @@ static enum nm_status advance(struct nm_player *player, const struct nm_case *te
     struct nm_play_state *progress = player->progress;
     player->held = 0;
     for (size_t at = progress->turns.count; at < end && !progress->ended; at++) {
+        const struct nm_probing *probing = player->options->probing;
+        if (probing != NULL && at >= probing->from_step)
+            nm_target_probe(player->target, probing, at);
         NM_TRY(take_turn(player, &test->steps.items[at], at + 1 == end, err));
         if (progress->turns.count <= at)
             break;
@@ -477,6 +482,7 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     NM_TRY(nm_target_end(player->target, &run->result, err));
     add_carried_features(player, &run->result);
     judge_what_arrived(progress);
+    run->result.cost += PROBE_HIT_COST * run->result.compared.operand_count;
     if (player->config.times_cost)
         run->result.cost = (nm_clock_nanoseconds() - began) / 1000 + 1;
     run->judge = &progress->judge;

@@ -46,6 +46,8 @@ struct nm_play_options {
 
     bool spares_captives; /* end too where a mail's body, say, would follow a refused DATA */
 
+    const struct nm_probing *probing; /* or NULL */
+
     /* If not NULL, gets the conversation as it went over the wire, in the arena. */
     struct nm_recording *recording;
     struct nm_arena *arena;

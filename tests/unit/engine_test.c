@@ -108,7 +108,9 @@ TEST(a_stage_stops_once_it_has_had_its_share)
 {
     start_work();
     try_case("echo");
-    struct nm_stage stage = { &work, { .percent = 50, .spent = work.runner.cost / 2 } };
+    struct nm_stage stage = { &work,
+                              { .percent = 50, .spent = work.runner.cost / 2 },
+                              work.runner.cost };
     CHECK(nm_stage_may_go_on(&stage));
     stage.budget.spent++;
     CHECK(!nm_stage_may_go_on(&stage));

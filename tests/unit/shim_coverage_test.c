@@ -118,13 +118,20 @@ TEST(what_a_saved_or_unfaithful_session_reached_is_still_new_afterwards)
 
 static bool has_compared(const char *left, const char *right)
 {
-    const struct nm_comparison *comparisons;
-    size_t count = nm_target_comparisons(rig.target, &comparisons);
-    for (size_t i = 0; i < count; i++)
+    const struct nm_comparison *comparisons = rig.result.compared.strings;
+    for (size_t i = 0; i < rig.result.compared.string_count; i++)
         if (nm_span_equal(comparisons[i].left, nm_span_of_text(left)) &&
             nm_span_equal(comparisons[i].right, nm_span_of_text(right)))
             return true;
     return false;
+}
+
+static void probe(const char *line)
+{
+    rig_begin();
+    nm_target_probe(rig.target, &(struct nm_probing){ .strings = true }, 0);
+    rig_say("%s", line);
+    rig_end();
 }
 
 TEST(a_comparison_that_fails_is_logged_when_that_is_asked_for)
@@ -133,10 +140,9 @@ TEST(a_comparison_that_fails_is_logged_when_that_is_asked_for)
         open_covered(executor, "exec ./changer loop");
         count_new("guess cod");
         CHECK(!has_compared("cod", "swordfish"));
-        trace("guess herring");
+        probe("guess herring");
         CHECK(has_compared("herring", "swordfish"));
-        nm_target_watch(rig.target, NULL, 0);
-        count_new("guess tuna");
+        probe("guess tuna");
         CHECK(has_compared("tuna", "swordfish") && !has_compared("herring", "swordfish"));
     }
 }

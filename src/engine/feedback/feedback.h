@@ -3,7 +3,7 @@
 #ifndef NM_ENGINE_FEEDBACK_FEEDBACK_H
 #define NM_ENGINE_FEEDBACK_FEEDBACK_H
 
-#include "cover/map/modules.h"
+#include "cover/frontier/frontier.h"
 #include "engine/feedback/replies.h"
 #include "engine/trial.h"
 #include "rules/svcov.h"
@@ -13,6 +13,7 @@
 struct nm_seen {
     unsigned parts; /* of the method */
     struct nm_coverage *coverage;
+    struct nm_frontier frontier;
     struct nm_replies_seen replies;
     struct nm_svcov svcov;
     struct nm_map kept_transitions, kept_rules;

@@ -11,6 +11,7 @@ void nm_seen_init(struct nm_seen *seen, const struct nm_protocol *protocol, unsi
                   struct nm_machine *machine)
 {
     *seen = (struct nm_seen){ parts, nm_coverage_new() };
+    seen->frontier.coverage = seen->coverage;
     nm_replies_seen_init(&seen->replies, protocol, machine);
     nm_svcov_init(&seen->svcov, protocol);
     seen->svcov.landed_only = true;
@@ -18,6 +19,7 @@ void nm_seen_init(struct nm_seen *seen, const struct nm_protocol *protocol, unsi
 
 void nm_seen_free(struct nm_seen *seen)
 {
+    nm_frontier_free(&seen->frontier);
     nm_coverage_free(seen->coverage);
     nm_replies_seen_free(&seen->replies);
     nm_svcov_free(&seen->svcov);

@@ -1,174 +1,29 @@
-/* Feedback from comparisons. Where the server compared some of a message's bytes with a word of
- * its own, that word is put in their place. */
+/* Where the server compared some of a message with a value of its own, that value is put in its
+ * place. Each new case is probed once; with none left, any kept case is. */
+#include "engine/compare/spelling.h"
 #include "engine/stages/stage.h"
 
 #include <ctype.h>
 
-enum { MOST_REPLACEMENTS = 256 };
+enum { MOST_GUESSES = 256 }; /* for one message; those that are left come up again with the next */
 
-struct replacement {
-    size_t step;
-    size_t leaf; /* its place in the walk of the message's tree */
-    size_t at, size;
-    struct nm_span word;
+struct compare {
+    struct nm_prober prober;
+    struct nm_probe_cursor cursor;
+    size_t words_sent;
 };
-
-struct replacements {
-    struct replacement items[MOST_REPLACEMENTS];
-    size_t count;
-    struct nm_arena arena;
-};
-
-/* Servers often change a word's case before they compare it. */
-static size_t find_any_case(struct nm_span value, struct nm_span wanted)
-{
-    for (size_t at = 0; at + wanted.size <= value.size; at++)
-        if (nm_span_equal_any_case(nm_span_slice(value, at, wanted.size), wanted))
-            return at;
-    return NM_NOT_FOUND;
-}
-
-static void propose(struct nm_stage *stage, const struct nm_step *step, const struct nm_node *leaf,
-                    struct replacement replacement, struct replacements *out)
-{
-    struct nm_work *work = stage->work;
-    /* Each word once for each place: the text before it tells SITE X from SITE CHMOD X. */
-    uint64_t key = nm_mix(nm_mix(step->message->index, leaf->type->id), replacement.size > 0);
-    struct nm_span before = nm_span_slice(leaf->bytes, 0, NM_MIN(replacement.at, 12));
-    key = nm_span_hash(replacement.word, nm_span_hash(before, key));
-    if (out->count == MOST_REPLACEMENTS || !nm_map_add(&stage->tried, key))
-        return;
-    /* A comparison of a word's first letters is for the whole word. */
-    while (work->protocol->textual && replacement.at + replacement.size < leaf->bytes.size &&
-           isalnum(leaf->bytes.bytes[replacement.at + replacement.size]) &&
-           isalnum(replacement.word.bytes[replacement.word.size - 1]))
-        replacement.size++;
-    replacement.word = nm_arena_copy(&out->arena, replacement.word);
-    nm_words_add(&work->mutator.words[NM_WORDS_COMPARED], replacement.word);
-    out->items[out->count++] = replacement;
-}
-
-static void match(struct nm_stage *stage, const struct nm_case *test, size_t index,
-                  struct nm_span ours, struct nm_span theirs, struct replacements *out)
-{
-    enum { SEARCHED = 512 };
-    const struct nm_step *step = &test->steps.items[index];
-    if (ours.size == 0 || theirs.size < 2 || nm_span_equal_any_case(ours, theirs))
-        return;
-    size_t place = 0;
-    for (const struct nm_node *node = step->root; node;
-         node = nm_node_walk(step->root, node), place++) {
-        if (!nm_node_is_leaf(node) || node->bytes.size == 0 || node->type->derived != NULL ||
-            node->type->extent == NM_EXTENT_EOL || nm_node_is_fixed(node))
-            continue;
-        size_t at = find_any_case(nm_span_slice(node->bytes, 0, SEARCHED), ours);
-        /* Or the comparison began at this field, and ran on into the next. */
-        bool runs_on = at == NM_NOT_FOUND && node->bytes.size > 1 &&
-                       find_any_case(nm_span_slice(ours, 0, node->bytes.size), node->bytes) == 0;
-        if (runs_on)
-            propose(stage, step, node,
-                    (struct replacement){ index, place, 0, node->bytes.size, theirs }, out);
-        else if (at != NM_NOT_FOUND && (ours.size > 1 || node->bytes.size == 1))
-            propose(stage, step, node, (struct replacement){ index, place, at, ours.size, theirs },
-                    out);
-    }
-}
-
-static enum nm_status collect(struct nm_stage *stage, const struct nm_case *test, size_t step,
-                              struct replacements *out, struct nm_error *err)
-{
-    struct nm_work *work = stage->work;
-    struct nm_target *target = nm_runner_target(&work->runner);
-    struct nm_run run;
-    NM_TRY(nm_player_prepare(work->runner.main.player, test, step, err));
-    nm_target_watch(target, NULL, 0);
-    NM_TRY(nm_runner_chore(&work->runner, test, &(struct nm_play_options){ .prefix = step }, &run,
-                           err));
-    const struct nm_comparison *comparisons;
-    size_t count = nm_target_comparisons(target, &comparisons);
-    /* The message before it too: a user's name, say, is looked up when the password comes. */
-    for (size_t back = 0; back <= NM_MIN(step, 1); back++) {
-        for (size_t i = 0; i < count; i++) {
-            match(stage, test, step - back, comparisons[i].left, comparisons[i].right, out);
-            match(stage, test, step - back, comparisons[i].right, comparisons[i].left, out);
-        }
-    }
-    return NM_OK;
-}
-
-static enum nm_status try_replacement(struct nm_stage *stage, const struct nm_case *original,
-                                      const struct replacement *replacement, struct nm_error *err)
-{
-    struct nm_work *work = stage->work;
-    size_t step = replacement->step;
-    nm_arena_reset(&work->scratch);
-    struct nm_case test = nm_case_clone(&work->scratch, original);
-    struct nm_node *leaf = nm_node_at(test.steps.items[step].root, replacement->leaf);
-    nm_buffer_replace(&work->bytes, 0, SIZE_MAX, leaf->bytes);
-    nm_buffer_replace(&work->bytes, replacement->at, replacement->size, replacement->word);
-    nm_node_set_bytes(&work->scratch, leaf, nm_buffer_span(&work->bytes));
-
-    struct nm_trial trial = { &test, step, step, .source = &stage->yield };
-    struct nm_trial_result result;
-    return nm_work_test(work, &trial, &result, err);
-}
-
-static enum nm_status compare_at(struct nm_stage *stage, struct nm_place place,
-                                 struct nm_error *err)
-{
-    struct nm_work *work = stage->work;
-    const struct nm_entry *entry = &work->schedule->corpus.entries.items[place.entry];
-    if (place.step >= entry->length || work->runner.main.traits->is_remote ||
-        !nm_budget_allows(&stage->budget, work->runner.cost))
-        return NM_OK;
-    struct nm_case test = *entry->steps;
-    test.steps.count = place.step + 1;
-    const struct nm_visit *visit = &entry->visits[place.step];
-    uint64_t key = nm_step_hash(&test.steps.items[place.step], nm_mix(visit->from, visit->to));
-    if (!nm_map_add(&stage->tried, key))
-        return NM_OK;
-
-    uint64_t cost_before = work->runner.cost;
-    struct replacements found = { 0 };
-    enum nm_status status = collect(stage, &test, place.step, &found, err);
-    for (size_t i = 0; i < found.count && status == NM_OK && !nm_work_is_done(work); i++)
-        status = try_replacement(stage, &test, &found.items[i], err);
-    stage->budget.spent += work->runner.cost - cost_before;
-    nm_arena_free(&found.arena);
-    return status;
-}
-
-/* Throughout each valid session; where a case that brought code was changed, and just after. */
-static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
-{
-    struct nm_work *work = stage->work;
-    uint32_t *cases_done = stage->state;
-    const struct nm_corpus *corpus = &work->schedule->corpus;
-    while (*cases_done < corpus->entries.count && nm_stage_may_go_on(stage)) {
-        uint32_t index = (*cases_done)++;
-        const struct nm_entry *entry = &corpus->entries.items[index];
-        if (entry->merit < NM_MERIT_CODE)
-            continue;
-        size_t step = entry->merit == NM_MERIT_VALID ? 0 : entry->focus;
-        for (size_t end = entry->merit == NM_MERIT_VALID ? entry->length : step + 2; step < end;
-             step++)
-            NM_TRY(compare_at(stage, (struct nm_place){ index, (uint32_t)step }, err));
-    }
-    return NM_OK;
-}
-
-static enum nm_status compare_before_batch(void *stage, struct nm_place place, struct nm_error *err)
-{
-    return compare_at(stage, place, err);
-}
 
 static void open_compare(struct nm_stage *stage)
 {
-    stage->work->before_batch = compare_before_batch;
-    stage->work->before_batch_context = stage;
+    ((struct compare *)stage->state)->prober = (struct nm_prober){ stage->work, &stage->yield };
 }
 
-static enum nm_status begin(struct nm_stage *stage, struct nm_error *err)
+static void close_compare(struct nm_stage *stage)
+{
+    nm_prober_free(&((struct compare *)stage->state)->prober);
+}
+
+static enum nm_status take_binary_words(struct nm_stage *stage, struct nm_error *err)
 {
     (void)err;
     const struct nm_span *words;
@@ -178,7 +33,125 @@ static enum nm_status begin(struct nm_stage *stage, struct nm_error *err)
     return NM_OK;
 }
 
+/* For the stages that go on from the case that came closest. */
+static void note_places(const struct nm_prober *prober, struct nm_place place)
+{
+    struct nm_map hits = { 0 };
+    for (size_t i = 0; i < prober->operands.count; i++) {
+        const struct nm_operands *hit = &prober->operands.items[i];
+        struct nm_comparer *comparer = hit->comparer;
+        if (!comparer->is_open)
+            continue;
+        uint64_t count = ++*nm_map_at(&hits, comparer->index);
+        comparer->most_hits = NM_MAX(comparer->most_hits, (uint32_t)count);
+        if (!comparer->has_place || nm_operands_distance(hit) < comparer->place_distance) {
+            comparer->place = place;
+            comparer->place_distance = nm_operands_distance(hit);
+        }
+        comparer->has_place = true;
+    }
+    nm_map_free(&hits);
+}
+
+static bool is_a_name(struct nm_span word)
+{
+    for (size_t i = 0; i < word.size; i++)
+        if (!isgraph(word.bytes[i]))
+            return false;
+    return isalpha(word.bytes[0]);
+}
+
+/* A word may be a command that the description lacks, whatever it was compared with here. So it is
+ * sent as a line of its own: alone, and with the arguments of the probed one. */
+static enum nm_status send_new_words(struct nm_stage *stage, const struct nm_guesses *guesses,
+                                     struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct compare *compare = stage->state;
+    const struct nm_words *words = &work->mutator.words[NM_WORDS_COMPARED];
+    struct nm_span line = guesses->views[0].bytes;
+    if (!work->protocol->textual || !nm_span_ends_with(line, NM_SPAN("\n")))
+        return NM_OK;
+    size_t gap = nm_span_find(line, NM_SPAN(" "));
+    bool has_return = nm_span_ends_with(line, NM_SPAN("\r\n"));
+    const struct nm_span rests[] = {
+        has_return ? NM_SPAN("\r\n") : NM_SPAN("\n"),
+        gap != NM_NOT_FOUND ? nm_span_slice(line, gap, SIZE_MAX)
+        : has_return        ? NM_SPAN(" 1\r\n")
+                            : NM_SPAN(" 1\n"),
+    };
+    for (; compare->words_sent < words->list.count; compare->words_sent++) {
+        struct nm_span word = words->list.items[compare->words_sent];
+        for (size_t i = 0; i < NM_COUNT(rests) && is_a_name(word) && !nm_work_is_done(work); i++) {
+            nm_arena_reset(&work->scratch);
+            nm_buffer_replace(&work->bytes, 0, SIZE_MAX, word);
+            nm_buffer_add(&work->bytes, rests[i]);
+            struct nm_step step = nm_step_build(&work->scratch, work->protocol->unknown, NULL);
+            nm_node_set_bytes(&work->scratch, step.root, nm_buffer_span(&work->bytes));
+            struct nm_case test = nm_case_with(&work->scratch, guesses->test, guesses->step, step);
+            NM_TRY(nm_prober_run(&compare->prober, &test, guesses->step, guesses->step, err));
+        }
+    }
+    return NM_OK;
+}
+
+static enum nm_status try_guesses(struct nm_stage *stage, const struct nm_guesses *guesses,
+                                  struct nm_error *err)
+{
+    struct nm_prober *prober = &((struct compare *)stage->state)->prober;
+    struct nm_words *words = &stage->work->mutator.words[NM_WORDS_COMPARED];
+    for (size_t i = 0; i < guesses->list.count; i++) {
+        const struct nm_guess *guess = &guesses->list.items[i];
+        if (guess->comparer == NULL ||
+            (guess->comparer->for_equality && guess->splice.with.size > 2))
+            nm_words_add(words, guess->splice.with);
+    }
+    nm_prober_disarm(prober);
+    NM_TRY(nm_guesses_try(guesses, prober, err));
+    NM_TRY(nm_spell_out(guesses, prober, words, err));
+    nm_prober_disarm(prober);
+    return send_new_words(stage, guesses, err);
+}
+
+static enum nm_status compare_at(struct nm_stage *stage, struct nm_place place,
+                                 struct nm_error *err)
+{
+    struct nm_prober *prober = &((struct compare *)stage->state)->prober;
+    struct nm_case test;
+    if (!nm_claim_place(&stage->work->schedule->corpus, place, &stage->tried, &test))
+        return NM_OK;
+    nm_prober_arm_widely(prober, false);
+    NM_TRY(nm_prober_run(prober, &test, place.step, place.step, err));
+    note_places(prober, place);
+    struct nm_guesses guesses = { &test, place.step, NM_GUESSED_STEPS, MOST_GUESSES,
+                                  &stage->tried };
+    nm_guesses_make(&guesses, prober);
+    enum nm_status status = try_guesses(stage, &guesses, err);
+    nm_guesses_free(&guesses);
+    return status;
+}
+
+static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct compare *compare = stage->state;
+    const struct nm_corpus *corpus = &work->schedule->corpus;
+    struct nm_place place;
+    if (work->runner.main.traits->is_remote)
+        return NM_OK;
+    while (nm_stage_may_go_on(stage) && nm_probe_cursor_next(&compare->cursor, corpus, &place))
+        NM_TRY(compare_at(stage, place, err));
+    if (!nm_stage_may_go_on(stage))
+        return NM_OK;
+    place.entry = (uint32_t)nm_rng_below(&work->rng, corpus->entries.count);
+    place.step = (uint32_t)corpus->entries.items[place.entry].focus;
+    return compare_at(stage, place, err);
+}
+
+/* Its tests find the most for their cost, but run out. */
 const struct nm_stage_kind nm_compare_stage = {
-    "compared-word",      NM_PART_COMPARISONS, .percent = 15, .state_size = sizeof(uint32_t),
-    .open = open_compare, .begin = begin,      .run = run
+    "compared-word",      NM_PART_COMPARISONS,
+    .percent = 25,        .state_size = sizeof(struct compare),
+    .open = open_compare, .begin = take_binary_words,
+    .run = run,           .close = close_compare,
 };

@@ -170,8 +170,6 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     entry->imported = false;
     batch.on_shared_server = nm_runner_may_share(&work->runner) &&
                              nm_budget_allows(&work->runner.sharing, work->runner.cost);
-    if (work->before_batch != NULL && !batch.on_shared_server)
-        NM_TRY(work->before_batch(work->before_batch_context, batch.place, err));
     share_out_strategies(&batch);
 
     /* A batch pays for saving its prefix. With nothing to save, more variety is free. */

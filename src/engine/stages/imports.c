@@ -30,11 +30,8 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     while (queue->done < queue->cases.count && !nm_work_is_done(work))
         NM_TRY(run_next(work, queue, err));
     queue = &work->inbox.transitions_only;
-    while (queue->done < queue->cases.count && nm_stage_may_go_on(stage)) {
-        uint64_t before = work->runner.cost;
+    while (queue->done < queue->cases.count && nm_stage_may_go_on(stage))
         NM_TRY(run_next(work, queue, err));
-        stage->budget.spent += work->runner.cost - before;
-    }
     return NM_OK;
 }
 

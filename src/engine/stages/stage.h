@@ -9,6 +9,7 @@
 struct nm_stage {
     struct nm_work *work;
     struct nm_budget budget;
+    uint64_t entered_at;   /* the runner's cost; what has been added since is the stage's too */
     struct nm_yield yield; /* of its tests */
     struct nm_map tried;   /* for its own use */
     void *state;           /* state_size bytes, which start as zeroes */
@@ -37,9 +38,11 @@ extern const struct nm_stage_kind *const nm_stage_kinds[];
 /* False once the campaign is over, or the stage has had its share. */
 static inline bool nm_stage_may_go_on(const struct nm_stage *stage)
 {
+    uint64_t cost = stage->work->runner.cost;
+    struct nm_budget budget = { stage->budget.percent,
+                                stage->budget.spent + cost - stage->entered_at };
     return !nm_work_is_done(stage->work) &&
-           (stage->budget.percent == 0 ||
-            nm_budget_allows(&stage->budget, stage->work->runner.cost));
+           (budget.percent == 0 || nm_budget_allows(&budget, cost));
 }
 
 #endif

@@ -99,7 +99,6 @@ static enum nm_status sweep_field(struct nm_stage *stage, struct nm_place place,
                                   .source = &stage->yield };
         struct nm_trial_result result;
         NM_TRY(nm_work_test(work, &trial, &result, err));
-        stage->budget.spent += result.cost;
     }
     return NM_OK;
 }

@@ -245,10 +245,11 @@ static void watch_live(struct nm_target *target, const uint32_t *features, size_
         nm_shim_link_watch(live->link, features, count);
 }
 
-static size_t comparisons_live(struct nm_target *target, const struct nm_comparison **out)
+static void probe_live(struct nm_target *target, const struct nm_probing *probing, size_t step)
 {
     struct live *live = (struct live *)target;
-    return live->link != NULL ? nm_shim_link_comparisons(live->link, out) : 0;
+    if (live->link != NULL)
+        nm_shim_link_probe(live->link, probing, step);
 }
 
 static pid_t server_pid_live(const struct nm_target *target)
@@ -270,5 +271,5 @@ const struct nm_executor nm_live_executor = {
     .trace = trace_live,
     .watch = watch_live,
     .server_pid = server_pid_live,
-    .comparisons = comparisons_live,
+    .probe = probe_live,
 };

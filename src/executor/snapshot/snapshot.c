@@ -435,9 +435,9 @@ static void watch_snapshot(struct nm_target *target, const uint32_t *features, s
     nm_shim_link_watch(((struct snapshot *)target)->link, features, count);
 }
 
-static size_t list_comparisons(struct nm_target *target, const struct nm_comparison **out)
+static void probe_snapshot(struct nm_target *target, const struct nm_probing *probing, size_t step)
 {
-    return nm_shim_link_comparisons(((struct snapshot *)target)->link, out);
+    nm_shim_link_probe(((struct snapshot *)target)->link, probing, step);
 }
 
 const struct nm_executor nm_snapshot_executor = {
@@ -452,5 +452,5 @@ const struct nm_executor nm_snapshot_executor = {
     .slots = count_slots,
     .save = save_snapshot,
     .resume = resume_snapshot,
-    .comparisons = list_comparisons,
+    .probe = probe_snapshot,
 };
