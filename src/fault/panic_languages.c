@@ -90,6 +90,8 @@ static struct nm_span class_name(struct nm_span text)
     while (size < NM_MIN(text.size, MAX_CAUSE) &&
            (isalnum(text.bytes[size]) || memchr("._$", text.bytes[size], 3) != NULL))
         size++;
+    while (size > 0 && text.bytes[size - 1] == '.')
+        size--;
     return size > 0 ? nm_span_slice(text, 0, size) : NM_SPAN("exception");
 }
 
