@@ -88,7 +88,8 @@ static struct nm_span class_name(struct nm_span text)
 {
     size_t size = 0;
     while (size < NM_MIN(text.size, MAX_CAUSE) &&
-           (isalnum(text.bytes[size]) || memchr("._$", text.bytes[size], 3) != NULL))
+           (isalnum(text.bytes[size]) ||
+            nm_span_find(NM_SPAN("._$"), nm_span_slice(text, size, 1)) != NM_NOT_FOUND))
         size++;
     while (size > 0 && text.bytes[size - 1] == '.')
         size--;

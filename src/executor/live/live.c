@@ -53,7 +53,9 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
         nm_shim_link_launch(live->link, &launch);
     launch.traced = !live->config.interactive;
     launch.tapped = launch.traced && live->is_tapped;
-    NM_TRY(nm_server_start(&live->config, &launch, &live->server, err));
+    struct nm_server *server;
+    NM_TRY(nm_server_start(&live->config, &launch, &server, err));
+    live->server = server;
     nm_server_forget_output(live->server);
     live->sessions = 0;
     live->target.port = nm_server_port(live->server);
@@ -120,21 +122,17 @@ static bool is_turned_away(const struct live *live)
            live->conversation.hang == NM_NO_HANG && live->server->tracer.deaths.crash.pid == 0;
 }
 
-static bool has_failed_late(const struct live *live)
-{
-    return live->in_session && live->server->tracer.deaths.main_status != 0;
-}
-
 static enum nm_status begin_live(struct nm_target *target, struct nm_answer *answer,
                                  struct nm_error *err)
 {
     struct live *live = (struct live *)target;
     bool taken = false;
     /* A fault that came late, between two sessions, counts in the second. */
-    if (live->server != NULL && !live->in_session)
+    if (live->server != NULL && !live->in_session) {
         NM_TRY(try_begin(live, answer, &taken, err));
-    if ((taken && !is_turned_away(live)) || has_failed_late(live))
-        return NM_OK;
+        if ((taken && !is_turned_away(live)) || live->server->tracer.deaths.main_status != 0)
+            return NM_OK;
+    }
     NM_TRY(start_server(live, err));
     NM_TRY(try_begin(live, answer, &taken, err));
     if (!taken)
