@@ -3,6 +3,7 @@
 #include "formats/boofuzz/boofuzz.h"
 #include "message/case.h"
 #include "protocol/compile.h"
+#include "rules/valid.h"
 #include "unit/check.h"
 
 #define OPENING "from boofuzz import *\ns_initialize('m')\n"
@@ -19,6 +20,11 @@ static void expect_first_message(struct nm_span script, struct nm_span wanted)
                                  &err));
     struct nm_step step = nm_step_build(&arena, &protocol->messages[0], NULL);
     check_bytes(nm_node_bytes(&arena, nm_step_settle(&arena, &step)), wanted, __FILE__, __LINE__);
+    struct nm_composer composer;
+    nm_composer_init(&composer, protocol);
+    nm_composer_begin(&composer, &arena, NULL);
+    CHECK(nm_compose_message(&composer, &protocol->messages[protocol->message_count - 1]));
+    nm_composer_free(&composer);
     nm_protocol_free(protocol);
     nm_arena_free(&arena);
 }
@@ -70,7 +76,30 @@ TEST(spfuzz_dependencies_compile)
         "3 abc");
 }
 
-RUN_TESTS(CASE(integers_have_boofuzz_s_widths_and_byte_orders),
+#define SIZED(arguments)                                                                           \
+    "s_size('b', length=1, " arguments ")\nwith s_block('b'):\n s_string('hello')"
+
+TEST(simple_math_is_carried_over)
+{
+    EXPECT(SIZED("math=lambda n: n + 3"), "\x08hello");
+    EXPECT(SIZED("offset=1, math=lambda n: 2 * n - 1"), "\x0bhello");
+    EXPECT(SIZED("math=lambda n: (n + 3) // 4 * 4"), "\x08hello");
+    EXPECT("def words(n):\n return n >> 1\n" SIZED("inclusive=True, math=words"), "\x03hello");
+}
+
+TEST(strings_that_nothing_ends_still_make_a_valid_session)
+{
+    EXPECT("s_bytes(b'\\xaa\\xbb', fuzzable=False)\n" SIZED(""), "\xaa\xbb\x05hello");
+    EXPECT("s_string('one\\r\\n'); s_string('two')\n" SIZED("output_format='ascii'"),
+           "one\r\ntwo5hello");
+    EXPECT("s_string('a'); s_word(7); s_string('b')\ns_initialize('n'); s_string('c')\n"
+           "x.connect(s_get('m'), s_get('n'))",
+           "a\7\0b");
+}
+
+RUN_TESTS(CASE(simple_math_is_carried_over),
+          CASE(strings_that_nothing_ends_still_make_a_valid_session),
+          CASE(integers_have_boofuzz_s_widths_and_byte_orders),
           CASE(strings_are_encoded_and_padded), CASE(sizes_checksums_and_mirrors_are_derived),
           CASE(repeats_conditions_and_alignment_keep_their_defaults),
           CASE(spfuzz_dependencies_compile))

@@ -89,7 +89,7 @@ TEST(what_is_lost_is_named_with_its_line)
         { "s_string(time.ctime())", "`value` is not a constant" },
         { "s_string(f'{x}')", "`value` is not a constant" },
         { "s_block_start('b', encoder=zip)", "encoder" },
-        { "s_size('n', math=lambda x: x * 2)", "`math`" },
+        { "s_size('n', math=lambda x: x * x)", "`math`" },
         { "s_size('nowhere')", "cannot follow nowhere" },
         { "s_checksum('n', algorithm=mine)", "algorithm" },
         { "s_lego('tag')", "s_lego" },

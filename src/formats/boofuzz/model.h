@@ -23,10 +23,16 @@ enum nm_bf_kind {
     NM_BF_REPEAT
 };
 
-/* A value that follows another field: function(message.target) + offset. */
+/* What `math` does to a size: (size + before) / step * rise. All zeroes is nothing. */
+struct nm_bf_stairs {
+    int64_t before, step, rise;
+};
+
+/* A value that follows another field: stairs(function(message.target)) + offset. */
 struct nm_bf_link {
     struct nm_span target; /* empty when there is none */
     const char *function;  /* as the language names it; NULL for a copy */
+    struct nm_bf_stairs stairs;
     int64_t offset;
     struct nm_bf_element *message; /* an earlier one, or NULL for this one */
     bool from_reply;               /* target is then the text before the value, in its reply */
@@ -105,6 +111,10 @@ struct nm_bf_element *nm_bf_new_request(struct nm_bf_model *model, struct nm_spa
 struct nm_bf_element *nm_bf_construct(struct nm_bf_model *model, const struct nm_py_call *call,
                                       bool *pushes);
 bool nm_bf_is_constructor(struct nm_span name);
+
+/* Makes the link go through the function too. False, changing nothing, if it has no such form. */
+bool nm_bf_link_math(struct nm_bf_link *link, const struct nm_py_call *call,
+                     const struct nm_py_value *function);
 
 NM_MUST_USE enum nm_status nm_bf_write(struct nm_bf_model *model, const char *name,
                                        struct nm_error *err);

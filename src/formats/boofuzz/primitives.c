@@ -241,8 +241,9 @@ static void make_size(struct making *making)
                                          .offset = (int32_t)integer(making, "offset", 0) };
     if (integer(making, "inclusive", false))
         element->link.offset += (int64_t)element->width;
-    if (argument(making, "math") != NULL)
-        LOSE(making, "`math` is left out; write it into the derivation");
+    const struct nm_py_value *math = argument(making, "math");
+    if (math != NULL && !nm_bf_link_math(&element->link, making->call, math))
+        LOSE(making, "this `math` is not simple, and is left out; write it into the derivation");
 }
 
 static void make_checksum(struct making *making)

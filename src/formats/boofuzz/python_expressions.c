@@ -127,7 +127,8 @@ static struct nm_py_value make_call(struct nm_py_machine *machine, struct nm_py_
 {
     struct nm_py_call call = { .name = callee.text,
                                .receiver = receiver,
-                               .line = first_of(machine, *range)->line };
+                               .line = first_of(machine, *range)->line,
+                               .machine = machine };
     struct nm_py_value result = NM_PY_NOT_KNOWN;
     read_arguments(machine, take_brackets(machine, range), &call);
     /* The host may copy or scan its arguments. */
@@ -214,9 +215,29 @@ static struct nm_py_value read_operations(struct nm_py_machine *machine, struct 
     return value;
 }
 
+/* One that would define something is not followed. */
+static bool read_lambda(struct nm_py_machine *machine, struct nm_py_range range,
+                        struct nm_py_value *out)
+{
+    if (!take(machine, &range, "lambda") || first_of(machine, range)->kind != NM_PY_WORD)
+        return false;
+    struct nm_span parameter = first_of(machine, range)->text;
+    range.at++;
+    if (!take(machine, &range, ":") || nm_py_matters(machine, range) ||
+        !nm_py_spend(machine, sizeof range))
+        return false;
+    struct nm_py_range *body = NM_NEW(machine->arena, struct nm_py_range, 1);
+    *body = range;
+    *out = (struct nm_py_value){ .kind = NM_PY_LAMBDA, .text = parameter, .object = body };
+    return true;
+}
+
 struct nm_py_value nm_py_evaluate(struct nm_py_machine *machine, struct nm_py_range range)
 {
-    struct nm_py_value value = read_operations(machine, &range, 0);
+    struct nm_py_value value;
+    if (read_lambda(machine, range, &value))
+        return value;
+    value = read_operations(machine, &range, 0);
     if (range.at >= range.end)
         return value;
     if (nm_py_matters(machine, range))

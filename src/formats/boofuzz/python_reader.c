@@ -241,6 +241,26 @@ struct nm_py_value nm_py_call_function(struct nm_py_machine *machine,
     return result;
 }
 
+struct nm_py_value nm_py_apply(const struct nm_py_call *call, const struct nm_py_value *function,
+                               int64_t number)
+{
+    struct nm_py_machine *machine = call->machine;
+    struct nm_py_value argument = nm_py_integer((uint64_t)number);
+    struct nm_span keyword = { 0 };
+    if (function->kind == NM_PY_FUNCTION && !((struct nm_py_function *)function->object)->matters)
+        return nm_py_call_function(
+            machine, function->object,
+            &(struct nm_py_call){ .count = 1, .values = &argument, .keywords = &keyword });
+    if (function->kind != NM_PY_LAMBDA)
+        return NM_PY_NOT_KNOWN;
+    struct nm_py_frame caller = machine->frame;
+    machine->frame = (struct nm_py_frame){ .scope = ++machine->scopes };
+    bind(machine, function->text, argument);
+    struct nm_py_value result = nm_py_evaluate(machine, *(struct nm_py_range *)function->object);
+    machine->frame = caller;
+    return result;
+}
+
 /* Where a chain of if, elif and else stands. */
 enum branch { BRANCH_OPEN, BRANCH_TAKEN, BRANCH_GUESSED };
 

@@ -15,6 +15,7 @@ enum nm_py_kind {
     NM_PY_BYTES,
     NM_PY_LIST,
     NM_PY_FUNCTION,
+    NM_PY_LAMBDA, /* of one parameter, whose name is `text` */
     NM_PY_OBJECT
 };
 
@@ -36,6 +37,7 @@ struct nm_py_call {
     size_t count;
     struct nm_py_value *values;
     struct nm_span *keywords; /* empty for an argument given by position */
+    struct nm_py_machine *machine;
 };
 
 struct nm_py_host {
@@ -56,6 +58,11 @@ NM_MUST_USE enum nm_status nm_py_read(struct nm_script script, const struct nm_p
 /* The argument with this keyword, or else at this position, or NULL. */
 const struct nm_py_value *nm_py_argument(const struct nm_py_call *call, size_t position,
                                          struct nm_span keyword);
+
+/* What a function or a lambda among the call's arguments gives for a number. Only while the host
+ * is handling that call. */
+struct nm_py_value nm_py_apply(const struct nm_py_call *call, const struct nm_py_value *function,
+                               int64_t number);
 
 static inline bool nm_py_is_string(const struct nm_py_value *value)
 {

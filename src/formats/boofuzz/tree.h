@@ -14,6 +14,8 @@ struct nm_bf_field {
     struct nm_bf_field *target; /* of the link */
     bool is_target;
     bool is_absent;        /* its condition fails in the default message */
+    struct nm_span stop;   /* what ends it, where its layout does not say */
+    bool is_unchecked;     /* of a request: its bytes cannot be read back into its fields */
     const char *type_name; /* of a block that is repeated, and so written as a type */
 };
 
@@ -36,6 +38,11 @@ struct nm_bf_field *nm_bf_find(const struct nm_bf_forest *forest, const struct n
 
 /* Points every link at its field, and settles conditions. */
 void nm_bf_link_all(struct nm_bf_forest *forest);
+
+/* boofuzz only writes its requests, so a string needs no end there; we read ours back to judge
+ * them. For each request that the description misreads, the first pass gives its strings stops, and
+ * the second leaves its derivations unchecked. False when all are read rightly. */
+bool nm_bf_mend_misread(struct nm_bf_forest *forest, struct nm_span description, bool first_pass);
 
 /* Any text as a name of the language, which no other in the scope has. */
 const char *nm_bf_name(struct nm_bf_forest *forest, uint64_t scope, struct nm_span wanted,

@@ -72,6 +72,20 @@ static void write_modifiers(struct writer *writer, const struct nm_bf_element *e
         write_others(writer, element, " try ");
 }
 
+static void write_term(struct nm_buffer *out, int64_t term)
+{
+    if (term != 0)
+        nm_buffer_printf(out, " %c %" PRId64, term < 0 ? '-' : '+', imaxabs(term));
+}
+
+static void write_stop(struct nm_buffer *out, const struct nm_bf_field *field)
+{
+    if (field->stop.size == 0)
+        return;
+    nm_buffer_add_text(out, " until ");
+    write_string(out, field->stop);
+}
+
 static void write_link(struct nm_buffer *out, const struct nm_bf_field *field)
 {
     const struct nm_bf_link *link = &field->element.link;
@@ -83,13 +97,22 @@ static void write_link(struct nm_buffer *out, const struct nm_bf_field *field)
     if (field->target == NULL)
         return;
     nm_buffer_add_text(out, " := ");
+    nm_buffer_add_text(out, link->stairs.before != 0 ? "(" : "");
     if (link->function != NULL)
         nm_buffer_printf(out, "%s(", link->function);
     if (link->message != NULL)
         nm_buffer_printf(out, "sent(%s).", link->message->tree->name);
     nm_buffer_printf(out, "%s%s", field->target->name, link->function != NULL ? ")" : "");
-    if (link->offset != 0)
-        nm_buffer_printf(out, " %c %" PRId64, link->offset < 0 ? '-' : '+', imaxabs(link->offset));
+    write_term(out, link->stairs.before);
+    nm_buffer_add_text(out, link->stairs.before != 0 ? ")" : "");
+    if (link->stairs.step > 1)
+        nm_buffer_printf(out, " / %" PRId64, link->stairs.step);
+    if (link->stairs.rise > 1)
+        nm_buffer_printf(out, " * %" PRId64, link->stairs.rise);
+    write_term(out, link->offset);
+    while (field->parent != NULL)
+        field = field->parent;
+    nm_buffer_add_text(out, field->is_unchecked ? " unchecked" : "");
 }
 
 static void write_integer(struct writer *writer, const struct nm_bf_field *field)
@@ -135,6 +158,12 @@ static bool is_command(const struct writer *writer, const struct nm_bf_field *fi
     return next.size > 0 && is_all(next, isspace);
 }
 
+static bool is_constant(const struct nm_bf_element *element)
+{
+    return element->fixed && !element->is_group && element->link.target.size == 0 &&
+           element->bytes.size > 0;
+}
+
 static void write_text(struct writer *writer, const struct nm_bf_field *field)
 {
     struct nm_bf_element element = field->element;
@@ -146,8 +175,9 @@ static void write_text(struct writer *writer, const struct nm_bf_field *field)
         nm_buffer_add_text(out, element.kind == NM_BF_STRING && values_are_all(&element, isprint, 0)
                                     ? "text"
                                     : "bytes");
-        if (element.is_sized)
+        if (element.is_sized || is_constant(&element))
             nm_buffer_printf(out, "(%zu)", element.bytes.size);
+        write_stop(out, field);
         write_modifiers(writer, &element);
         nm_buffer_add_text(out, " = ");
     }
@@ -226,7 +256,9 @@ static void write_layout(struct writer *writer, const struct nm_bf_field *field,
         return;
     }
     if (element->kind == NM_BF_REPEAT && field->target != NULL) {
-        nm_buffer_printf(writer->out, "list of %s = []", field->target->type_name);
+        nm_buffer_printf(writer->out, "list of %s", field->target->type_name);
+        write_stop(writer->out, field);
+        nm_buffer_add_text(writer->out, " = []");
         return;
     }
     if (element->kind == NM_BF_INTEGER) {
@@ -340,6 +372,20 @@ static void write_losses(struct nm_buffer *out, const struct nm_import *import)
     }
 }
 
+static void write_description(struct writer *writer, const char *name)
+{
+    const struct nm_bf_model *model = writer->forest.model;
+    nm_buffer_clear(writer->out);
+    nm_buffer_printf(writer->out, "protocol %s over %s", name, model->udp ? "udp" : "tcp");
+    if (model->port != 0)
+        nm_buffer_printf(writer->out, " %u", model->port);
+    nm_buffer_add_byte(writer->out, '\n');
+    write_declarations(writer);
+    if (model->edges.count > 0)
+        write_states(writer->out, model);
+    write_losses(writer->out, model->import);
+}
+
 static enum nm_status write_all(struct writer *writer, const char *name, struct nm_error *err)
 {
     struct nm_bf_model *model = writer->forest.model;
@@ -362,16 +408,12 @@ static enum nm_status write_all(struct writer *writer, const char *name, struct 
     nm_spfuzz_apply_dependencies(&writer->forest);
     nm_bf_link_all(&writer->forest);
 
-    nm_buffer_printf(writer->out, "protocol %s over %s",
-                     nm_bf_name(&writer->forest, UINT64_MAX, nm_span_of_text(name), "imported"),
-                     model->udp ? "udp" : "tcp");
-    if (model->port != 0)
-        nm_buffer_printf(writer->out, " %u", model->port);
-    nm_buffer_add_byte(writer->out, '\n');
-    write_declarations(writer);
-    if (model->edges.count > 0)
-        write_states(writer->out, model);
-    write_losses(writer->out, model->import);
+    name = nm_bf_name(&writer->forest, UINT64_MAX, nm_span_of_text(name), "imported");
+    write_description(writer, name);
+    for (int pass = 0;
+         pass < 2 && nm_bf_mend_misread(&writer->forest, nm_buffer_span(writer->out), pass == 0);
+         pass++)
+        write_description(writer, name);
     if (writer->out->size >= MOST_TEXT)
         return nm_fail(err, NM_BAD_INPUT, "%s: the description would pass %d bytes", model->path,
                        MOST_TEXT);
