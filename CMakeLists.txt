@@ -24,7 +24,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-                  libcrypto libpcap capstone libelf libdw jansson expat libxxhash lua5.4 zlib)
+                  libarchive libcrypto libpcap capstone libelf libdw jansson expat libxxhash lua5.4 zlib)
 
 include(cmake/generated.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)

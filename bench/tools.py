@@ -34,7 +34,7 @@ def record(figures: Figures, began: float, cases: Path, reading: Sequence[object
 
 def nearmiss(subject: Subject, protocol: str, options: Sequence[str], seconds: int,
              out: Path) -> Figures:
-    settings = [f"--port={subject.port}"] if protocol == "auto" else subject.options()
+    settings = [f"--port={subject.port}", "--learn"] if protocol == "auto" else subject.options()
     campaign = out / "campaign"
     began = time.time()
     summary = common.campaign(protocol, campaign,

@@ -74,8 +74,10 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
     campaign->server.protocol = *protocol;
     NM_TRY(run_clients(args, &inputs, &campaign->server, &clients, err));
     if (*protocol == NULL) {
-        NM_TRY(nm_inputs_learn_live(&inputs, &clients, campaign->server, protocol, err));
-        nm_note("learned %zu kinds of message; the description goes to %s/description.nm",
+        NM_TRY(nm_inputs_learn_live(&inputs, &clients, campaign->server, protocol,
+                                    &campaign->mutants, err));
+        nm_note("%s %zu kinds of message; the description goes to %s/description.nm",
+                strcmp((*protocol)->name, "auto") == 0 ? "learned" : "it has",
                 (*protocol)->message_count, nm_args_text(args, NM_OPT_OUTPUT));
     }
     inputs.protocol = campaign->server.protocol = *protocol;

@@ -23,6 +23,8 @@ struct nm_inputs nm_inputs_from(const struct nm_args *args, size_t first)
                                 .wanted = wanted_sessions(args),
                                 .format = nm_args_choice(args, NM_OPT_INPUT_FORMAT),
                                 .keylog = nm_args_text(args, NM_OPT_KEYLOG),
+                                .must_learn = nm_args_has(args, NM_OPT_LEARN),
+                                .dissector = nm_args_text(args, NM_OPT_DISSECTOR),
                                 .compiling = nm_protocol_options(args) };
     for (size_t i = first; i < args->operands.count; i++)
         NM_ARENA_PUSH(args->arena, inputs.paths, args->operands.items[i]);

@@ -45,6 +45,10 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "what the inputs that are no captures or cases are" },
     [NM_OPT_KEYLOG] = { "keylog", 0, TEXT("FILE"),
         "keys that open encrypted captures (SSLKEYLOGFILE)" },
+    [NM_OPT_DISSECTOR] = { "dissector", 0, TEXT("NAME"),
+        "for auto: Wireshark's name for the protocol, where the port does not tell; or none" },
+    [NM_OPT_LEARN] = { "learn", 0, FLAG,
+        "for auto: learn a description even where a built-in one reads the inputs" },
 
     /* The server */
     [NM_OPT_PORT] = { "port", 0, NUMBER,
@@ -166,8 +170,8 @@ const struct nm_option_use nm_param_options[] = {
 const struct nm_option_use nm_message_options[] = { { NM_OPT_ONLY }, { NM_OPT_SKIP }, { 0 } };
 
 const struct nm_option_use nm_input_options[] = {
-    { NM_OPT_CAPTURE_PORT }, { NM_OPT_CONVERSATION }, { NM_OPT_TRANSPORT },
-    { NM_OPT_INPUT_FORMAT }, { NM_OPT_KEYLOG },       { 0 },
+    { NM_OPT_CAPTURE_PORT }, { NM_OPT_CONVERSATION }, { NM_OPT_TRANSPORT }, { NM_OPT_INPUT_FORMAT },
+    { NM_OPT_KEYLOG },       { NM_OPT_DISSECTOR },    { NM_OPT_LEARN },     { 0 },
 };
 
 /* Where there is no server, --port is another name for --capture-port. */

@@ -25,6 +25,8 @@ enum nm_option_id {
     NM_OPT_TRANSPORT,
     NM_OPT_INPUT_FORMAT,
     NM_OPT_KEYLOG,
+    NM_OPT_DISSECTOR,
+    NM_OPT_LEARN,
 
     NM_OPT_PORT,
     NM_OPT_SHARE,

@@ -5,18 +5,28 @@
 
 enum { CHUNKS_FOR_FIT = 200, BYTES_FOR_FIT = 65536 };
 
-static void feed(struct nm_session *session, const struct nm_chunk *chunk, size_t limit)
+static void feed(struct nm_session *session, const struct nm_recording *recording,
+                 size_t most_chunks, size_t most_bytes)
 {
-    nm_session_feed(session, chunk->sender == NM_FROM_CLIENT ? NM_CLIENT : NM_SERVER,
-                    nm_span_slice(chunk->bytes, 0, limit));
+    struct nm_arena arena = { 0 };
+    struct nm_recording parted;
+    if (recording->is_end_to_end && recording->chunks.count == 1) {
+        parted = nm_record_stream(session->protocol, recording->chunks.items[0].bytes, &arena);
+        recording = &parted;
+    }
+    nm_session_reset(session, 0);
+    for (size_t i = 0; i < NM_MIN(recording->chunks.count, most_chunks); i++) {
+        const struct nm_chunk *chunk = &recording->chunks.items[i];
+        nm_session_feed(session, chunk->sender == NM_FROM_CLIENT ? NM_CLIENT : NM_SERVER,
+                        nm_span_slice(chunk->bytes, 0, most_bytes));
+    }
+    nm_session_flush(session);
+    nm_arena_free(&arena);
 }
 
 void nm_play_recording(struct nm_session *session, const struct nm_recording *recording)
 {
-    nm_session_reset(session, 0);
-    for (size_t i = 0; i < recording->chunks.count; i++)
-        feed(session, &recording->chunks.items[i], SIZE_MAX);
-    nm_session_flush(session);
+    feed(session, recording, SIZE_MAX, SIZE_MAX);
 }
 
 /* The recording may be NULL. */
@@ -104,10 +114,7 @@ struct nm_recording nm_record_stream(const struct nm_protocol *protocol, struct 
 
 double nm_recording_fit(struct nm_session *session, const struct nm_recording *recording)
 {
-    nm_session_reset(session, 0);
-    for (size_t i = 0; i < NM_MIN(recording->chunks.count, CHUNKS_FOR_FIT); i++)
-        feed(session, &recording->chunks.items[i], BYTES_FOR_FIT);
-    nm_session_flush(session);
+    feed(session, recording, CHUNKS_FOR_FIT, BYTES_FOR_FIT);
     size_t readable = 0;
     size_t recognised = 0;
     for (size_t i = 0; i < session->events.count; i++) {

@@ -16,6 +16,7 @@ struct nm_recording nm_recording_copy(const struct nm_recording *recording, stru
         .client_port = recording->client_port,
         .server_port = recording->server_port,
         .client_chunks_are_messages = recording->client_chunks_are_messages,
+        .is_end_to_end = recording->is_end_to_end,
     };
     for (size_t i = 0; i < recording->chunks.count; i++) {
         const struct nm_chunk *chunk = &recording->chunks.items[i];

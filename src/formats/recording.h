@@ -30,6 +30,7 @@ struct nm_recording {
     enum nm_transport transport;
     uint16_t client_port, server_port; /* 0 where unknown */
     bool client_chunks_are_messages;   /* the source kept the bounds of each message */
+    bool is_end_to_end;                /* its one chunk may be several datagrams */
     NM_ARRAY(struct nm_chunk) chunks;  /* in the order sent */
     NM_ARRAY(struct nm_side_connection) sides;
 };

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "formats/boofuzz/boofuzz.h"
 #include "formats/capture/frames.h"
+#include "formats/foreign.h"
 #include "inputs/files.h"
 #include "inputs/learning.h"
 #include "inputs/rfcs.h"
@@ -22,6 +23,7 @@ static bool take_script(const char *path, struct nm_arena *arena, struct scripts
     bool is_script =
         nm_file_read(path, NM_SCRIPT_LIMIT * (is_python ? 16 : 1), &content, &ignored) == NM_OK &&
         !nm_is_capture(nm_buffer_span(&content)) &&
+        nm_refuse_foreign(nm_buffer_span(&content), &ignored) == NM_OK &&
         (is_python || nm_boofuzz_recognize(nm_buffer_span(&content)));
     if (is_script)
         NM_ARENA_PUSH(arena, *scripts,

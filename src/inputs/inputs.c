@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "formats/aflnet.h"
+#include "formats/foreign.h"
+#include "formats/packed.h"
 #include "formats/playback.h"
 #include "inputs/files.h"
 #include "learn/text_framing.h"
@@ -75,7 +77,8 @@ static struct nm_recording raw_recording(struct reader *reader, struct nm_span c
         content = unmarked; /* an editor put it there */
     if (protocol != NULL)
         return nm_record_stream(protocol, content, &reader->arena);
-    struct nm_recording recording = { .transport = reader->wanted.transport };
+    enum nm_transport transport = reader->wanted.transport;
+    struct nm_recording recording = { transport, .is_end_to_end = transport == NM_UDP };
     nm_recording_add(&recording, &reader->arena, NM_FROM_CLIENT, content);
     return recording;
 }
@@ -105,9 +108,8 @@ static enum nm_status read_stream(struct reader *reader, const char *path,
         return nm_fail(err, NM_BAD_INPUT,
                        "not a capture, and past the limit of %d MiB for a session",
                        MAX_STREAM_SIZE >> 20);
-    if (format == NM_INPUT_BY_CONTENT && nm_span_starts_with(content, NM_SPAN("\x1f\x8b\x08")) &&
-        nm_span_ends_with(nm_span_of_text(path), NM_SPAN(".gz")))
-        return nm_fail(err, NM_BAD_INPUT, "the file is compressed; unpack it with gunzip");
+    if (format == NM_INPUT_BY_CONTENT)
+        NM_TRY(nm_refuse_foreign(content, err));
 
     struct nm_recording recording = raw_recording(reader, content);
     if (format == NM_INPUT_AFLNET ||
@@ -131,6 +133,11 @@ static enum nm_status read_file(struct reader *reader, struct nm_input *input,
                        input->path);
     nm_buffer_clear(&reader->content);
     NM_TRY(nm_file_read(input->path, MAX_CAPTURE_SIZE, &reader->content, err));
+    if (reader->inputs->format != NM_INPUT_RAW &&
+        nm_unpack(&reader->content, MAX_CAPTURE_SIZE, err) != NM_OK) {
+        nm_error_prefix(err, "%s", input->path);
+        return NM_BAD_INPUT;
+    }
     struct nm_span content = nm_buffer_span(&reader->content);
     if (content.size == 0) {
         if (!reader->inputs->quiet)

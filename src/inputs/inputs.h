@@ -19,6 +19,8 @@ struct nm_inputs {
     enum nm_input_format format;
     const char *keylog; /* a path, or NULL */
     struct nm_compile_options compiling;
+    bool must_learn;       /* "auto" is to use no built-in description */
+    const char *dissector; /* see inputs/tshark.h */
 
     const struct nm_protocol *protocol; /* NULL where there is none: then only recordings come */
     bool skip_bad_files;                /* in folders: name them in a warning and go on */

@@ -2,11 +2,20 @@
 
 #include "base/log.h"
 #include "formats/playback.h"
-#include "learn/learn.h"
+#include "inputs/trials.h"
+#include "inputs/tshark.h"
+#include "learn/builtin_match.h"
+#include "learn/text_framing.h"
 
-/* Two plays show which parts of a reply vary. The cap keeps a large folder from delaying the start.
- */
-enum { MOST_INPUTS = 32, PLAYS_AN_INPUT = 2 };
+enum { MOST_ROUNDS = 4 }; /* of playing and learning again; each may reveal or refute a token */
+
+/* One description in the making. */
+struct learning {
+    const struct nm_inputs *inputs;
+    struct nm_evidence evidence;
+    const char *builtin; /* that reads the inputs, or NULL */
+    struct nm_buffer text, doubts;
+};
 
 /* Tells the user of the recordings that learning will leave out. */
 static void note_transports(const struct nm_recordings *recordings)
@@ -21,40 +30,83 @@ static void note_transports(const struct nm_recordings *recordings)
                 other, others, recordings->count, other);
 }
 
-/* Replaces *protocol, which may be NULL. `title` names the text in errors. */
-static enum nm_status learn(const struct nm_evidence *evidence, const char *title,
-                            const struct nm_compile_options *options, struct nm_protocol **protocol,
-                            struct nm_error *err)
+static enum nm_status learn(struct learning *learning, struct nm_error *err)
 {
-    struct nm_buffer text = { 0 };
-    nm_protocol_free(*protocol);
-    *protocol = NULL;
-    enum nm_status status = nm_learn(evidence, &text, err);
-    if (status == NM_OK)
-        status = nm_protocol_compile(title, nm_buffer_span(&text), options, protocol, err);
-    nm_buffer_free(&text);
+    nm_buffer_clear(&learning->text);
+    nm_buffer_clear(&learning->doubts);
+    return nm_learn(&learning->evidence, &learning->text, &learning->doubts, err);
+}
+
+static enum nm_status dissect_and_learn(struct learning *learning, struct nm_error *err)
+{
+    learning->builtin = NULL;
+    NM_TRY(nm_tshark_dissect(&learning->evidence, learning->inputs->dissector,
+                             learning->inputs->arena, err));
+    return learn(learning, err);
+}
+
+/* To name a dissector is to ask for learning. */
+static enum nm_status begin(struct learning *learning, struct nm_error *err)
+{
+    const struct nm_inputs *inputs = learning->inputs;
+    if (!inputs->must_learn &&
+        (inputs->dissector == NULL || strcmp(inputs->dissector, "none") == 0))
+        learning->builtin =
+            nm_match_builtin(&learning->evidence.inputs, learning->evidence.name, &learning->text);
+    return learning->builtin != NULL ? NM_OK : dissect_and_learn(learning, err);
+}
+
+/* Tells the user how it went. */
+static enum nm_status end(struct learning *learning, enum nm_status status)
+{
+    if (status == NM_OK && learning->builtin != NULL)
+        nm_note("the built-in description %s reads the sessions, and is used; --learn learns one "
+                "instead",
+                learning->builtin);
+    struct nm_span rest = nm_buffer_span(&learning->doubts);
+    for (struct nm_span line; status == NM_OK && nm_take_line(&rest, NM_SPAN("\n"), &line);)
+        nm_note("doubtful: %.*s", (int)line.size, (const char *)line.bytes);
+    nm_map_free(&learning->evidence.no_token_at);
+    nm_map_free(&learning->evidence.no_length_at);
+    nm_buffer_free(&learning->text);
+    nm_buffer_free(&learning->doubts);
     return status;
+}
+
+static enum nm_status compile(const struct learning *learning,
+                              const struct nm_compile_options *options, struct nm_protocol **out,
+                              struct nm_error *err)
+{
+    return nm_protocol_compile("the learned description", nm_buffer_span(&learning->text), options,
+                               out, err);
+}
+
+static enum nm_status learn_offline(const struct nm_inputs *inputs, struct nm_recordings recordings,
+                                    const struct nm_protocol **out, struct nm_error *err)
+{
+    struct learning learning = { inputs, { .inputs = recordings } };
+    struct nm_protocol *protocol = NULL;
+    enum nm_status status = begin(&learning, err);
+    if (status == NM_OK)
+        status = compile(&learning, &inputs->compiling, &protocol, err);
+    *out = protocol;
+    return end(&learning, status);
 }
 
 static enum nm_status learn_from_inputs(struct nm_inputs *inputs, struct nm_error *err)
 {
-    struct nm_evidence all = { 0 }, others = { 0 };
-    struct nm_protocol *protocol = NULL, *other_protocol = NULL;
-    NM_TRY(nm_inputs_recordings(inputs, &all.inputs, err));
-    NM_TRY(learn(&all, "auto", &inputs->compiling, &protocol, err));
-    inputs->protocol = protocol;
+    struct nm_recordings all = { 0 }, others = { 0 };
+    NM_TRY(nm_inputs_recordings(inputs, &all, err));
+    NM_TRY(learn_offline(inputs, all, &inputs->protocol, err));
     inputs->learned = inputs->quiet = true;
     if (!inputs->both_transports) {
-        note_transports(&all.inputs);
+        note_transports(&all);
         return NM_OK;
     }
-    for (size_t i = 0; i < all.inputs.count; i++)
-        if (all.inputs.items[i].transport != protocol->transport)
-            NM_ARENA_PUSH(inputs->arena, others.inputs, all.inputs.items[i]);
-    if (others.inputs.count > 0)
-        NM_TRY(learn(&others, "auto", &inputs->compiling, &other_protocol, err));
-    inputs->other_protocol = other_protocol;
-    return NM_OK;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].transport != inputs->protocol->transport)
+            NM_ARENA_PUSH(inputs->arena, others, all.items[i]);
+    return others.count > 0 ? learn_offline(inputs, others, &inputs->other_protocol, err) : NM_OK;
 }
 
 enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
@@ -74,76 +126,172 @@ enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
 enum nm_status nm_inputs_describe(const struct nm_inputs *inputs, const char *name,
                                   struct nm_buffer *out, struct nm_error *err)
 {
-    struct nm_evidence evidence = { .name = name };
-    NM_TRY(nm_inputs_recordings(inputs, &evidence.inputs, err));
-    note_transports(&evidence.inputs);
-    return nm_learn(&evidence, out, err);
+    struct learning learning = { inputs, { .name = name } };
+    NM_TRY(nm_inputs_recordings(inputs, &learning.evidence.inputs, err));
+    note_transports(&learning.evidence.inputs);
+    enum nm_status status = begin(&learning, err);
+    nm_buffer_add(out, nm_buffer_span(&learning.text));
+    return end(&learning, status);
 }
 
-static enum nm_status replay_input(struct nm_evidence *evidence, size_t input,
-                                   struct nm_player *player, struct nm_session *reader,
-                                   struct nm_arena *arena, struct nm_error *err)
+/* Makes the latest text the description that the trials play by, and frees the one before. */
+static enum nm_status put_on_trial(const struct learning *learning, struct nm_trials *trials,
+                                   struct nm_protocol **protocol, struct nm_error *err)
 {
-    nm_play_recording(reader, &evidence->inputs.items[input]);
-    struct nm_case test = nm_recording_to_case(reader, &evidence->inputs.items[input], arena);
-    for (size_t i = 0; i < PLAYS_AN_INPUT; i++) {
-        struct nm_replay replay = { .input = input };
-        struct nm_play_options options = { .recording = &replay.recording,
-                                           .arena = arena,
-                                           .inside_tls = true };
-        struct nm_run run;
-        NM_TRY(nm_player_play(player, &test, &options, &run, err));
-        replay.recording.client_chunks_are_messages = true;
-        if (run.result.outcome == NM_OUTCOME_FINISHED)
-            NM_ARENA_PUSH(arena, evidence->replays, replay);
+    /* --only and --skip hold for the trials too, unless they name what is still to be learned. */
+    const struct nm_compile_options *options = &learning->inputs->compiling;
+    struct nm_protocol *next;
+    if (compile(learning, options, &next, err) != NM_OK)
+        NM_TRY(compile(learning, &(struct nm_compile_options){ options->hooks }, &next, err));
+    if (trials->player != NULL)
+        nm_player_change_protocol(trials->player, next);
+    nm_protocol_free(*protocol);
+    trials->protocol = *protocol = next;
+    return NM_OK;
+}
+
+static enum nm_status relearn(struct learning *learning, struct nm_trials *trials,
+                              struct nm_protocol **protocol, struct nm_error *err)
+{
+    NM_TRY(learn(learning, err));
+    return put_on_trial(learning, trials, protocol, err);
+}
+
+/* Seeds without replies may be of another protocol that shares their commands. */
+static enum nm_status confirm_builtin(struct learning *learning, struct nm_trials *trials,
+                                      struct nm_protocol **protocol, struct nm_error *err)
+{
+    const struct nm_evidence *evidence = &learning->evidence;
+    NM_TRY(nm_trials_replay(trials, err));
+    struct nm_recordings played = { 0 };
+    for (size_t i = 0; i < evidence->replays.count; i++)
+        NM_ARENA_PUSH(trials->arena, played, evidence->replays.items[i].recording);
+    if (played.count == 0 || nm_protocol_reads(*protocol, &played))
+        return NM_OK;
+    learning->evidence.replays.count = 0;
+    NM_TRY(dissect_and_learn(learning, err));
+    return put_on_trial(learning, trials, protocol, err);
+}
+
+/* Until the replays were made with the tokens that they reveal, and none of those is refuted. */
+static enum nm_status settle_tokens(struct learning *learning, struct nm_trials *trials,
+                                    struct nm_protocol **protocol, struct nm_error *err)
+{
+    bool changed = true;
+    for (size_t round = 0; round < MOST_ROUNDS && changed; round++) {
+        size_t uses_of_replies = (*protocol)->memories.count;
+        NM_TRY(nm_trials_replay(trials, err));
+        NM_TRY(relearn(learning, trials, protocol, err));
+        NM_TRY(nm_trials_check_sessions(trials, &changed, err));
+        if (changed && learning->evidence.keeps_writes)
+            learning->evidence.replays.count = 0; /* they were cut by the framing */
+        if (changed)
+            NM_TRY(relearn(learning, trials, protocol, err));
+        changed |= (*protocol)->memories.count > uses_of_replies;
     }
     return NM_OK;
 }
 
-/* Plays the evidence's inputs, as the server's protocol reads them, and adds each conversation. */
-static enum nm_status add_replays(struct nm_evidence *evidence, struct nm_player_config server,
-                                  struct nm_arena *arena, struct nm_error *err)
+static bool tells_refusals(const struct nm_protocol *protocol, const struct nm_evidence *evidence)
 {
+    struct nm_session session;
+    nm_session_init(&session, protocol, 0);
+    bool tells = evidence->probes.count == 0;
+    for (size_t i = 0; i < evidence->probes.count && !tells; i++) {
+        nm_session_reset(&session, 0);
+        nm_session_feed(&session, NM_CLIENT, evidence->probes.items[i].request);
+        nm_session_feed(&session, NM_SERVER, evidence->probes.items[i].reply);
+        nm_session_flush(&session);
+        const struct nm_event *last =
+            session.events.count > 0 ? session.events.items[session.events.count - 1] : NULL;
+        tells = last == NULL || last->from == NM_CLIENT || last->verdict == NM_VERDICT_REJECT;
+    }
+    nm_session_free(&session);
+    return tells;
+}
+
+static enum nm_status learn_from_trials(struct learning *learning, struct nm_trials *trials,
+                                        struct nm_protocol **protocol, struct nm_error *err)
+{
+    bool refuted = true;
+    for (size_t round = 0; round < 2 && refuted; round++) {
+        NM_TRY(settle_tokens(learning, trials, protocol, err));
+        if ((*protocol)->replies.framing == NM_FRAMING_NUMBERED_LINES)
+            return NM_OK;
+        NM_TRY(nm_trials_probe(trials, err));
+        NM_TRY(relearn(learning, trials, protocol, err));
+        NM_TRY(nm_trials_check_lengths(trials, &refuted, err));
+        if (refuted) {
+            learning->evidence.replays.count = 0; /* they may have been cut by that length */
+            NM_TRY(relearn(learning, trials, protocol, err));
+        }
+    }
+    if (!tells_refusals(*protocol, &learning->evidence))
+        nm_buffer_add_text(
+            &learning->doubts,
+            "Broken messages draw the same replies as valid ones, so a refusal cannot be told.\n");
+    return NM_OK;
+}
+
+/* The campaign plays them again, and so finds and confirms what they did. */
+static void pass_on_faults(const struct nm_trials *trials, const struct nm_protocol *protocol,
+                           struct nm_seeds *out)
+{
+    struct nm_session reader;
+    nm_session_init(&reader, protocol, 0);
+    for (size_t i = 0; i < trials->faults.count; i++) {
+        nm_play_recording(&reader, &trials->faults.items[i]);
+        struct nm_seed seed = { "a session of the learner's",
+                                nm_session_to_case(trials->arena, &reader) };
+        if (seed.test.steps.count > 0)
+            NM_ARENA_PUSH(trials->arena, *out, seed);
+    }
+    nm_session_free(&reader);
+}
+
+static enum nm_status learn_live(struct learning *learning, struct nm_trials *trials,
+                                 struct nm_player_config server, struct nm_protocol **protocol,
+                                 struct nm_error *err)
+{
+    NM_TRY(begin(learning, err));
+    NM_TRY(put_on_trial(learning, trials, protocol, err));
+    const struct nm_recordings *recordings = &learning->evidence.inputs;
+    for (size_t i = 0; i < recordings->count && learning->builtin != NULL; i++)
+        if (nm_recording_has(&recordings->items[i], NM_FROM_SERVER))
+            return NM_OK;
     /* All on one server, where an id that counts up shows that it varies. */
     if (server.target.executor != NM_EXECUTOR_CONNECT)
         server.target.executor = NM_EXECUTOR_REUSE;
-    struct nm_player *player;
-    NM_TRY(nm_player_open(&server, &player, err));
-    struct nm_session reader;
-    nm_session_init(&reader, server.protocol, 0);
-    enum nm_status status = NM_OK;
-    for (size_t i = 0, played = 0;
-         i < evidence->inputs.count && played < MOST_INPUTS && status == NM_OK; i++) {
-        if (evidence->inputs.items[i].transport != server.protocol->transport)
-            continue;
-        status = replay_input(evidence, i, player, &reader, arena, err);
-        played++;
-    }
-    nm_session_free(&reader);
-    nm_player_close(player);
-    return status;
+    server.protocol = *protocol;
+    NM_TRY(nm_player_open(&server, &trials->player, err));
+    if (learning->builtin != NULL)
+        NM_TRY(confirm_builtin(learning, trials, protocol, err));
+    return learning->builtin != NULL ? NM_OK : learn_from_trials(learning, trials, protocol, err);
 }
 
 enum nm_status nm_inputs_learn_live(struct nm_inputs *inputs, const struct nm_clients *clients,
                                     struct nm_player_config server, struct nm_protocol **protocol,
-                                    struct nm_error *err)
+                                    struct nm_seeds *faults, struct nm_error *err)
 {
-    static const char title[] = "the learned description";
     if (inputs->paths.count == 0 && clients->count == 0)
         return nm_fail(err, NM_BAD_INPUT,
                        "auto learns from sessions: give a capture with -i, or a --client");
-    struct nm_evidence evidence = { 0 };
-    NM_TRY(nm_inputs_recordings(inputs, &evidence.inputs, err));
+    struct learning learning = { inputs };
+    NM_TRY(nm_inputs_recordings(inputs, &learning.evidence.inputs, err));
     for (size_t i = 0; i < clients->count; i++)
         for (size_t n = 0; n < clients->items[i].first_run.sessions.count; n++)
-            NM_ARENA_PUSH(inputs->arena, evidence.inputs,
+            NM_ARENA_PUSH(inputs->arena, learning.evidence.inputs,
                           clients->items[i].first_run.sessions.items[n]);
-    note_transports(&evidence.inputs);
+    note_transports(&learning.evidence.inputs);
     inputs->learned = inputs->quiet = true;
-    /* The user's options may name what only the second description has. */
-    struct nm_compile_options hooks_alone = { inputs->compiling.hooks };
-    NM_TRY(learn(&evidence, title, &hooks_alone, protocol, err));
-    server.protocol = *protocol;
-    NM_TRY(add_replays(&evidence, server, inputs->arena, err));
-    return learn(&evidence, title, &inputs->compiling, protocol, err);
+    struct nm_trials trials = { &learning.evidence, inputs->arena };
+    struct nm_protocol *on_trial = NULL;
+    enum nm_status status = learn_live(&learning, &trials, server, &on_trial, err);
+    nm_player_close(trials.player);
+    nm_protocol_free(on_trial);
+    if (status == NM_OK)
+        status = compile(&learning, &inputs->compiling, protocol, err);
+    if (status == NM_OK)
+        pass_on_faults(&trials, *protocol, faults);
+    return end(&learning, status);
 }

@@ -14,12 +14,13 @@ NM_MUST_USE enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const ch
 NM_MUST_USE enum nm_status nm_inputs_describe(const struct nm_inputs *inputs, const char *name,
                                               struct nm_buffer *out, struct nm_error *err);
 
-/* Learns from the inputs and the clients' sessions, plays them on the server, and learns again
- * with its replies. *protocol starts as NULL, and the caller frees it, whatever the result. */
+/* Learns from the inputs and the clients' sessions, and tries what it learned on the server.
+ * *protocol starts as NULL, and the caller frees it, whatever the result. `faults` gets the trials
+ * that the server did not get through. */
 NM_MUST_USE enum nm_status nm_inputs_learn_live(struct nm_inputs *inputs,
                                                 const struct nm_clients *clients,
                                                 struct nm_player_config server,
                                                 struct nm_protocol **protocol,
-                                                struct nm_error *err);
+                                                struct nm_seeds *faults, struct nm_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 /* Compares binary requests byte by byte, to find which column is their type and which counts. */
-#include "learn/study.h"
+#include "learn/ber.h"
+#include "learn/dissected.h"
 
 enum { MOST_COLUMNS = 40, MOST_KINDS = 48, USUAL_HEADER = 8 };
 
@@ -29,12 +30,14 @@ static struct column measure(const struct nm_study *study, size_t index)
 {
     struct column column = { 0 };
     size_t sizes[256] = { 0 };
+    size_t framed = 0;
     for (size_t d = 0; d < study->dialogues.count; d++) {
         const struct nm_dialogue *dialogue = &study->dialogues.items[d];
         int previous = -1;
         for (size_t i = 1; i < dialogue->exchanges.count; i++) {
             const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
             struct nm_span bytes = cell(study, exchange, index, 1);
+            framed += !exchange->request.is_opening;
             if (bytes.size == 0)
                 continue;
             uint8_t value = bytes.bytes[0];
@@ -51,8 +54,7 @@ static struct column measure(const struct nm_study *study, size_t index)
             previous = value;
         }
     }
-    size_t openings = study->framing[NM_FROM_CLIENT].has_opening ? study->dialogues.count : 0;
-    column.usable = column.count * 10 >= (study->requests.count - openings) * 9 && column.count > 0;
+    column.usable = column.count * 10 >= framed * 9 && column.count > 0;
     return column;
 }
 
@@ -61,18 +63,31 @@ static bool counts(const struct column *column)
     return column->usable && column->steps >= 2 && column->steps_of_one * 10 >= column->steps * 9;
 }
 
+/* Not every time: a capture may lack a reply, or have it out of turn. */
+static bool is_echoed(const struct column *column)
+{
+    return column->echoed * 3 >= column->answered * 2;
+}
+
 static bool is_fresh(const struct column *column)
 {
     return column->usable && column->distinct > 1 && column->distinct * 4 >= column->count * 3 &&
-           column->echoed == column->answered;
+           is_echoed(column);
 }
 
-/* An id is two or more bytes that are new in each request, and that replies give back. */
+/* An id is new in each request, and replies give it back. A type may be so too, but is one byte,
+ * and small. A count's high byte is part of it. */
 static bool is_in_id(const struct column *columns, size_t index)
 {
-    if (!is_fresh(&columns[index]) || columns[index].largest < 32)
+    const struct column *column = &columns[index];
+    if (column->answered > 0 && is_echoed(column) &&
+        (counts(column) || (counts(&column[1]) && is_echoed(&column[1]) && column->distinct == 2 &&
+                            column->steps_of_one > 0 && column->largest >= 32)))
+        return true;
+    if (!is_fresh(column) || column->largest < 32)
         return false;
-    return (index > 0 && is_fresh(&columns[index - 1])) || is_fresh(&columns[index + 1]);
+    return (column->answered >= 4 && column->distinct == column->count) ||
+           (index > 0 && is_fresh(&column[-1])) || is_fresh(&column[1]);
 }
 
 static size_t find_kind_column(const struct nm_study *study, const struct column *columns)
@@ -92,9 +107,7 @@ static size_t find_kind_column(const struct nm_study *study, const struct column
         double repeats = (double)(column->count - column->distinct);
         double score = -0.6 * (double)i + 0.5 * (double)NM_MIN(column->distinct, 4);
         score += repeats > 0 ? (double)column->same_size / repeats : 0;
-        if (counts(column) && column->echoed == column->answered && column->answered > 0)
-            score -= 10;
-        else if (counts(column))
+        if (counts(column))
             score -= column->steps > 5 ? 10 : 1;
         if (score > best_score) {
             best = i;
@@ -139,13 +152,34 @@ static void mark_column(struct nm_study *study, size_t column, enum nm_role role
     }
 }
 
+/* Where each length moves what follows it, columns mean nothing. */
+static bool mark_ber_tags(struct nm_study *study)
+{
+    size_t trees = 0;
+    for (size_t i = 0; i < study->requests.count; i++)
+        trees += nm_ber_tree_in(study->requests.items[i]->request.bytes).size > 0;
+    if (trees * 2 <= study->requests.count)
+        return false;
+    for (size_t i = 0; i < study->requests.count && !study->is_coarse; i++) {
+        struct nm_exchange *exchange = study->requests.items[i];
+        struct nm_span tag = nm_ber_own_tag(nm_ber_tree_in(exchange->request.bytes));
+        nm_mark(&exchange->marks, &study->arena,
+                (struct nm_part){ NM_ROLE_KIND, tag, .form = nm_number_form(tag.size, false) });
+    }
+    return true;
+}
+
 void nm_study_columns(struct nm_study *study)
 {
+    if (mark_ber_tags(study))
+        return;
+    bool has_types = !study->is_coarse && nm_dissected_mark_types(study);
     struct column columns[MOST_COLUMNS + 1] = { 0 };
     for (size_t i = 0; i < MOST_COLUMNS; i++)
         columns[i] = measure(study, i);
-    study->kind_column = find_kind_column(study, columns);
-    if (study->kind_column != NM_NOT_FOUND)
+    if (!has_types)
+        study->kind_column = find_kind_column(study, columns);
+    if (!has_types && study->kind_column != NM_NOT_FOUND)
         mark_column(study, study->kind_column, NM_ROLE_KIND, nm_number_form(1, false));
     for (size_t i = 0; i < MOST_COLUMNS; i++) {
         if (i == study->kind_column || !counts(&columns[i]))

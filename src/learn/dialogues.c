@@ -1,4 +1,4 @@
-/* Finds each direction's framing, and pairs the requests with their replies. */
+/* Divides each recording into requests, and pairs them with their replies. */
 #include "learn/study.h"
 
 /* Evidence past these adds time and little else. */
@@ -9,8 +9,6 @@ enum {
     MOST_BYTES = 16 << 20,
 };
 
-enum { LEAST_BEFORE_A_BREAK = 3 };
-
 enum nm_transport nm_commoner_transport(const struct nm_recordings *recordings)
 {
     size_t over_udp = 0;
@@ -19,119 +17,107 @@ enum nm_transport nm_commoner_transport(const struct nm_recordings *recordings)
     return over_udp * 2 > recordings->count ? NM_UDP : NM_TCP;
 }
 
-/* Fills `streams` in step with the dialogues. */
-static void choose_dialogues(struct nm_study *study, const struct nm_recordings *inputs,
-                             struct nm_streams streams[2])
+static bool is_client_hello(const struct nm_chunk *chunk)
 {
+    const uint8_t *bytes = chunk->bytes.bytes;
+    return chunk->sender == NM_FROM_CLIENT && chunk->bytes.size > 10 && bytes[0] == 0x16 &&
+           bytes[1] == 3 && bytes[2] <= 4 && bytes[5] == 1 && bytes[9] == 3;
+}
+
+/* Cipher text teaches nothing. A session that turns to TLS ends there; one that opens with it,
+ * after the server's answer to its hello. */
+static void cut_at_tls(struct nm_study *study, struct nm_dialogue *dialogue)
+{
+    const struct nm_recording *whole = dialogue->recording;
+    const struct nm_chunk *chunks = whole->chunks.items;
+    size_t end = 0;
+    for (; end < whole->chunks.count && !is_client_hello(&chunks[end]); end++)
+        dialogue->starts_tls |= chunks[end].sender == NM_FROM_CLIENT;
+    if (end == whole->chunks.count || whole->transport != NM_TCP) {
+        dialogue->starts_tls = false;
+        return;
+    }
+    if (!dialogue->starts_tls) {
+        study->opens_with_tls = true;
+        do
+            end++;
+        while (end < whole->chunks.count &&
+               !(chunks[end].sender == NM_FROM_CLIENT && chunks[end - 1].sender == NM_FROM_SERVER));
+    }
+    struct nm_recording *plain = NM_NEW(&study->arena, struct nm_recording, 1);
+    *plain = *whole;
+    plain->chunks.count = end;
+    dialogue->recording = plain;
+}
+
+/* Fills `streams` in step with the dialogues. */
+static void choose_dialogues(struct nm_study *study, struct nm_streams streams[2])
+{
+    const struct nm_evidence *evidence = study->evidence;
     size_t bytes = 0;
-    for (size_t i = 0; i < inputs->count; i++) {
-        const struct nm_recording *recording = &inputs->items[i];
+    study->is_end_to_end = study->transport == NM_UDP;
+    for (size_t i = 0; i < evidence->inputs.count; i++) {
+        struct nm_dialogue dialogue = { &evidence->inputs.items[i], i };
         if (study->dialogues.count == MOST_DIALOGUES || bytes > MOST_BYTES)
             return;
-        if (recording->transport != study->transport)
+        if (dialogue.recording->transport != study->transport)
             continue;
+        cut_at_tls(study, &dialogue);
         struct nm_stream sent =
-            nm_stream_of(recording, NM_FROM_CLIENT, MOST_STREAM_BYTES, &study->arena);
+            nm_stream_of(dialogue.recording, NM_FROM_CLIENT, MOST_STREAM_BYTES, &study->arena);
         if (sent.bytes.size == 0)
             continue;
         struct nm_stream received =
-            nm_stream_of(recording, NM_FROM_SERVER, MOST_STREAM_BYTES, &study->arena);
+            nm_stream_of(dialogue.recording, NM_FROM_SERVER, MOST_STREAM_BYTES, &study->arena);
         NM_ARENA_PUSH(&study->arena, streams[NM_FROM_CLIENT], sent);
         NM_ARENA_PUSH(&study->arena, streams[NM_FROM_SERVER], received);
-        NM_ARENA_PUSH(&study->arena, study->dialogues,
-                      (struct nm_dialogue){ recording, i, .has_replies = received.bytes.size > 0 });
+        dialogue.has_replies = received.bytes.size > 0;
+        dialogue.dissection =
+            i < evidence->dissections.count ? &evidence->dissections.items[i] : NULL;
+        NM_ARENA_PUSH(&study->arena, study->dialogues, dialogue);
         bytes += sent.bytes.size + received.bytes.size;
+        study->is_end_to_end &= dialogue.recording->is_end_to_end;
         if (study->port == 0)
-            study->port = recording->server_port;
+            study->port = dialogue.recording->server_port;
     }
-}
-
-/* A datagram needs no prefix to end it, so there one counts only if it fits every datagram. */
-static bool fits_datagrams(const struct nm_length_prefix *prefix, const struct nm_streams *streams)
-{
-    if (prefix->uncounted > 0)
-        return false; /* too easily met by chance */
-    for (size_t s = 0; s < streams->count; s++) {
-        const struct nm_stream *stream = &streams->items[s];
-        for (size_t i = 0, start = 0; i < stream->chunks.count; i++) {
-            struct nm_span datagram =
-                nm_span_slice(stream->bytes, start, stream->chunks.items[i].end - start);
-            if (nm_length_prefix_measure(prefix, datagram) != datagram.size)
-                return false;
-            start += datagram.size;
-        }
-    }
-    return true;
-}
-
-/* Whether it divides most streams to their end, or to a last message that the capture cut. */
-static bool fits_streams(const struct nm_length_prefix *prefix, const struct nm_streams *streams)
-{
-    size_t fitting = 0;
-    size_t tried = 0;
-    for (size_t s = 0; s < streams->count; s++) {
-        const struct nm_stream *stream = &streams->items[s];
-        if (stream->bytes.size == 0)
-            continue;
-        size_t at = 0;
-        size_t count = 0;
-        for (size_t size;
-             (size = nm_length_prefix_measure(prefix, nm_span_slice(stream->bytes, at, SIZE_MAX))) >
-             0;
-             count++)
-            at += size;
-        tried++;
-        fitting += at == stream->bytes.size || count >= LEAST_BEFORE_A_BREAK;
-    }
-    return fitting * 2 >= tried;
-}
-
-/* Some protocols open with a signature or a version, and only then settle into their framing. */
-static void allow_for_opening(struct nm_study *study, const struct nm_streams *sent,
-                              const struct nm_streams *received)
-{
-    struct nm_stream_framing *framing = &study->framing[NM_FROM_CLIENT];
-    if (study->transport == NM_UDP || framing->line_end.size > 0 || framing->prefix.form != NULL)
-        return;
-    struct nm_streams rests = nm_streams_past_opening(sent, &study->arena);
-    struct nm_length_prefix prefix = nm_find_length_prefix(&rests, received);
-    size_t chunks = 0;
-    for (size_t i = 0; i < rests.count; i++)
-        chunks += rests.items[i].chunks.count;
-    if (prefix.form != NULL && chunks >= 2 && fits_streams(&prefix, &rests))
-        *framing = (struct nm_stream_framing){ .prefix = prefix, .has_opening = true };
-}
-
-static struct nm_stream_framing find_framing(const struct nm_study *study,
-                                             const struct nm_streams *streams,
-                                             const struct nm_streams *other)
-{
-    struct nm_stream_framing framing = { .line_end = nm_find_line_end(streams) };
-    if (framing.line_end.size > 0)
-        return framing;
-    framing.prefix = nm_find_length_prefix(streams, other);
-    if (framing.prefix.form != NULL &&
-        !(study->transport == NM_UDP ? fits_datagrams : fits_streams)(&framing.prefix, streams))
-        framing.prefix.form = NULL;
-    return framing;
 }
 
 static void split_binary(struct nm_study *study, const struct nm_stream *stream,
                          struct nm_requests *out)
 {
     const struct nm_length_prefix *prefix = &study->framing[NM_FROM_CLIENT].prefix;
+    size_t openings = prefix->form != NULL ? nm_length_prefix_openings(prefix, stream) : 0;
+    if (openings == NM_NOT_FOUND)
+        openings = stream->chunks.count <= NM_MOST_OPENINGS && study->transport == NM_TCP &&
+                           nm_length_prefix_measure(prefix, stream->bytes) == 0
+                       ? stream->chunks.count
+                       : 0;
     for (size_t at = 0; at < stream->bytes.size && out->count < MOST_EXCHANGES;) {
         struct nm_span rest = nm_span_slice(stream->bytes, at, SIZE_MAX);
-        bool is_opening = at == 0 && study->framing[NM_FROM_CLIENT].has_opening;
+        bool is_opening = out->count < openings;
         size_t size = prefix->form && !is_opening ? nm_length_prefix_measure(prefix, rest)
                                                   : nm_stream_chunk_at(stream, at)->end - at;
-        if (size == 0)
-            return; /* cut short, or out of step: it teaches nothing */
+        if (size == 0) {
+            study->undivided += rest.size; /* cut short, or out of step: it teaches nothing */
+            return;
+        }
         NM_ARENA_PUSH(
             &study->arena, *out,
             (struct nm_request){ .is_opening = is_opening, .bytes = nm_span_slice(rest, 0, size) });
         at += size;
     }
+}
+
+/* tshark's reading of the message at the start of the bytes, or NULL. */
+static const struct nm_dissected_message *dissected(const struct nm_dialogue *dialogue,
+                                                    enum nm_sender sender,
+                                                    const struct nm_stream *stream,
+                                                    struct nm_span bytes)
+{
+    if (dialogue->dissection == NULL || bytes.size == 0)
+        return NULL;
+    return nm_dissected_at(&dialogue->dissection->from[sender],
+                           (size_t)(bytes.bytes - stream->bytes.bytes));
 }
 
 /* What the server sent between two of the recording's chunks. */
@@ -164,8 +150,14 @@ static void pair_up(struct nm_study *study, struct nm_dialogue *dialogue,
     }
     exchange.reply = sent_between(received, &next_chunk, SIZE_MAX);
     NM_ARENA_PUSH(&study->arena, dialogue->exchanges, exchange);
-    for (size_t i = 1; i < dialogue->exchanges.count; i++)
-        NM_ARENA_PUSH(&study->arena, study->requests, &dialogue->exchanges.items[i]);
+    for (size_t i = 1; i < dialogue->exchanges.count; i++) {
+        struct nm_exchange *paired = &dialogue->exchanges.items[i];
+        paired->dissected = dissected(dialogue, NM_FROM_CLIENT, sent, paired->request.bytes);
+        if (paired->dissected != NULL && paired->dissected->size > paired->request.bytes.size)
+            paired->dissected = NULL;
+        paired->dissected_reply = dissected(dialogue, NM_FROM_SERVER, received, paired->reply);
+        NM_ARENA_PUSH(&study->arena, study->requests, paired);
+    }
 }
 
 /* A replay has a client chunk for each request, so its nth answers the input's nth. */
@@ -181,9 +173,9 @@ static void add_replay(struct nm_dialogue *dialogue, const struct nm_recording *
     dialogue->replay_count++;
 }
 
-static void add_replays(struct nm_study *study, const struct nm_evidence *evidence,
-                        struct nm_streams *received)
+static void add_replays(struct nm_study *study, struct nm_streams *received)
 {
+    const struct nm_evidence *evidence = study->evidence;
     for (size_t d = 0; d < study->dialogues.count; d++) {
         struct nm_dialogue *dialogue = &study->dialogues.items[d];
         for (size_t i = 0; i < evidence->replays.count; i++) {
@@ -215,29 +207,27 @@ static void mark_prefixes(struct nm_study *study)
     }
 }
 
-void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *evidence)
+void nm_study_dialogues(struct nm_study *study)
 {
-    study->transport = nm_commoner_transport(&evidence->inputs);
+    study->transport = nm_commoner_transport(&study->evidence->inputs);
     struct nm_streams streams[2] = { 0 };
     struct nm_streams *sent = &streams[NM_FROM_CLIENT];
     struct nm_streams *received = &streams[NM_FROM_SERVER];
-    choose_dialogues(study, &evidence->inputs, streams);
+    choose_dialogues(study, streams);
     /* From the inputs alone, so that the replays, which were cut by it, stay in step. */
-    study->framing[NM_FROM_CLIENT] = find_framing(study, sent, received);
-    allow_for_opening(study, sent, received);
+    nm_study_request_framing(study, sent, received);
     for (size_t i = 0; i < NM_MIN(sent->count, received->count); i++)
         pair_up(study, &study->dialogues.items[i], &sent->items[i], &received->items[i]);
     mark_prefixes(study);
-    add_replays(study, evidence, received);
-    study->framing[NM_FROM_SERVER] = find_framing(study, received, sent);
+    add_replays(study, received);
+    nm_study_reply_framing(study, sent, received);
 }
 
 struct nm_span nm_first_reply(const struct nm_study *study, struct nm_span replies)
 {
     const struct nm_length_prefix *prefix = &study->framing[NM_FROM_SERVER].prefix;
-    if (prefix->form == NULL)
-        return replies;
-    return nm_span_slice(replies, 0, nm_length_prefix_measure(prefix, replies));
+    size_t size = prefix->form != NULL ? nm_length_prefix_measure(prefix, replies) : 0;
+    return size > 0 ? nm_span_slice(replies, 0, size) : replies;
 }
 
 struct nm_span nm_last_reply(const struct nm_study *study, struct nm_span replies)

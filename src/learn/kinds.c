@@ -1,30 +1,45 @@
 /* Groups the requests into the description's messages, and finds what each does. */
 #include "learn/study.h"
 
+#include "base/rng.h"
+#include "base/text.h"
 #include "formats/port_mention.h"
+#include "learn/dissected.h"
 #include "learn/names.h"
+#include "learn/nesting.h"
 
 #include <ctype.h>
 
-enum { MOST_KINDS = 200, ANNOUNCEMENT_REACH = 4 };
+enum { MOST_KINDS = 200, MOST_SHAPES = 12 /* of one type */, ANNOUNCEMENT_REACH = 4 };
 
 struct grouping {
     struct nm_study *study;
     struct nm_map places; /* from a request's identity to its kind, plus 1 */
+    struct nm_map firsts,
+        shapes; /* from a type to its first kind, plus 1; and to how many it has */
     struct nm_map names;
 };
 
 static const struct nm_part *key_part(const struct nm_exchange *exchange)
 {
-    for (size_t i = 0; i < exchange->parts.count; i++) {
-        const struct nm_part *part = &exchange->parts.items[i];
+    for (size_t i = 0; i < exchange->marks.count; i++) {
+        const struct nm_part *part = &exchange->marks.items[i];
         if (part->role == NM_ROLE_KEYWORD || part->role == NM_ROLE_KIND)
             return part;
     }
     return NULL;
 }
 
-/* Requests that give the same name here are of one kind. */
+static const char *type_name(struct nm_arena *arena, struct nm_span key)
+{
+    struct nm_buffer digits = { 0 };
+    nm_text_hex(&digits, key);
+    const char *name = nm_arena_format(arena, "type_%s", nm_buffer_text(&digits));
+    nm_buffer_free(&digits);
+    return name;
+}
+
+/* Requests that give the same name here are of one type. */
 static const char *identity(struct nm_study *study, const struct nm_exchange *exchange)
 {
     struct nm_arena *arena = &study->arena;
@@ -43,8 +58,31 @@ static const char *identity(struct nm_study *study, const struct nm_exchange *ex
     if (key == NULL)
         return request->shape == NM_SHAPE_LINE ? "other_line" : "request";
     if (key->role == NM_ROLE_KIND)
-        return nm_arena_format(arena, "type_%02x", key->bytes.bytes[0]);
+        return type_name(arena, key->bytes);
     return nm_name_from(arena, key->bytes, "");
+}
+
+static struct nm_request_kind *new_kind(struct grouping *grouping,
+                                        const struct nm_exchange *exchange, const char *name)
+{
+    struct nm_study *study = grouping->study;
+    const struct nm_part *key = key_part(exchange);
+    struct nm_span meaning = key != NULL && key->role == NM_ROLE_KIND
+                                 ? nm_dissected_meaning(exchange, key->bytes.bytes)
+                                 : NM_SPAN("");
+    if (meaning.size > 0 && !exchange->request.is_opening)
+        name = nm_name_from(&study->arena, meaning, "");
+    struct nm_request_kind *kind = NM_NEW(&study->arena, struct nm_request_kind, 1);
+    kind->name = nm_name_take(&study->arena, &grouping->names,
+                              nm_name_declarable(&study->arena, name, "command"));
+    NM_ARENA_PUSH(&study->arena, study->kinds, kind);
+    return kind;
+}
+
+/* Openings have no type to go by, and are told apart by their parts. */
+static uint64_t shape_of(const struct nm_exchange *exchange)
+{
+    return exchange->request.is_opening ? nm_nest_shape(&exchange->parts) : exchange->shape;
 }
 
 static void join_kind(struct grouping *grouping, struct nm_exchange *exchange)
@@ -54,21 +92,41 @@ static void join_kind(struct grouping *grouping, struct nm_exchange *exchange)
     if (name == NULL)
         return;
     bool is_line = exchange->request.shape == NM_SHAPE_LINE;
-    enum nm_shape family = is_line ? NM_SHAPE_SIZED : exchange->request.shape;
-    uint64_t *place = nm_map_at(&grouping->places, nm_span_hash(nm_span_of_text(name), family));
+    uint64_t type =
+        nm_span_hash(nm_span_of_text(name), is_line ? NM_SHAPE_SIZED : exchange->request.shape);
+    uint64_t *place = nm_map_at(&grouping->places, nm_mix(type, shape_of(exchange)));
+    uint64_t *first = nm_map_at(&grouping->firsts, type);
     if (*place == 0) {
-        if (study->kinds.count == MOST_KINDS)
+        /* A request past the limits is read as one of its type, and teaches no fields. */
+        if (study->kinds.count == MOST_KINDS ||
+            ++*nm_map_at(&grouping->shapes, type) > MOST_SHAPES) {
+            exchange->kind = *first == 0 ? NULL : study->kinds.items[*first - 1];
             return;
-        struct nm_request_kind *kind = NM_NEW(&study->arena, struct nm_request_kind, 1);
-        kind->name = nm_name_take(&study->arena, &grouping->names,
-                                  nm_name_declarable(&study->arena, name, "command"));
-        NM_ARENA_PUSH(&study->arena, study->kinds, kind);
+        }
+        struct nm_request_kind *kind = new_kind(grouping, exchange, name);
         *place = study->kinds.count;
+        *first = *first == 0 ? *place : *first;
+        kind->first_of_type = study->kinds.items[*first - 1];
     }
     exchange->kind = study->kinds.items[*place - 1];
     NM_ARENA_PUSH(&study->arena, exchange->kind->examples, exchange);
     if (exchange->request.shape == NM_SHAPE_BLOCK)
         exchange[-1].kind->block = exchange->kind;
+}
+
+/* Of messages that fit equally well the first is taken, so the most detailed goes first. */
+static void order_shapes(struct nm_study *study)
+{
+    struct nm_request_kind **kinds = study->kinds.items;
+    for (size_t i = 0; i < study->kinds.count; i++)
+        for (size_t later = i + 1; later < study->kinds.count; later++)
+            if (kinds[later]->first_of_type == kinds[i]->first_of_type &&
+                nm_nest_detail(&kinds[later]->examples.items[0]->parts) >
+                    nm_nest_detail(&kinds[i]->examples.items[0]->parts)) {
+                struct nm_request_kind *coarser = kinds[i];
+                kinds[i] = kinds[later];
+                kinds[later] = coarser;
+            }
 }
 
 /* The live server's silence is no refusal where the capture shows it too, or where the session goes
@@ -185,10 +243,17 @@ void nm_study_kinds(struct nm_study *study)
     for (size_t i = 0; i < study->requests.count; i++)
         join_kind(&grouping, study->requests.items[i]);
     nm_map_free(&grouping.places);
+    nm_map_free(&grouping.firsts);
+    nm_map_free(&grouping.shapes);
     nm_map_free(&grouping.names);
+    order_shapes(study);
 
     for (size_t d = 0; d < study->dialogues.count; d++) {
         const struct nm_dialogue *dialogue = &study->dialogues.items[d];
+        struct nm_request_kind *last =
+            dialogue->exchanges.items[dialogue->exchanges.count - 1].kind;
+        if (dialogue->starts_tls && last != NULL)
+            last->starts_tls = true;
         if (dialogue->replay_count > 0)
             find_live_silence(dialogue);
         else if (dialogue->has_replies)

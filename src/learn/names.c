@@ -22,9 +22,10 @@ const char *nm_name_from(struct nm_arena *arena, struct nm_span words, const cha
 const char *nm_name_declarable(struct nm_arena *arena, const char *name, const char *suffix)
 {
     static const char *const own_words[] = {
-        "abnf",   "before", "const",   "contains", "else", "extend",  "greeting",
-        "in",     "layer",  "matches", "message",  "not",  "param",   "protocol",
-        "remove", "reply",  "rule",    "states",   "type", "unknown",
+        "abnf",   "before", "const",   "contains", "else",   "extend", "greeting",
+        "in",     "layer",  "matches", "message",  "not",    "param",  "protocol",
+        "remove", "reply",  "sent",    "since",    "except", "on",     "captive",
+        "final",  "silent", "tls",     "rule",     "states", "type",   "unknown",
     };
     for (size_t i = 0; i < NM_COUNT(own_words); i++)
         if (strcmp(name, own_words[i]) == 0)

@@ -1,4 +1,4 @@
-/* The prefixes which a binary message spells a number. */
+/* The ways in which a binary message spells a number. */
 #ifndef NM_LEARN_NUMBER_H
 #define NM_LEARN_NUMBER_H
 
@@ -7,9 +7,12 @@
 
 struct nm_number_form {
     const char *type; /* its name in a description */
-    size_t width;     /* 0 for a varint: seven bits a byte, lowest first */
+    size_t width;     /* 0 where it varies. A varint has seven bits a byte, lowest first */
     bool little_endian;
 };
+
+/* As ASN.1 has it: one byte under 128, or else 128 plus how many bytes follow. */
+extern const struct nm_number_form nm_ber_length_form;
 
 /* Widest first, since a narrow number also fits wherever a wide one is small. Ends with zeroes. */
 extern const struct nm_number_form nm_number_forms[];

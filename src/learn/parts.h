@@ -15,7 +15,9 @@ enum nm_role {
     /* In binary messages. */
     NM_ROLE_KIND,
     NM_ROLE_INTEGER,
-    NM_ROLE_LENGTH, /* of all that follows it */
+    NM_ROLE_LENGTH, /* of all that follows it in its row */
+    NM_ROLE_SIZE,   /* of one later part of its row */
+    NM_ROLE_GROUP,
     NM_ROLE_STRING, /* after its size */
     NM_ROLE_LABELS, /* strings, then a zero */
     NM_ROLE_TERMINATED,
@@ -27,21 +29,29 @@ enum nm_role {
     NM_ROLE_TOKEN,
 };
 
+struct nm_parts {
+    struct nm_part *items;
+    size_t count, capacity;
+};
+
 struct nm_part {
     enum nm_role role;
     struct nm_span bytes;              /* inside the message */
     struct nm_span label;              /* the word that names it, in text */
+    const char *name;                  /* for its field, where more is known than its role */
     const struct nm_number_form *form; /* of a binary number, or of a string's size */
     int uncounted;                     /* of a length: see nm_length_prefix */
+    struct nm_span counted;            /* by a size; for a length, only where it ends matters */
+    struct nm_parts children;          /* of a group */
     const struct nm_learned_token *token;
     const char *checksum; /* its derivation */
     bool is_mark;         /* a pass found it: a message's layout must keep it */
 };
 
-struct nm_parts {
-    struct nm_part *items;
-    size_t count, capacity;
-};
+static inline const uint8_t *nm_end_of(struct nm_span bytes)
+{
+    return bytes.bytes + bytes.size;
+}
 
 /* Several examples of one thing. */
 struct nm_rows {

@@ -1,22 +1,36 @@
-/* Cuts each binary request into parts: those that earlier passes marked, and between them strings,
- * lengths, tagged items and plain numbers. */
-#include "learn/study.h"
+/* Cuts each binary request into parts. From the surest: those that earlier passes marked, ASN.1
+ * elements, tshark's fields or else tagged items, and in what is left strings, lengths and numbers.
+ */
+#include "learn/ber.h"
+#include "learn/dissected.h"
+#include "learn/items.h"
+#include "learn/nesting.h"
 
 #include <ctype.h>
 
-enum { MOST_PARTS = 48, LONGEST_NUMBERS = 24, LEAST_TEXT = 4, ITEMS_REACH = 8 };
+enum { MOST_PARTS = 48, LONGEST_NUMBERS = 24, LEAST_TEXT = 4 };
+
+/* Later requests seldom show a shape that these did not. */
+enum { MOST_SEARCHED = 2000 };
 
 struct cutter {
     struct nm_study *study;
     struct nm_parts *parts;
-    const uint8_t *message_end;
-    size_t widest;      /* that a size is likely to be */
-    bool little_endian; /* as the framing is */
+    struct nm_span message;
+    struct nm_span group; /* whose row is being filled */
+    size_t widest;        /* that a size is likely to be */
+    bool little_endian;   /* as the framing is */
 };
 
 static void add(const struct cutter *cutter, struct nm_part part)
 {
     NM_ARENA_PUSH(&cutter->study->arena, *cutter->parts, part);
+}
+
+static bool is_refuted(const struct cutter *cutter, struct nm_span length)
+{
+    return nm_map_find(&cutter->study->evidence->no_length_at,
+                       (uint64_t)(length.bytes - cutter->message.bytes)) != NULL;
 }
 
 static size_t printable_run(struct nm_span bytes)
@@ -80,17 +94,19 @@ static bool match_string(const struct cutter *cutter, struct nm_span bytes, stru
 
 static bool match_length(const struct cutter *cutter, struct nm_span bytes, struct nm_part *out)
 {
-    size_t beyond = (size_t)(cutter->message_end - (bytes.bytes + bytes.size));
+    size_t beyond = (size_t)(nm_end_of(cutter->group) - nm_end_of(bytes));
     for (const struct nm_number_form *form = nm_number_forms; form->type != NULL; form++) {
         uint64_t value;
         if (!is_likely_form(cutter, form) || nm_number_read(form, bytes, 0, &value) == 0 ||
             value < 4)
             continue;
-        bool counts_itself = form->width > 1 && value == bytes.size;
+        bool counts_itself =
+            form->width > 1 && value == bytes.size && cutter->group.size == cutter->message.size;
         if (value != bytes.size - form->width && !counts_itself)
             continue;
         *out =
             (struct nm_part){ NM_ROLE_LENGTH, nm_span_slice(bytes, 0, form->width), .form = form,
+                              .counted = cutter->group,
                               .uncounted = (int)beyond - (counts_itself ? (int)form->width : 0) };
         return true;
     }
@@ -106,7 +122,8 @@ static bool match(const struct cutter *cutter, struct nm_span bytes, bool is_las
         *out = (struct nm_part){ NM_ROLE_LABELS, nm_span_slice(bytes, 0, size) };
         return true;
     }
-    if (match_string(cutter, bytes, out) || (is_last && match_length(cutter, bytes, out)))
+    if (!is_refuted(cutter, bytes) &&
+        (match_string(cutter, bytes, out) || (is_last && match_length(cutter, bytes, out))))
         return true;
     size = printable_run(bytes);
     if (size < LEAST_TEXT)
@@ -135,66 +152,13 @@ static void add_numbers(const struct cutter *cutter, struct nm_span bytes, bool 
     }
 }
 
-/* The size of the item (a tag, a size, a value) at the start of the bytes, or 0. */
-static size_t item_size(struct nm_span bytes, size_t tag, const struct nm_number_form *form)
-{
-    uint64_t size;
-    if (nm_number_read(form, bytes, tag, &size) == 0 || size == 0 ||
-        size > bytes.size - tag - form->width)
-        return 0;
-    return tag + form->width + size;
-}
-
-static bool is_all_items(struct nm_span bytes, size_t tag, const struct nm_number_form *form)
-{
-    size_t count = 0;
-    bool has_text = false;
-    for (size_t size; count < MOST_PARTS / 2 && (size = item_size(bytes, tag, form)) > 0; count++) {
-        has_text |= string_size(form, nm_span_slice(bytes, tag, size - tag)) >= form->width + 3;
-        bytes = nm_span_slice(bytes, size, SIZE_MAX);
-    }
-    return bytes.size == 0 && count >= (has_text ? 2 : form->width > 1 ? 3 : 5);
-}
-
-static bool find_items(const struct cutter *cutter, struct nm_span bytes, size_t *tag,
-                       const struct nm_number_form **form)
-{
-    for (*form = nm_number_forms; (*form)->type != NULL; ++*form)
-        for (*tag = 1; *tag <= NM_MIN((*form)->width, 2); ++*tag)
-            if (is_likely_form(cutter, *form) && is_all_items(bytes, *tag, *form))
-                return true;
-    return false;
-}
-
-static bool cut_items(const struct cutter *cutter, struct nm_span bytes)
-{
-    size_t tag;
-    const struct nm_number_form *form;
-    size_t start = 0;
-    for (;; start++) {
-        struct nm_span rest = nm_span_slice(bytes, start, SIZE_MAX);
-        /* A string after a wide size would pass for a tag of zero and a narrow one. */
-        if (start > ITEMS_REACH || printable_run(nm_span_slice(rest, 0, 3)) == 3 ||
-            string_size(nm_number_form(2, false), rest) > 0)
-            return false;
-        if (find_items(cutter, rest, &tag, &form))
-            break;
-    }
-    add_numbers(cutter, nm_span_slice(bytes, 0, start), false);
-    for (bytes = nm_span_slice(bytes, start, SIZE_MAX); bytes.size > 0;) {
-        size_t size = item_size(bytes, tag, form);
-        add_numbers(cutter, nm_span_slice(bytes, 0, tag), false);
-        add(cutter, (struct nm_part){ NM_ROLE_STRING, nm_span_slice(bytes, tag, size - tag),
-                                      .form = form });
-        bytes = nm_span_slice(bytes, size, SIZE_MAX);
-    }
-    return true;
-}
-
 static void cut_gap(const struct cutter *cutter, struct nm_span gap, bool is_last)
 {
-    if (cut_items(cutter, gap))
+    if (cutter->study->is_coarse) {
+        if (gap.size > 0 || is_last)
+            add(cutter, (struct nm_part){ is_last ? NM_ROLE_OPEN : NM_ROLE_FIXED, gap });
         return;
+    }
     size_t plain = 0;
     /* Far into unstructured bytes, a match is chance. */
     while (plain < NM_MIN(gap.size, 2 * LONGEST_NUMBERS) && cutter->parts->count < MOST_PARTS) {
@@ -211,26 +175,92 @@ static void cut_gap(const struct cutter *cutter, struct nm_span gap, bool is_las
     add_numbers(cutter, gap, is_last);
 }
 
-static void cut_request(struct cutter *cutter, struct nm_exchange *exchange)
+static void fill_gaps(struct cutter *cutter, struct nm_part *group)
 {
-    struct nm_span rest = exchange->request.bytes;
-    cutter->parts = &exchange->parts;
-    cutter->message_end = rest.bytes + rest.size;
-    while (rest.size > 0) {
-        const struct nm_part *mark = nm_next_mark(&exchange->marks, rest.bytes);
-        size_t gap = mark ? (size_t)(mark->bytes.bytes - rest.bytes) : rest.size;
-        bool is_last =
-            mark == NULL || (mark->role == NM_ROLE_CHECKSUM && gap + mark->bytes.size == rest.size);
+    struct nm_parts known = group->children;
+    struct nm_span rest = group->bytes;
+    group->children = (struct nm_parts){ 0 };
+    for (size_t i = 0; i <= known.count; i++) {
+        struct nm_part *next = i < known.count ? &known.items[i] : NULL;
+        if (next != NULL && next->role == NM_ROLE_GROUP)
+            fill_gaps(cutter, next);
+        cutter->parts = &group->children;
+        cutter->group = group->bytes;
+        struct nm_span gap =
+            nm_span_slice(rest, 0, next ? (size_t)(next->bytes.bytes - rest.bytes) : SIZE_MAX);
+        bool ends_in_checksum = i > 0 && i == known.count && gap.size == 0 &&
+                                known.items[i - 1].role == NM_ROLE_CHECKSUM;
         /* What comes before the length or the type must be alike in every message. */
-        if (mark != NULL && (mark->role == NM_ROLE_LENGTH || mark->role == NM_ROLE_KIND))
-            add_numbers(cutter, nm_span_slice(rest, 0, gap), false);
-        else
-            cut_gap(cutter, nm_span_slice(rest, 0, gap), is_last);
-        if (mark == NULL)
+        if (next != NULL && (next->role == NM_ROLE_LENGTH || next->role == NM_ROLE_KIND))
+            add_numbers(cutter, gap, false);
+        else if (!ends_in_checksum)
+            cut_gap(cutter, gap,
+                    next == NULL || (next->role == NM_ROLE_CHECKSUM &&
+                                     gap.size + next->bytes.size == rest.size));
+        if (next == NULL)
             return;
-        add(cutter, *mark);
-        rest = nm_span_slice(rest, gap + mark->bytes.size, SIZE_MAX);
+        if ((next->role == NM_ROLE_LENGTH || next->role == NM_ROLE_SIZE) &&
+            is_refuted(cutter, next->bytes))
+            add_numbers(cutter, next->bytes, false);
+        else
+            add(cutter, *next);
+        rest = nm_span_slice(rest, gap.size + next->bytes.size, SIZE_MAX);
     }
+}
+
+/* What lies between the marks of the header and a checksum at the end. */
+static struct nm_span body_of(const struct nm_part *message)
+{
+    const uint8_t *start = message->bytes.bytes;
+    const uint8_t *end = nm_end_of(message->bytes);
+    for (size_t i = 0; i < message->children.count; i++) {
+        const struct nm_part *mark = &message->children.items[i];
+        if (mark->role == NM_ROLE_CHECKSUM && nm_end_of(mark->bytes) == end)
+            end = mark->bytes.bytes;
+        else if (mark->role == NM_ROLE_LENGTH || mark->role == NM_ROLE_KIND)
+            start = nm_end_of(mark->bytes);
+    }
+    return nm_span_of(start, (size_t)(end - start));
+}
+
+/* False when nothing is found to nest. */
+static bool find_structure(struct nm_part *message, struct nm_arena *arena,
+                           const struct nm_exchange *exchange, const struct nm_map *lengths)
+{
+    struct nm_span tree = nm_ber_tree_in(message->bytes);
+    nm_ber_insert(message, arena, tree);
+    if (exchange->dissected != NULL)
+        nm_dissected_insert(message, arena, exchange->dissected, lengths);
+    return tree.size > 0 || exchange->dissected != NULL ||
+           nm_items_insert(message, arena, body_of(message));
+}
+
+/* Whether a layout may take all that has arrived. */
+static bool has_own_end(const struct nm_study *study)
+{
+    const struct nm_stream_framing *framing = &study->framing[NM_FROM_CLIENT];
+    return study->transport == NM_UDP || !framing->by_dissection;
+}
+
+static void cut_request(struct cutter *cutter, struct nm_exchange *exchange,
+                        const struct nm_map *lengths, bool searches)
+{
+    struct nm_arena *arena = &cutter->study->arena;
+    struct nm_part message = { NM_ROLE_GROUP, exchange->request.bytes };
+    cutter->message = message.bytes;
+    for (size_t i = 0; i < exchange->marks.count; i++) {
+        struct nm_part mark = exchange->marks.items[i];
+        if (mark.role == NM_ROLE_LENGTH || mark.role == NM_ROLE_CHECKSUM)
+            mark.counted = message.bytes;
+        nm_nest(&message, arena, mark);
+    }
+    bool nests = searches && find_structure(&message, arena, exchange, lengths);
+    fill_gaps(cutter, &message);
+    if (nests) {
+        nm_nest_settle(&message, arena, has_own_end(cutter->study));
+        exchange->shape = nm_nest_shape(&message.children);
+    }
+    exchange->parts = message.children;
 }
 
 void nm_study_binary_parts(struct nm_study *study)
@@ -239,6 +269,9 @@ void nm_study_binary_parts(struct nm_study *study)
     struct cutter cutter = { .study = study,
                              .widest = length != NULL && length->width > 2 ? 4 : 2,
                              .little_endian = length != NULL && length->little_endian };
+    struct nm_map lengths = nm_dissected_lengths(study);
     for (size_t i = 0; i < study->requests.count; i++)
-        cut_request(&cutter, study->requests.items[i]);
+        cut_request(&cutter, study->requests.items[i], &lengths,
+                    !study->is_coarse && i < MOST_SEARCHED);
+    nm_map_free(&lengths);
 }

@@ -2,6 +2,7 @@
 #include "learn/study.h"
 
 #include "base/map.h"
+#include "learn/dissected.h"
 #include "learn/names.h"
 
 #include <ctype.h>
@@ -177,6 +178,8 @@ static void cut_request(struct cutter *cutter, struct nm_exchange *exchange)
     nm_mark(&exchange->marks, arena,
             (struct nm_part){ NM_ROLE_KEYWORD, find_keyword(request->line) });
     cut_text(cutter, &exchange->marks, request->line, NM_SPAN(""), false, parts);
+    for (size_t i = 0; i < parts->count; i++)
+        parts->items[i].name = nm_dissected_name(arena, exchange, parts->items[i].bytes);
     cut_headers(cutter, exchange);
 }
 

@@ -22,23 +22,35 @@ struct nm_stream nm_stream_of(const struct nm_recording *recording, enum nm_send
     return stream;
 }
 
-struct nm_streams nm_streams_past_opening(const struct nm_streams *streams, struct nm_arena *arena)
+static void end_chunk(struct nm_stream *stream, struct nm_arena *arena,
+                      struct nm_stream_chunk chunk)
 {
-    struct nm_streams rests = { 0 };
-    for (size_t s = 0; s < streams->count; s++) {
-        const struct nm_stream *stream = &streams->items[s];
-        if (stream->chunks.count < 2)
-            continue;
-        size_t start = stream->chunks.items[0].end;
-        struct nm_stream rest = { nm_span_slice(stream->bytes, start, SIZE_MAX) };
-        for (size_t i = 1; i < stream->chunks.count; i++) {
-            struct nm_stream_chunk chunk = stream->chunks.items[i];
-            chunk.end -= start;
-            NM_ARENA_PUSH(arena, rest.chunks, chunk);
+    if (chunk.end > nm_stream_chunk_start(stream, stream->chunks.count))
+        NM_ARENA_PUSH(arena, stream->chunks, chunk);
+}
+
+struct nm_stream nm_stream_by_messages(const struct nm_stream *stream,
+                                       const struct nm_dissected_messages *messages,
+                                       struct nm_arena *arena)
+{
+    struct nm_stream divided = { stream->bytes };
+    const struct nm_dissected_message *latest = NULL;
+    for (size_t i = 0, next = 0; i < stream->chunks.count; i++) {
+        struct nm_stream_chunk chunk = stream->chunks.items[i];
+        for (; next < messages->count && messages->items[next].offset < chunk.end; next++) {
+            latest = &messages->items[next];
+            size_t place =
+                latest->offset == 0 ? 0 : nm_stream_chunk_at(stream, latest->offset - 1)->place;
+            end_chunk(&divided, arena,
+                      (struct nm_stream_chunk){ latest->offset, place, NM_PAUSE_TURN });
         }
-        NM_ARENA_PUSH(arena, rests, rest);
+        size_t latest_end = latest != NULL ? latest->offset + latest->size : 0;
+        if (latest_end == chunk.end)
+            chunk.pause = NM_PAUSE_TURN;
+        if (latest_end <= chunk.end || i + 1 == stream->chunks.count)
+            end_chunk(&divided, arena, chunk);
     }
-    return rests;
+    return divided;
 }
 
 const struct nm_stream_chunk *nm_stream_chunk_at(const struct nm_stream *stream, size_t offset)

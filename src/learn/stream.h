@@ -2,7 +2,7 @@
 #ifndef NM_LEARN_STREAM_H
 #define NM_LEARN_STREAM_H
 
-#include "formats/recording.h"
+#include "formats/dissection.h"
 
 /* From the weakest sign that a message ended to the strongest. */
 enum nm_pause {
@@ -31,8 +31,16 @@ struct nm_streams {
 struct nm_stream nm_stream_of(const struct nm_recording *recording, enum nm_sender sender,
                               size_t limit, struct nm_arena *arena);
 
-/* The same streams, each without its first chunk. */
-struct nm_streams nm_streams_past_opening(const struct nm_streams *streams, struct nm_arena *arena);
+/* The same bytes, in a chunk for each dissected message. Where none is known, chunks stay. */
+struct nm_stream nm_stream_by_messages(const struct nm_stream *stream,
+                                       const struct nm_dissected_messages *messages,
+                                       struct nm_arena *arena);
+
+/* Where a chunk starts. */
+static inline size_t nm_stream_chunk_start(const struct nm_stream *stream, size_t index)
+{
+    return index == 0 ? 0 : stream->chunks.items[index - 1].end;
+}
 
 /* The chunk that holds the byte at an offset inside the stream. */
 const struct nm_stream_chunk *nm_stream_chunk_at(const struct nm_stream *stream, size_t offset);

@@ -1,12 +1,13 @@
 /* What the learner knows, shared by its passes. They run in this order, each adding to it:
  *
- *     1. dialogues.c   framing; each recording as requests with their replies
- *     2. checksum.c    checksums in binary requests
- *     3. tokens.c      values that a reply hands out and later requests repeat
- *     4. columns.c     the bytes that hold a binary request's type and its counter
- *     5. parts_*.c     each request as a row of parts
- *     6. kinds.c       requests grouped into messages
- *     7. write_*.c     the text
+ *     1. framing.c     how each direction divides into messages
+ *     2. dialogues.c   each recording as requests with their replies
+ *     3. checksum.c    checksums in binary requests
+ *     4. tokens.c      values that a reply hands out and later requests repeat
+ *     5. columns.c     the bytes that hold a binary request's type and its counter
+ *     6. parts_*.c     each request as a row of parts, which may hold rows
+ *     7. kinds.c       requests grouped into messages
+ *     8. write_*.c     the text
  *
  * All of it lives in the study's arena. */
 #ifndef NM_LEARN_STUDY_H
@@ -25,8 +26,10 @@ struct nm_exchange {
     size_t place; /* among the recording's chunks, of the request's first byte */
     struct nm_span reply;
     struct nm_span again[NM_REPLAYS_KEPT]; /* the live server's replies to the same request */
-    struct nm_parts marks;                 /* parts that a pass has found, in no order */
+    const struct nm_dissected_message *dissected, *dissected_reply; /* or NULL */
+    struct nm_parts marks; /* parts that a pass has found, in no order */
     struct nm_parts parts;
+    uint64_t shape; /* equal for requests whose parts nest alike; 0 where they are a plain row */
     struct nm_request_kind *kind; /* NULL for a greeting, and past the limit on kinds */
 };
 
@@ -34,6 +37,8 @@ struct nm_dialogue {
     const struct nm_recording *recording;
     size_t input;
     bool has_replies;
+    bool starts_tls; /* after its last request; the recording is cut there */
+    const struct nm_dissection *dissection;
     size_t replay_count;
     NM_ARRAY(struct nm_exchange) exchanges;
 };
@@ -55,7 +60,8 @@ struct nm_learned_token {
 struct nm_request_kind {
     const char *name;
     struct nm_exchanges examples;
-    bool silent;
+    const struct nm_request_kind *first_of_type; /* among those that differ only in shape */
+    bool silent, starts_tls;
     const struct nm_request_kind *block; /* the lines that follow it, up to a dot */
     const char *port_option;             /* how it announces a second connection */
     bool announces_own_port, transfers;
@@ -72,11 +78,16 @@ struct nm_header_kind {
 struct nm_stream_framing {
     struct nm_span line_end;
     struct nm_length_prefix prefix;
-    bool has_opening; /* the first thing written has no such prefix */
+    bool by_dissection; /* the streams' chunks are messages as tshark has them */
 };
 
 struct nm_study {
     struct nm_arena arena;
+    const struct nm_evidence *evidence;
+    bool is_coarse;     /* only marked parts become fields */
+    bool is_end_to_end; /* datagrams whose bounds are lost */
+    bool opens_with_tls;
+    size_t undivided; /* bytes from clients that the framing does not explain */
     enum nm_transport transport;
     uint16_t port;
     struct nm_stream_framing framing[2]; /* by sender */
@@ -94,7 +105,13 @@ static inline bool nm_study_is_text(const struct nm_study *study, enum nm_sender
     return study->framing[sender].line_end.size > 0;
 }
 
-void nm_study_dialogues(struct nm_study *study, const struct nm_evidence *evidence);
+/* Both arrays are in step with the dialogues. Their chunks may become tshark's messages. */
+void nm_study_request_framing(struct nm_study *study, struct nm_streams *sent,
+                              struct nm_streams *received);
+void nm_study_reply_framing(struct nm_study *study, const struct nm_streams *sent,
+                            const struct nm_streams *received);
+
+void nm_study_dialogues(struct nm_study *study);
 void nm_study_checksum(struct nm_study *study);
 void nm_study_tokens(struct nm_study *study);
 void nm_study_columns(struct nm_study *study);
@@ -102,7 +119,7 @@ void nm_study_binary_parts(struct nm_study *study);
 void nm_study_text_parts(struct nm_study *study);
 void nm_study_kinds(struct nm_study *study);
 
-/* The first and the last whole message in what a server sent; all of it where it has no prefix. */
+/* The first and the last message in what a server sent; all of it where no prefix divides it. */
 struct nm_span nm_first_reply(const struct nm_study *study, struct nm_span replies);
 struct nm_span nm_last_reply(const struct nm_study *study, struct nm_span replies);
 

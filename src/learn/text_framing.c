@@ -43,6 +43,18 @@ bool nm_take_line(struct nm_span *rest, struct nm_span line_end, struct nm_span 
     return true;
 }
 
+/* A binary header has zeroes too, so an unusual line end takes nothing but text before it. */
+static bool is_all_lines(struct nm_span turn, struct nm_span line_end)
+{
+    size_t empty = 0;
+    for (struct nm_span line; nm_take_line(&turn, line_end, &line);) {
+        empty += line.size == 0;
+        if (!nm_is_text(line) || empty > 1)
+            return false;
+    }
+    return turn.size == 0;
+}
+
 /* How many more turns open with a line of text that ends so than do not. */
 static long line_end_votes(const struct nm_streams *streams, struct nm_span line_end)
 {
@@ -57,7 +69,7 @@ static long line_end_votes(const struct nm_streams *streams, struct nm_span line
             struct nm_span turn = nm_span_slice(stream->bytes, start, chunk->end - start);
             size_t size = nm_span_find(turn, line_end);
             bool ends_so = line_end.bytes[0] == '\r' || line_end.bytes[0] == '\n' ||
-                           nm_span_ends_with(turn, line_end);
+                           is_all_lines(turn, line_end);
             /* A binary header may hold a line end, so a very short line needs text after it. */
             size_t line = size < 4 && nm_is_text(line_end) ? 8 : size;
             bool fits = size != NM_NOT_FOUND && (size > 0 || nm_is_text(line_end)) && ends_so &&
@@ -89,9 +101,11 @@ bool nm_take_header(struct nm_span *rest, struct nm_span line_end, struct nm_hea
         size++;
     if (size == 0 || size == line.size || line.bytes[size] != ':')
         return false;
-    size_t separator = size + 1 < line.size && line.bytes[size + 1] == ' ' ? 2 : 1;
-    *out = (struct nm_header){ nm_span_slice(line, 0, size), nm_span_slice(line, size, separator),
-                               nm_span_slice(line, size + separator, SIZE_MAX) };
+    struct nm_span value = nm_span_trim(nm_span_slice(line, size + 1, SIZE_MAX));
+    size_t start = value.size > 0 ? (size_t)(value.bytes - line.bytes) : line.size;
+    *out =
+        (struct nm_header){ nm_span_slice(line, 0, size), nm_span_slice(line, size, start - size),
+                            nm_span_slice(line, start, value.size) };
     *rest = after;
     return true;
 }
@@ -249,9 +263,11 @@ static bool take_sized_by(const struct splitter *splitter, struct nm_span *rest,
 static bool take_sized(const struct splitter *splitter, struct nm_span *rest,
                        struct nm_request *sample)
 {
-    if (pause_before(splitter, *rest) == NM_PAUSE_TURN)
-        return false;
+    /* After a size in braces, a client may wait to be told to go on. */
+    bool waited = pause_before(splitter, *rest) == NM_PAUSE_TURN;
     struct nm_span line = sample->line;
+    if (waited && !nm_span_ends_with(line, NM_SPAN("}")))
+        return false;
     size_t tried = 0;
     for (size_t end = line.size; end > 0 && tried < NUMBERS_TRIED; end--) {
         size_t start = end;
@@ -260,9 +276,11 @@ static bool take_sized(const struct splitter *splitter, struct nm_span *rest,
         if (start == end || start == 0)
             continue;
         bool stands_alone = line.bytes[start - 1] == ' ' || line.bytes[start - 1] == '{';
-        if (stands_alone &&
-            take_sized_by(splitter, rest, nm_span_slice(line, start, end - start), sample))
+        if (stands_alone && (!waited || end + 1 == line.size) &&
+            take_sized_by(splitter, rest, nm_span_slice(line, start, end - start), sample)) {
+            sample->waits = waited;
             return true;
+        }
         tried++;
         end = start;
     }

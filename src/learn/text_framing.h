@@ -16,7 +16,8 @@ enum nm_shape {
 /* One message. */
 struct nm_request {
     enum nm_shape shape;
-    bool is_opening; /* a session's first, and not framed like the rest */
+    bool is_opening; /* among a session's first, and not framed like the rest */
+    bool waits;      /* for a reply, before its body */
     struct nm_span bytes;
     struct nm_span line;    /* the first, without its end */
     struct nm_span headers; /* their lines, without the empty one */

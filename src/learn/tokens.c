@@ -106,7 +106,7 @@ static void mark_uses(struct search *search, const struct nm_learned_token *toke
             return;
         struct nm_span request = request_at(search, i);
         size_t at = find_value(request, value, in_text);
-        if (at == NM_NOT_FOUND)
+        if (at == NM_NOT_FOUND || nm_map_find(&search->study->evidence->no_token_at, at) != NULL)
             continue;
         if (kept == NULL) {
             kept = NM_NEW(arena, struct nm_learned_token, 1);

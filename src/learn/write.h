@@ -7,6 +7,8 @@
 void nm_write_messages(struct nm_study *study, struct nm_buffer *out);
 void nm_write_text_replies(const struct nm_study *study, struct nm_buffer *out);
 void nm_write_binary_replies(struct nm_study *study, struct nm_buffer *out);
+/* False, writing nothing, unless the replies are ASN.1. */
+bool nm_write_ber_replies(const struct nm_study *study, struct nm_buffer *out);
 void nm_write_states(const struct nm_study *study, struct nm_buffer *out);
 
 /* The fields that the examples have in common, each on a new line. */
@@ -18,6 +20,10 @@ void nm_write_length(const struct nm_number_form *form, int uncounted, struct nm
 
 /* In quotes, or in hexadecimal where it is not text. A very long one is cut. */
 void nm_write_string(struct nm_span bytes, struct nm_buffer *out);
+
+/* Whether most replies end with a line that starts with the request's own tag. Lines before that
+ * one are then interim. */
+bool nm_replies_are_tagged(const struct nm_study *study);
 
 /* "greets" on a line of its own, if the server speaks first. */
 void nm_write_greets(const struct nm_study *study, struct nm_buffer *out);

@@ -13,6 +13,8 @@ struct writer {
     struct nm_layout layout;
     struct nm_map names;
     const char *modifier; /* for each field that holds a value */
+    size_t depth;         /* of groups */
+    const char **sized;   /* by part: the name that an earlier size has promised it, or NULL */
     bool mid_line;        /* a literal has begun the next field's line */
     struct nm_buffer *out;
 };
@@ -59,6 +61,7 @@ void nm_write_length(const struct nm_number_form *form, int uncounted, struct nm
 static void start_item(struct writer *writer)
 {
     nm_buffer_add_text(writer->out, writer->mid_line ? " " : "\n    ");
+    nm_buffer_add_run(writer->out, ' ', writer->mid_line ? 0 : 4 * writer->depth);
     writer->mid_line = false;
 }
 
@@ -67,14 +70,25 @@ static const char *take_name(struct writer *writer, const char *name)
     return nm_name_take(&writer->study->arena, &writer->names, name);
 }
 
-/* A label gives the name, where there is one. */
-static void start_field(struct writer *writer, const struct nm_part *part, const char *name)
+static const char *name_for(struct writer *writer, const struct nm_part *part,
+                            const char *otherwise)
 {
     struct nm_arena *arena = &writer->study->arena;
-    if (part != NULL && part->label.size > 0)
-        name = nm_arena_format(arena, "%s_value", nm_name_from(arena, part->label, "x"));
+    if (part->name != NULL)
+        return take_name(writer, part->name);
+    return take_name(writer,
+                     part->label.size > 0
+                         ? nm_arena_format(arena, "%s_value", nm_name_from(arena, part->label, "x"))
+                         : otherwise);
+}
+
+static void start_field(struct writer *writer, size_t index, const char *otherwise)
+{
+    const char *name = writer->sized[index];
+    if (name == NULL)
+        name = name_for(writer, nm_layout_part(&writer->layout, 0, index), otherwise);
     start_item(writer);
-    nm_buffer_printf(writer->out, "%s: ", take_name(writer, name));
+    nm_buffer_printf(writer->out, "%s: ", name);
 }
 
 /* Without so many bytes at the front and at the back of each. */
@@ -117,7 +131,7 @@ static void write_word(struct writer *writer, const struct nm_part *part, size_t
     bool is_number = true;
     for (size_t row = 0; row < writer->layout.row_count; row++)
         is_number &= nm_layout_part(&writer->layout, row, index)->role != NM_ROLE_WORD;
-    start_field(writer, part, is_number ? "amount" : "argument");
+    start_field(writer, index, is_number ? "amount" : "argument");
     nm_buffer_printf(writer->out, "%s%s", is_number ? "decimal" : "text", writer->modifier);
     if (!is_number) {
         write_stops(writer, index);
@@ -153,7 +167,7 @@ static void write_token(struct writer *writer, const struct nm_part *part, size_
 {
     struct nm_buffer *out = writer->out;
     const struct nm_learned_token *token = part->token;
-    start_field(writer, NULL, "token");
+    start_field(writer, index, "token");
     if (nm_study_is_text(writer->study, NM_FROM_CLIENT)) {
         nm_buffer_add_text(out, "text");
         write_stops(writer, index);
@@ -186,7 +200,7 @@ static void write_sized_string(struct writer *writer, const struct nm_part *part
 
 static void write_labels(struct writer *writer, size_t index)
 {
-    start_field(writer, NULL, "labels");
+    start_field(writer, index, "labels");
     nm_buffer_add_text(writer->out, "list of short_string until x\"00\"");
     struct nm_values values = values_at(writer, index, 0, 1);
     for (size_t i = 0; i < values.count; i++) {
@@ -201,6 +215,18 @@ static void write_labels(struct writer *writer, size_t index)
     nm_buffer_add_text(writer->out, "\n    x\"00\"");
 }
 
+static void write_size(struct writer *writer, const struct nm_part *part, size_t index)
+{
+    size_t counted = index + 1;
+    while (nm_layout_part(&writer->layout, 0, counted)->bytes.bytes != part->counted.bytes)
+        counted++;
+    if (writer->sized[counted] == NULL)
+        writer->sized[counted] =
+            name_for(writer, nm_layout_part(&writer->layout, 0, counted), "data");
+    start_field(writer, index, "data_size");
+    nm_buffer_printf(writer->out, "%s := size(%s)", part->form->type, writer->sized[counted]);
+}
+
 static void write_binary_part(struct writer *writer, const struct nm_part *part, size_t index)
 {
     struct nm_buffer *out = writer->out;
@@ -208,39 +234,61 @@ static void write_binary_part(struct writer *writer, const struct nm_part *part,
     switch (part->role) {
     case NM_ROLE_KIND:
     case NM_ROLE_INTEGER:
-        start_field(writer, NULL, part->role == NM_ROLE_KIND ? "opcode" : "field");
+        start_field(writer, index, part->role == NM_ROLE_KIND ? "opcode" : "field");
         nm_buffer_printf(out, "%s%s", part->form->type,
                          part->role == NM_ROLE_KIND ? " command" : "");
         write_defaults(writer, index, part->form);
         break;
     case NM_ROLE_COUNTER:
-        start_field(writer, NULL, "sequence");
+        start_field(writer, index, "sequence");
         nm_buffer_add_text(out, part->form->type);
         nm_write_values(&(struct nm_values){ { part->bytes }, 1 }, part->form, out);
         nm_buffer_add_text(out, " := counter unchecked");
         break;
     case NM_ROLE_LENGTH:
-        start_field(writer, NULL, "rest_size");
+        start_field(writer, index, "rest_size");
         nm_write_length(part->form, part->uncounted, out);
         break;
+    case NM_ROLE_SIZE:
+        write_size(writer, part, index);
+        break;
     case NM_ROLE_CHECKSUM:
-        start_field(writer, NULL, "checksum");
+        start_field(writer, index, "checksum");
         nm_buffer_printf(out, "%s := %s", part->form->type, part->checksum);
         break;
     case NM_ROLE_TERMINATED:
-        start_field(writer, NULL, "string");
+        start_field(writer, index, "string");
         nm_buffer_add_text(out, "bytes");
         values = values_at(writer, index, 0, 1);
         nm_write_values(&values, NULL, out);
         nm_buffer_add_text(out, "  x\"00\"");
         break;
     default:
-        start_field(writer, NULL, "data");
+        start_field(writer, index, "data");
         nm_buffer_printf(out, part->role == NM_ROLE_FIXED ? "bytes(%zu)" : "bytes",
                          part->bytes.size);
         if (part->role == NM_ROLE_OPEN || part->bytes.size <= LONGEST_VALUE)
             write_defaults(writer, index, NULL);
     }
+}
+
+static void write_rows(struct writer *writer, const struct nm_rows *examples);
+
+static void write_group(struct writer *writer, size_t index)
+{
+    struct nm_parts children[NM_LAYOUT_ROWS];
+    struct nm_rows rows = { children, writer->layout.row_count };
+    for (size_t row = 0; row < rows.count; row++)
+        children[row] = nm_layout_part(&writer->layout, row, index)->children;
+    start_field(writer, index, "item");
+    nm_buffer_add_byte(writer->out, '{');
+    struct writer inner = *writer;
+    inner.depth++;
+    write_rows(&inner, &rows);
+    writer->names = inner.names;
+    nm_buffer_add_byte(writer->out, '\n');
+    nm_buffer_add_run(writer->out, ' ', 4 * inner.depth);
+    nm_buffer_add_byte(writer->out, '}');
 }
 
 static void write_part(struct writer *writer, size_t index)
@@ -255,14 +303,18 @@ static void write_part(struct writer *writer, size_t index)
         writer->mid_line = true;
         break;
     case NM_ROLE_BODY_SIZE:
-        start_field(writer, NULL, "body_size");
-        nm_buffer_add_text(writer->out, "decimal := size(body)");
+        start_item(writer);
+        nm_buffer_printf(writer->out, "%s: decimal := size(body)", take_name(writer, "body_size"));
+        nm_buffer_add_text(writer->out, part->label.size > 0 ? " optional spaces" : "");
         break;
     case NM_ROLE_TOKEN:
         write_token(writer, part, index);
         break;
     case NM_ROLE_STRING:
         write_sized_string(writer, part, index);
+        break;
+    case NM_ROLE_GROUP:
+        write_group(writer, index);
         break;
     case NM_ROLE_LABELS:
         write_labels(writer, index);
@@ -294,23 +346,30 @@ static void write_middle(struct writer *writer)
         nm_buffer_add_text(writer->out, "optional { \" \"");
         writer->mid_line = true;
     }
-    start_field(writer, NULL, is_text ? "argument" : "data");
-    nm_buffer_printf(writer->out, "%s%s", is_text ? "text" : "bytes", writer->modifier);
+    start_item(writer);
+    nm_buffer_printf(writer->out, "%s: %s%s", take_name(writer, is_text ? "argument" : "data"),
+                     is_text ? "text" : "bytes", writer->modifier);
     nm_write_values(is_optional ? &arguments : &whole, NULL, writer->out);
     nm_buffer_add_text(writer->out, is_optional ? " }" : "");
+}
+
+static void write_rows(struct writer *writer, const struct nm_rows *examples)
+{
+    writer->layout = nm_layout_of(examples);
+    size_t count = writer->layout.rows[0]->count;
+    writer->sized = NM_NEW(&writer->study->arena, const char *, count);
+    for (size_t i = 0; i < writer->layout.head; i++)
+        write_part(writer, i);
+    if (writer->layout.has_middle)
+        write_middle(writer);
+    for (size_t i = count - writer->layout.tail; i < count; i++)
+        write_part(writer, i);
 }
 
 void nm_write_fields(struct nm_study *study, const struct nm_rows *examples, bool is_address,
                      struct nm_buffer *out)
 {
-    struct writer writer = { study, nm_layout_of(examples), .out = out,
-                             .modifier = is_address ? " address" : "" };
-    size_t count = writer.layout.rows[0]->count;
-    for (size_t i = 0; i < writer.layout.head; i++)
-        write_part(&writer, i);
-    if (writer.layout.has_middle)
-        write_middle(&writer);
-    for (size_t i = count - writer.layout.tail; i < count; i++)
-        write_part(&writer, i);
+    struct writer writer = { study, .out = out, .modifier = is_address ? " address" : "" };
+    write_rows(&writer, examples);
     nm_map_free(&writer.names);
 }

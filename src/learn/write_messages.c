@@ -37,7 +37,8 @@ static void write_header_types(const struct writer *writer)
         nm_buffer_printf(out, "\ntype %s = {\n    word ", header->name);
         nm_write_string(header->first.name, out);
         nm_buffer_add_text(out, " key ");
-        nm_write_string(header->first.separator, out);
+        nm_buffer_printf(out, "\":\" %s spaces",
+                         header->first.separator.size > 1 ? "usually" : "optional");
         nm_write_fields(study, &header->values, false, out);
         nm_buffer_printf(out, " %s\n}\n", writer->eol);
     }
@@ -187,6 +188,8 @@ static void write_after_first_line(const struct writer *writer, const struct nm_
     }
     if (request->shape == NM_SHAPE_LINE)
         return;
+    if (request->waits && nm_replies_are_tagged(writer->study))
+        nm_buffer_add_text(out, "\n    pause");
     bool is_ended = request->body_size.size == 0 && request->trailer.size > 0;
     nm_buffer_add_text(out, is_ended ? "\n    body: bytes" : "\n    body: bytes sized");
     write_bodies(writer, kind);
@@ -217,6 +220,7 @@ static void write_message(const struct writer *writer, const struct nm_request_k
     struct nm_study *study = writer->study;
     struct nm_buffer *out = writer->out;
     nm_buffer_printf(out, "\nmessage %s%s", kind->name, kind->silent ? " silent" : "");
+    nm_buffer_add_text(out, kind->starts_tls ? " starts tls" : "");
     write_needs(writer, kind);
     if (kind->port_option != NULL)
         nm_buffer_printf(out, " %s", kind->port_option);

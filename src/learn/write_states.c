@@ -96,12 +96,61 @@ static void write_last_state(const struct machine *machine)
     }
 }
 
+static bool has_other_openings(const struct machine *machine)
+{
+    for (size_t d = 0; d < machine->study->dialogues.count; d++) {
+        const struct nm_dialogue *dialogue = &machine->study->dialogues.items[d];
+        size_t next = machine->step_count + 1;
+        if (next < dialogue->exchanges.count && dialogue->exchanges.items[next].request.is_opening)
+            return true;
+    }
+    return false;
+}
+
+/* Whether another opening may follow this one. */
+static bool stays_at_start(const struct nm_study *study, const struct nm_request_kind *kind)
+{
+    for (size_t i = 0; i + 1 < study->requests.count; i++) {
+        const struct nm_exchange *exchange = study->requests.items[i];
+        if (exchange->kind == kind && study->requests.items[i + 1] == exchange + 1 &&
+            exchange[1].request.is_opening)
+            return true;
+    }
+    return kind->starts_tls;
+}
+
+/* Sessions open in several ways. One that was captured late starts with any request. */
+static void write_openings(const struct nm_study *study, struct nm_buffer *out)
+{
+    struct nm_map written = { 0 };
+    nm_buffer_add_text(out, "\nstates {\n");
+    for (size_t d = 0; d < study->dialogues.count; d++) {
+        const struct nm_dialogue *dialogue = &study->dialogues.items[d];
+        bool stays = true;
+        for (size_t i = 1; i < dialogue->exchanges.count && stays; i++) {
+            const struct nm_request_kind *kind = dialogue->exchanges.items[i].kind;
+            stays = kind != NULL && is_opening(kind) && stays_at_start(study, kind);
+            if (kind != NULL && nm_map_add(&written, (uintptr_t)kind))
+                nm_buffer_printf(out, "    start%s on %s\n", stays ? "" : " -> opened", kind->name);
+        }
+    }
+    for (size_t i = 0; i < study->kinds.count; i++)
+        if (!is_opening(study->kinds.items[i]))
+            nm_buffer_printf(out, "    opened on %s\n", study->kinds.items[i]->name);
+    nm_buffer_add_text(out, "    captive start\n}\n");
+    nm_map_free(&written);
+}
+
 void nm_write_states(const struct nm_study *study, struct nm_buffer *out)
 {
     struct machine machine = { .study = study, .out = out };
     for (const struct nm_request_kind *kind;
          machine.step_count < MOST_STEPS && study->kinds.count > 1 && (kind = next_step(&machine));)
         machine.steps[machine.step_count++] = kind;
+    if (has_other_openings(&machine)) {
+        write_openings(study, out);
+        return;
+    }
     bool has_block = false;
     for (size_t i = 0; i < study->kinds.count; i++)
         has_block |= study->kinds.items[i]->block != NULL;
@@ -112,7 +161,10 @@ void nm_write_states(const struct nm_study *study, struct nm_buffer *out)
     for (size_t i = 0; i < machine.step_count; i++)
         write_move(&machine, i, "after", machine.steps[i]);
     write_last_state(&machine);
-    if (machine.step_count > 0 && is_opening(machine.steps[0]))
-        nm_buffer_add_text(out, "    captive start\n");
+    for (size_t i = 0; i < machine.step_count && is_opening(machine.steps[i]); i++) {
+        nm_buffer_add_text(out, "    captive ");
+        write_state(&machine, i);
+        nm_buffer_add_byte(out, '\n');
+    }
     nm_buffer_add_text(out, "}\n");
 }

@@ -116,6 +116,16 @@ void nm_player_close(struct nm_player *player)
     free(player);
 }
 
+void nm_player_change_protocol(struct nm_player *player, const struct nm_protocol *protocol)
+{
+    nm_play_state_free(&player->own);
+    nm_session_free(&player->probe);
+    player->config.protocol = protocol;
+    player->own = (struct nm_play_state){ 0 };
+    nm_play_state_init(&player->own, protocol);
+    nm_session_init(&player->probe, protocol, 0);
+}
+
 struct nm_target *nm_player_target(const struct nm_player *player)
 {
     return player->target;

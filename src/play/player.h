@@ -60,6 +60,10 @@ NM_MUST_USE enum nm_status nm_player_open(const struct nm_player_config *config,
                                           struct nm_player **out, struct nm_error *err);
 void nm_player_close(struct nm_player *player); /* NULL is allowed */
 
+/* Goes on with the same server, by another description over the same transport. Nothing may have
+ * been saved. */
+void nm_player_change_protocol(struct nm_player *player, const struct nm_protocol *protocol);
+
 struct nm_target *nm_player_target(const struct nm_player *player);
 
 /* Saves the prefix ahead of time, so that a trace or watch sees only what comes after it. Saving

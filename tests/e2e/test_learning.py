@@ -4,13 +4,15 @@ import pytest
 from dialogues import SHAPES, capture, requests, split
 from harness import BUILD, ROOT, json_lines, nearmiss, shared, summary
 
+UNAIDED = ("--learn", "--dissector", "none")
+
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_capture_gives_a_description_that_splits_the_bare_stream(shape, tmp_path):
     sent = requests(SHAPES[shape])
     (tmp_path / "one.pcap").write_bytes(capture([SHAPES[shape]]))
     (tmp_path / "stream").write_bytes(b"".join(sent))
-    nearmiss("import", tmp_path / "one.pcap", "-o", tmp_path / "made up.nm")
+    nearmiss("import", tmp_path / "one.pcap", "-o", tmp_path / "made up.nm", *UNAIDED)
     assert split(tmp_path / "made up.nm", tmp_path / "one.pcap") == sent
     assert split(tmp_path / "made up.nm", tmp_path / "stream") == sent
 
@@ -19,7 +21,7 @@ def test_a_capture_gives_a_description_that_splits_the_bare_stream(shape, tmp_pa
 def test_the_bare_stream_is_enough_to_learn_the_framing(shape, tmp_path):
     sent = requests(SHAPES[shape])
     (tmp_path / "stream").write_bytes(b"".join(sent))
-    assert split("auto", tmp_path / "stream", "--input-format", "raw") == sent
+    assert split("auto", tmp_path / "stream", "--input-format", "raw", *UNAIDED) == sent
 
 
 @pytest.mark.parametrize("shape, derivation", [
@@ -32,7 +34,7 @@ def test_the_bare_stream_is_enough_to_learn_the_framing(shape, tmp_path):
 ])
 def test_derived_fields_are_written_out(shape, derivation, tmp_path):
     (tmp_path / "one.pcap").write_bytes(capture([SHAPES[shape]]))
-    nearmiss("import", tmp_path / "one.pcap", "-o", tmp_path / "x.nm")
+    nearmiss("import", tmp_path / "one.pcap", "-o", tmp_path / "x.nm", *UNAIDED)
     assert derivation in (tmp_path / "x.nm").read_text()
 
 
@@ -42,13 +44,15 @@ def test_derived_fields_are_written_out(shape, derivation, tmp_path):
     ("tls13-hello-sll2", [1]), ("ikev1-main-quick", [5]),
 ])
 def test_real_captures_split_as_tshark_splits_them(name, messages):
-    lines = json_lines(nearmiss("check", "auto", shared("captures", name + ".pcap"), "--json"))
+    given = shared("captures", name + ".pcap")
+    lines = json_lines(nearmiss("check", "auto", given, "--json", *UNAIDED))
     sessions = [line["session"] for line in lines]
     assert [sessions.count(session) for session in sorted(set(sessions))] == messages
 
 
 def test_a_second_connection_is_described(tmp_path):
-    nearmiss("import", shared("servers", "proftpd", "session.pcap"), "-o", tmp_path / "x.nm")
+    given = shared("servers", "proftpd", "session.pcap")
+    nearmiss("import", given, "-o", tmp_path / "x.nm", *UNAIDED)
     text = (tmp_path / "x.nm").read_text()
     assert "message epsv opens port (number(reply, -1))" in text
     assert "message retr needs epsv transfers" in text

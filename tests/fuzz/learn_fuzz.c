@@ -63,11 +63,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct nm_arena arena = { 0 };
     struct nm_evidence evidence = read_evidence(nm_span_of(data, size), &arena);
-    struct nm_buffer text = { 0 };
+    struct nm_buffer text = { 0 }, doubts = { 0 };
     struct nm_error err;
-    if (nm_learn(&evidence, &text, &err) == NM_OK)
+    if (nm_learn(&evidence, &text, &doubts, &err) == NM_OK)
         compile_and_read(&evidence, &text);
     nm_buffer_free(&text);
+    nm_buffer_free(&doubts);
     nm_arena_free(&arena);
     return 0;
 }

@@ -9,6 +9,7 @@ static struct nm_arena arena;
 static struct nm_evidence evidence;
 static struct nm_protocol *protocol;
 static struct nm_session session;
+static struct nm_buffer doubts;
 
 #define TALK(...)                                                                                  \
     talk((const struct nm_span[]){ __VA_ARGS__ },                                                  \
@@ -40,9 +41,11 @@ static void learn(void)
     if (protocol != NULL)
         nm_session_free(&session);
     nm_protocol_free(protocol);
+    protocol = NULL;
     struct nm_buffer text = { 0 };
     struct nm_compile_options options = { .hooks = nm_hook_families };
-    CHECK_OK(nm_learn(&evidence, &text, &err));
+    nm_buffer_clear(&doubts);
+    CHECK_OK(nm_learn(&evidence, &text, &doubts, &err));
     CHECK_OK(nm_protocol_compile("learned", nm_buffer_span(&text), &options, &protocol, &err));
     nm_buffer_free(&text);
     nm_session_init(&session, protocol, 0);
@@ -218,11 +221,145 @@ TEST(a_text_class_ignores_the_tag_that_the_request_chose)
     assert_int_not_equal(usual, class_of(request, NM_SPAN("zz NO\r\n")));
 }
 
+static enum nm_verdict verdict_of(struct nm_span request, struct nm_span reply)
+{
+    class_of(request, reply);
+    return session.events.items[session.events.count - 1]->verdict;
+}
+
+static void broken(struct nm_span request, struct nm_span reply)
+{
+    NM_ARENA_PUSH(&arena, evidence.probes, (struct nm_broken_exchange){ request, reply });
+}
+
+TEST(an_echoed_id_is_no_class_where_all_requests_have_one_type)
+{
+    struct nm_recording recording = TALK(S("\x40\1\x7d\x34\xb1"
+                                           "a"),
+                                         S("\x60\x45\x7d\x34\xff"
+                                           "1"),
+                                         S("\x40\1\x7d\x35\xb2"
+                                           "bc"),
+                                         S("\x60\x45\x7d\x35\xff"
+                                           "22"),
+                                         S("\x40\1\x7d\x36\xb1"
+                                           "a"),
+                                         S("\x60\x45\x7d\x36\xff"
+                                           "3"));
+    recording.transport = NM_UDP;
+    given(recording);
+    learn();
+    struct nm_span request = NM_SPAN("\x40\1\x11\x99\xb1z");
+    CHECK(verdict_of(request, NM_SPAN("\x60\x45\x11\x99\xffx")) == NM_VERDICT_ACCEPT);
+    CHECK(verdict_of(request, NM_SPAN("\x60\x84\x11\x99")) == NM_VERDICT_REJECT);
+}
+
+TEST(a_tagged_line_gives_the_class_whatever_comes_before_it)
+{
+    given(TALK(S("X1 SELECT in\r\n"), S("* 3 EXISTS\r\n* OK seen\r\nX1 OK done\r\n"),
+               S("X2 CLOSE\r\n"), S("* BYE\r\nX2 OK done\r\n")));
+    learn();
+    struct nm_span request = NM_SPAN("Q7 SELECT x\r\n");
+    CHECK(verdict_of(request, NM_SPAN("* OK so far\r\nQ7 NO gone\r\n")) == NM_VERDICT_REJECT);
+    CHECK(session.events.items[1]->interim);
+    CHECK(verdict_of(request, NM_SPAN("* NO matter\r\nQ7 OK\r\n")) == NM_VERDICT_ACCEPT);
+}
+
+TEST(a_body_that_the_client_waited_to_send_is_part_of_its_message)
+{
+    given(TALK(S("X1 APPEND in {9}\r\n"), S("+ go on\r\n"), S("a: b\r\n\r\nc\r\n"),
+               S("X1 OK kept\r\n"), S("X2 FETCH 10\r\n"), S("X2 OK\r\n"), S("X3 CLOSE\r\n"),
+               S("X3 OK\r\n")));
+    learn();
+    struct nm_case test = first_input();
+    assert_int_equal(test.steps.count, 3);
+    assert_int_equal(nm_session_send(&session, &test.steps.items[0], false).pauses.count, 1);
+    nm_session_feed(&session, NM_SERVER, NM_SPAN("+ ready\r\n"));
+    CHECK(session.events.items[1]->interim);
+}
+
+TEST(broken_messages_show_which_word_is_the_status)
+{
+    given(TALK(S("GET a\n"), S("RESULT from node fine 1\n"), S("PUT b\n"),
+               S("RESULT from node fine 2\n")));
+    broken(NM_SPAN("ZZZ a\n"), NM_SPAN("RESULT from node unknown 3\n"));
+    broken(NM_SPAN("GET Z\n"), NM_SPAN("RESULT from node missing 4\n"));
+    learn();
+    CHECK(verdict_of(NM_SPAN("GET c\n"), NM_SPAN("RESULT from node fine 9\n")) ==
+          NM_VERDICT_ACCEPT);
+    CHECK(verdict_of(NM_SPAN("GET c\n"), NM_SPAN("RESULT from node missing 9\n")) ==
+          NM_VERDICT_REJECT);
+}
+
+TEST(a_reply_that_ends_every_turn_does_not_hide_a_refusal)
+{
+    given(TALK(S("Q\0\0\0\7one"), S("C\0\0\0\6okZ\0\0\0\5I"), S("P\0\0\0\x09three"),
+               S("T\0\0\0\x08nameC\0\0\0\7yesZ\0\0\0\5I"),
+               S("Q\0\0\0\x08"
+                 "four"),
+               S("C\0\0\0\6okZ\0\0\0\5I")));
+    learn();
+    struct nm_span request = NM_SPAN("Q\0\0\0\5x");
+    CHECK(verdict_of(request, NM_SPAN("E\0\0\0\6noZ\0\0\0\5I")) == NM_VERDICT_REJECT);
+    CHECK(verdict_of(request, NM_SPAN("C\0\0\0\6okZ\0\0\0\5I")) == NM_VERDICT_ACCEPT);
+}
+
+/* What the input's first request becomes when the leaf that holds `old` is given other bytes. */
+static struct nm_span first_request_with(struct nm_span old, struct nm_span new)
+{
+    learn();
+    struct nm_case test = first_input();
+    struct nm_node *root = test.steps.items[0].root;
+    struct nm_node *node = root;
+    while (node != NULL && !(nm_node_is_leaf(node) && nm_span_equal(node->bytes, old)))
+        node = nm_node_walk(root, node);
+    CHECK(node != NULL);
+    nm_node_set_bytes(&arena, node, new);
+    return nm_session_send(&session, &test.steps.items[0], true).bytes;
+}
+
+TEST(every_length_around_a_nested_item_follows_it)
+{
+    given(TALK(S("\1\0\x18\x10\0\3abc\x20\0\x0f\x31\0\4name\x32\0\5value"), S("\x81\0\0"),
+               S("\2\0\2\7\7"), S("\x82\0\0")));
+    CHECK_BYTES(first_request_with(NM_SPAN("name"), NM_SPAN("n")),
+                "\1\0\x15\x10\0\3abc\x20\0\x0c\x31\0\1n\x32\0\5value");
+}
+
+TEST(asn1_is_learned_as_a_tree_and_classed_by_its_status)
+{
+    given(TALK(S("\x30\x0d\2\1\1\x60\x08\2\1\3\4\3bob"), S("\x30\x08\2\1\1\x61\3\x0a\1\0")));
+    CHECK_BYTES(first_request_with(NM_SPAN("bob"), NM_SPAN("alice")),
+                "\x30\x0f\2\1\1\x60\x0a\2\1\3\4\5alice");
+    struct nm_span request = evidence.inputs.items[0].chunks.items[0].bytes;
+    CHECK(verdict_of(request, NM_SPAN("\x30\x09\2\2\1\7\x61\3\x0a\1\0")) == NM_VERDICT_ACCEPT);
+    CHECK(verdict_of(request, NM_SPAN("\x30\x08\2\1\1\x61\3\x0a\1\x31")) == NM_VERDICT_REJECT);
+}
+
+TEST(blanks_around_a_length_are_allowed)
+{
+    given(TALK(S("PUT a X/1\r\nSize:    5 \r\n\r\nhello"), S("X/1 200 OK\r\n\r\n")));
+    CHECK_BYTES(first_request_with(NM_SPAN("hello"), NM_SPAN("hi")),
+                "PUT a X/1\r\nSize:    2 \r\n\r\nhi");
+    struct nm_recording other =
+        TALK(S("PUT b X/1\r\nSize:2\r\n\r\nhiPUT c X/1\r\nSize: 1\r\n\r\nx"));
+    nm_play_recording(&session, &other);
+    assert_int_equal(session.events.count, 2);
+    CHECK(!session.events.items[0]->root->flawed && !session.events.items[1]->root->flawed);
+}
+
+TEST(a_missing_framing_is_said_to_be_doubtful)
+{
+    given(TALK(S("\x91\xe4\x3c\xd7\1"), S("\xff"), S("\xa8\x5f\xb6\xc9\xf0\xee\2"), S("\xff")));
+    learn();
+    CHECK(strstr(nm_buffer_text(&doubts), "No length field was found") != NULL);
+}
+
 TEST(with_nothing_from_a_client_there_is_nothing_to_learn)
 {
     given(TALK(S(""), S("220 hello\r\n")));
     struct nm_buffer text = { 0 };
-    CHECK_FAILS(nm_learn(&evidence, &text, &err), "nothing to learn from");
+    CHECK_FAILS(nm_learn(&evidence, &text, &doubts, &err), "nothing to learn from");
 }
 
 static struct nm_length_prefix random_prefix(struct nm_rng *rng)
@@ -288,5 +425,13 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_binary_class_ignores_ids_and_lengths_but_not_the_status),
           CASE(a_binary_class_ignores_flags_that_are_copied_from_the_request),
           CASE(a_text_class_ignores_the_tag_that_the_request_chose),
+          CASE(an_echoed_id_is_no_class_where_all_requests_have_one_type),
+          CASE(a_tagged_line_gives_the_class_whatever_comes_before_it),
+          CASE(a_body_that_the_client_waited_to_send_is_part_of_its_message),
+          CASE(broken_messages_show_which_word_is_the_status),
+          CASE(a_reply_that_ends_every_turn_does_not_hide_a_refusal),
+          CASE(every_length_around_a_nested_item_follows_it),
+          CASE(asn1_is_learned_as_a_tree_and_classed_by_its_status),
+          CASE(blanks_around_a_length_are_allowed), CASE(a_missing_framing_is_said_to_be_doubtful),
           CASE(with_nothing_from_a_client_there_is_nothing_to_learn),
           CASE(any_length_prefix_learned_from_five_messages_splits_others))

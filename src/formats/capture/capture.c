@@ -14,6 +14,7 @@ struct collector {
     struct nm_arena *arena;
     struct nm_fragments fragments;
     struct nm_map latest; /* from a pair of endpoints to its newest flow, plus 1 */
+    struct nm_map calls;  /* from a pair of ports to the newest flow sent to a group, plus 1 */
     NM_ARRAY(struct flow) flows;
     size_t unknown_link_frames;
     int unknown_link;
@@ -22,6 +23,9 @@ struct collector {
 
 static unsigned sending_end(const struct flow *flow, const struct nm_packet *packet)
 {
+    if (nm_endpoint_is_group(&flow->conversation.ends[1]) &&
+        flow->conversation.ends[0].port != flow->conversation.ends[1].port)
+        return packet->from.port != flow->conversation.ends[0].port;
     return !nm_endpoint_equal(&packet->from, &flow->conversation.ends[0]);
 }
 
@@ -32,12 +36,24 @@ static bool starts_anew(const struct flow *flow, const struct nm_packet *packet)
     return (packet->flags & TH_SYN) && half->started && half->origin != packet->sequence + 1;
 }
 
+/* A request to a broadcast or multicast address is answered from the server's own, and a client
+ * that had no address yet is answered at its new one. Only the ports then tie the two together. */
+static uint64_t answered_call(const struct collector *collector, const struct nm_packet *packet)
+{
+    const uint64_t *call =
+        nm_map_find(&collector->calls, (uint64_t)packet->to.port << 16 | packet->from.port);
+    return call != NULL && packet->transport == NM_UDP ? *call : 0;
+}
+
 static struct flow *flow_of(struct collector *collector, const struct nm_packet *packet,
                             size_t number)
 {
     /* A sum, so that both directions give one key. */
     uint64_t key = nm_endpoint_hash(&packet->from) + nm_endpoint_hash(&packet->to);
     uint64_t *place = nm_map_at(&collector->latest, nm_mix(key, packet->transport));
+    uint64_t call = *place == 0 ? answered_call(collector, packet) : 0;
+    if (call != 0)
+        return &collector->flows.items[call - 1];
     if (*place == 0 || starts_anew(&collector->flows.items[*place - 1], packet)) {
         NM_PUSH(collector->flows, (struct flow){ .conversation = {
                                                      .transport = packet->transport,
@@ -46,6 +62,10 @@ static struct flow *flow_of(struct collector *collector, const struct nm_packet 
                                                  } });
         *place = collector->flows.count;
     }
+    /* A server's broadcast, from its lower port, calls for no answer. */
+    if (packet->transport == NM_UDP && nm_endpoint_is_group(&packet->to) &&
+        packet->from.port > packet->to.port)
+        *nm_map_at(&collector->calls, (uint64_t)packet->from.port << 16 | packet->to.port) = *place;
     return &collector->flows.items[*place - 1];
 }
 
@@ -146,6 +166,7 @@ enum nm_status nm_capture_read(struct nm_span content, struct nm_arena *arena,
     nm_buffer_free(&secrets);
     nm_fragments_free(&collector.fragments);
     nm_map_free(&collector.latest);
+    nm_map_free(&collector.calls);
     free(collector.flows.items);
     return status;
 }

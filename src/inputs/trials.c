@@ -1,0 +1,467 @@
+#include "inputs/trials.h"
+
+#include "base/log.h"
+#include "formats/playback.h"
+#include "learn/text_framing.h"
+
+/* Two plays show which parts of a reply vary. The caps keep a large folder, or a slow server, from
+ * delaying the start. */
+enum {
+    MOST_REPLAYED = 32,
+    PLAYS_AN_INPUT = 2,
+    MOST_CHECKED = 4,
+    MOST_TOKENS = 8,
+    MOST_TARGETS = 6,
+    MOST_PROBES = 24,
+    MOST_LENGTHS = 8,
+    MOST_FAULTS = 16,
+    BYTES_COMPARED = 1 << 16,
+};
+
+/* False past the last input that the protocol can play. */
+static bool next_input(const struct nm_trials *trials, size_t *input, struct nm_case *test)
+{
+    const struct nm_recordings *inputs = &trials->evidence->inputs;
+    while (*input < inputs->count && inputs->items[*input].transport != trials->protocol->transport)
+        ++*input;
+    if (*input >= inputs->count)
+        return false;
+    struct nm_session reader;
+    nm_session_init(&reader, trials->protocol, 0);
+    nm_play_recording(&reader, &inputs->items[*input]);
+    *test = nm_recording_to_case(&reader, &inputs->items[*input], trials->arena);
+    nm_session_free(&reader);
+    return true;
+}
+
+struct outcome {
+    struct nm_recording recording;
+    bool finished, reached_last;
+    size_t answered;
+    const char *last_class; /* NULL where the last step drew no reply */
+};
+
+/* A message with a pause in it goes out in several writes, and the learner counts by messages. */
+static struct nm_recording by_messages(const struct nm_recording *written, const struct nm_run *run,
+                                       struct nm_arena *arena)
+{
+    struct nm_recording joined = { written->transport, .client_chunks_are_messages = true };
+    struct nm_buffer sent = { 0 };
+    nm_recording_stream(written, NM_FROM_CLIENT, &sent);
+    size_t begun = 0;
+    size_t seen = 0;
+    for (size_t i = 0, turn = 0; i < written->chunks.count; i++) {
+        const struct nm_chunk *chunk = &written->chunks.items[i];
+        if (chunk->sender == NM_FROM_SERVER) {
+            NM_ARENA_PUSH(arena, joined.chunks, *chunk);
+            continue;
+        }
+        bool goes_on = seen < begun;
+        seen += chunk->bytes.size;
+        if (goes_on)
+            continue;
+        size_t start = begun;
+        for (; begun < seen && turn < run->turn_count; turn++)
+            for (size_t e = run->turns[turn].first_event; e < run->turns[turn].end_event; e++)
+                begun += run->session->events.items[e]->from == NM_CLIENT
+                             ? run->session->events.items[e]->wire.size
+                             : 0;
+        begun = NM_MAX(begun, seen);
+        nm_recording_add(&joined, arena, NM_FROM_CLIENT,
+                         nm_span_slice(nm_buffer_span(&sent), start, begun - start));
+    }
+    nm_buffer_free(&sent);
+    return joined;
+}
+
+static enum nm_status play(struct nm_trials *trials, const struct nm_case *test,
+                           struct outcome *out, struct nm_error *err)
+{
+    *out = (struct outcome){ 0 };
+    struct nm_play_options options = { .recording = &out->recording,
+                                       .arena = trials->arena,
+                                       .inside_tls = true };
+    struct nm_run run;
+    NM_TRY(nm_player_play(trials->player, test, &options, &run, err));
+    out->recording = by_messages(&out->recording, &run, trials->arena);
+    out->finished = run.result.outcome == NM_OUTCOME_FINISHED;
+    out->reached_last = run.turn_count > 0 && run.turn_count == test->steps.count;
+    for (size_t i = 0; i < run.turn_count; i++)
+        out->answered += run.turns[i].reply != NULL;
+    if (out->reached_last && run.turns[run.turn_count - 1].reply != NULL)
+        out->last_class =
+            nm_arena_format(trials->arena, "%s", nm_turn_class(&run.turns[run.turn_count - 1]));
+    if (!out->finished && trials->faults.count < MOST_FAULTS)
+        NM_ARENA_PUSH(trials->arena, trials->faults, out->recording);
+    return NM_OK;
+}
+
+enum nm_status nm_trials_replay(struct nm_trials *trials, struct nm_error *err)
+{
+    struct nm_case test;
+    trials->evidence->replays.count = 0;
+    for (size_t input = 0, n = 0; n < MOST_REPLAYED && next_input(trials, &input, &test);
+         input++, n++)
+        for (size_t i = 0; i < PLAYS_AN_INPUT; i++) {
+            struct outcome outcome;
+            NM_TRY(play(trials, &test, &outcome, err));
+            if (outcome.finished)
+                NM_ARENA_PUSH(trials->arena, trials->evidence->replays,
+                              (struct nm_replay){ input, outcome.recording });
+        }
+    return NM_OK;
+}
+
+/* How a session fared. Its replies are compared as runs of four bytes, wherever they stand, so that
+ * neither the learned classes nor the server's timing come into it. */
+struct merit {
+    size_t answered;
+    size_t runs, runs_drawn; /* of the recorded replies */
+};
+
+static enum nm_status weigh(struct nm_trials *trials, const struct nm_case *test, size_t input,
+                            struct merit *out, struct nm_error *err)
+{
+    enum { RUN = 4 };
+    struct outcome outcome;
+    NM_TRY(play(trials, test, &outcome, err));
+    struct nm_buffer live = { 0 }, recorded = { 0 };
+    struct nm_map drawn = { 0 };
+    nm_recording_stream(&outcome.recording, NM_FROM_SERVER, &live);
+    nm_recording_stream(&trials->evidence->inputs.items[input], NM_FROM_SERVER, &recorded);
+    for (size_t at = 0; at + RUN <= NM_MIN(live.size, BYTES_COMPARED); at++)
+        nm_map_add(&drawn, nm_span_hash(nm_span_of(live.bytes + at, RUN), 0));
+    *out = (struct merit){ outcome.answered };
+    for (; out->runs + RUN <= NM_MIN(recorded.size, BYTES_COMPARED); out->runs++)
+        out->runs_drawn +=
+            nm_map_find(&drawn, nm_span_hash(nm_span_of(recorded.bytes + out->runs, RUN), 0)) !=
+            NULL;
+    nm_map_free(&drawn);
+    nm_buffer_free(&live);
+    nm_buffer_free(&recorded);
+    return NM_OK;
+}
+
+/* Times and counters make a few runs differ between any two plays. */
+static bool is_better(struct merit one, struct merit other)
+{
+    return one.runs_drawn > other.runs_drawn + 2 + one.runs / 50 ||
+           (one.answered > other.answered && one.runs_drawn >= other.runs_drawn);
+}
+
+static size_t offset_of(const struct nm_node *root, const struct nm_node *field)
+{
+    size_t offset = 0;
+    for (const struct nm_node *node = root; node != field; node = nm_node_walk(root, node))
+        offset += nm_node_is_leaf(node) ? node->bytes.size : 0;
+    return offset;
+}
+
+static bool is_live_token(const struct nm_node *node)
+{
+    return node->type->derived != NULL && (node->type->derived->uses & NM_USES_REPLY) != 0 &&
+           node->pin == NM_PIN_NONE;
+}
+
+/* A copy that sends the recorded value for the tokens at this offset, or with NM_NOT_FOUND for all.
+ */
+static struct nm_case without_tokens(struct nm_arena *arena, const struct nm_case *test,
+                                     size_t offset)
+{
+    struct nm_case copy = nm_case_clone(arena, test);
+    for (size_t i = 0; i < copy.steps.count; i++) {
+        struct nm_node *root = copy.steps.items[i].root;
+        for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+            if (is_live_token(node) && (offset == NM_NOT_FOUND || offset_of(root, node) == offset))
+                nm_node_pin(node, NM_PIN_VALUE, 0);
+    }
+    return copy;
+}
+
+static size_t find_tokens(const struct nm_case *test, size_t offsets[MOST_TOKENS])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < test->steps.count; i++) {
+        const struct nm_node *root = test->steps.items[i].root;
+        for (const struct nm_node *node = root; node != NULL && count < MOST_TOKENS;
+             node = nm_node_walk(root, node)) {
+            if (!is_live_token(node))
+                continue;
+            size_t known = 0;
+            offsets[count] = offset_of(root, node);
+            while (offsets[known] != offsets[count])
+                known++;
+            count += known == count;
+        }
+    }
+    return count;
+}
+
+static void refute(struct nm_map *places, size_t offset, const char *guess, bool *refuted)
+{
+    if (!nm_map_add(places, offset))
+        return;
+    nm_note("the live server shows that byte %zu of a message starts no %s; it is sent as recorded",
+            offset, guess);
+    *refuted = true;
+}
+
+/* Each is tried without the others' help, and then all together: two wrong ones hide each other. */
+static enum nm_status check_tokens(struct nm_trials *trials, const struct nm_case *test,
+                                   size_t input, bool *refuted, struct nm_error *err)
+{
+    size_t offsets[MOST_TOKENS];
+    size_t count = find_tokens(test, offsets);
+    struct merit learned, other;
+    if (count == 0)
+        return NM_OK;
+    NM_TRY(weigh(trials, test, input, &learned, err));
+    for (size_t i = 0; i < count + (count > 1) && !*refuted; i++) {
+        struct nm_case plainer =
+            without_tokens(trials->arena, test, i < count ? offsets[i] : NM_NOT_FOUND);
+        NM_TRY(weigh(trials, &plainer, input, &other, err));
+        for (size_t t = 0; t < count && is_better(other, learned); t++)
+            if (t == i || i == count)
+                refute(&trials->evidence->no_token_at, offsets[t], "token", refuted);
+    }
+    return NM_OK;
+}
+
+/* Joins the steps that the client wrote at once. False if it wrote each alone. */
+static bool join_as_recorded(struct nm_case *test, const struct nm_recording *recording)
+{
+    bool any = false;
+    size_t written = 0;
+    size_t sent = 0;
+    for (size_t i = 0, chunk = 0; i + 1 < test->steps.count; i++) {
+        sent += nm_node_size(test->steps.items[i].root);
+        for (; written < sent && chunk < recording->chunks.count; chunk++)
+            written += recording->chunks.items[chunk].sender == NM_FROM_CLIENT
+                           ? recording->chunks.items[chunk].bytes.size
+                           : 0;
+        if (written > sent)
+            test->steps.items[i].delivery = NM_DELIVER_JOINED;
+        any |= written > sent;
+    }
+    return any;
+}
+
+static enum nm_status check_framing(struct nm_trials *trials, const struct nm_case *test,
+                                    size_t input, bool *refuted, struct nm_error *err)
+{
+    const struct nm_recording *recording = &trials->evidence->inputs.items[input];
+    struct nm_case joined = nm_case_clone(trials->arena, test);
+    if (trials->evidence->keeps_writes || recording->transport != NM_TCP ||
+        !nm_recording_has(recording, NM_FROM_SERVER) || !join_as_recorded(&joined, recording))
+        return NM_OK;
+    struct merit apart, together;
+    NM_TRY(weigh(trials, test, input, &apart, err));
+    NM_TRY(weigh(trials, &joined, input, &together, err));
+    /* Giving up the framing costs much, so the difference must be plain. */
+    if (is_better(together, apart) && together.runs_drawn > 2 * apart.runs_drawn) {
+        nm_note("the live server does not take the client's writes in the pieces that were "
+                "learned; they are kept whole");
+        *refuted = trials->evidence->keeps_writes = true;
+    }
+    return NM_OK;
+}
+
+enum nm_status nm_trials_check_sessions(struct nm_trials *trials, bool *refuted,
+                                        struct nm_error *err)
+{
+    struct nm_case test;
+    *refuted = false;
+    for (size_t input = 0, n = 0;
+         n < MOST_CHECKED && !*refuted && next_input(trials, &input, &test); input++, n++) {
+        NM_TRY(check_tokens(trials, &test, input, refuted, err));
+        if (!*refuted)
+            NM_TRY(check_framing(trials, &test, input, refuted, err));
+    }
+    return NM_OK;
+}
+
+/* Sessions that each end with the first message of some kind. */
+static size_t find_targets(const struct nm_trials *trials, struct nm_case targets[MOST_TARGETS])
+{
+    size_t count = 0;
+    struct nm_case test;
+    for (size_t input = 0, n = 0; n < MOST_CHECKED && next_input(trials, &input, &test);
+         input++, n++)
+        for (size_t step = 0; step < test.steps.count && count < MOST_TARGETS; step++) {
+            const struct nm_message *message = test.steps.items[step].message;
+            bool is_new = message != trials->protocol->unknown && !message->silent;
+            for (size_t i = 0; i < count && is_new; i++)
+                is_new = targets[i].steps.items[targets[i].steps.count - 1].message != message;
+            targets[count] = test;
+            targets[count].steps.count = step + 1;
+            count += is_new;
+        }
+    return count;
+}
+
+static struct nm_node *last_root(const struct nm_case *test)
+{
+    return test->steps.items[test->steps.count - 1].root;
+}
+
+static bool may_break(const struct nm_node *node)
+{
+    const struct nm_type *type = node->type;
+    bool is_literal =
+        type->kind == NM_BYTES && (type->extent == NM_EXTENT_LITERAL ||
+                                   type->extent == NM_EXTENT_EOL || type->extent == NM_EXTENT_RUN);
+    return nm_node_is_leaf(node) && node->bytes.size > 0 && !nm_node_is_address(node) &&
+           !type->aside && type->head != NM_HEAD_LENGTH &&
+           (!is_literal || type->head == NM_HEAD_COMMAND);
+}
+
+/* Its size stays, and no line ends in it, so that the server still finds the message's end. */
+static void garble(struct nm_arena *arena, struct nm_node *leaf)
+{
+    uint8_t *bytes = nm_arena_alloc(arena, leaf->bytes.size, 1);
+    bool is_text = leaf->type->text || (leaf->bytes.size > 1 && nm_is_text(leaf->bytes));
+    for (size_t i = 0; i < leaf->bytes.size; i++)
+        bytes[i] = !is_text                      ? leaf->bytes.bytes[i] ^ 0x6d
+                   : leaf->bytes.bytes[i] <= ' ' ? leaf->bytes.bytes[i]
+                                                 : 'Z';
+    nm_node_set_bytes(arena, leaf, nm_span_of(bytes, leaf->bytes.size));
+}
+
+enum {
+    BREAK_COMMAND,
+    BREAK_CONTENT,
+    BREAK_ONE_FIELD /* the first; later ones follow */,
+    BREAKS = BREAK_ONE_FIELD + 6
+};
+
+/* False when the message has nothing to break in this way. */
+static bool break_last(struct nm_arena *arena, struct nm_case *test, size_t way)
+{
+    struct nm_node *root = last_root(test);
+    size_t fields = 0;
+    bool any = false;
+    for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {
+        if (!may_break(node))
+            continue;
+        if (node->type->head == NM_HEAD_COMMAND
+                ? way != BREAK_COMMAND
+                : way != BREAK_ONE_FIELD + fields++ &&
+                      (way != BREAK_CONTENT || node->type->derived != NULL))
+            continue;
+        garble(arena, node);
+        any = true;
+    }
+    return any;
+}
+
+static struct nm_broken_exchange last_exchange(struct nm_arena *arena,
+                                               const struct nm_recording *recording)
+{
+    struct nm_broken_exchange probe = { 0 };
+    struct nm_buffer reply = { 0 };
+    for (size_t i = 0; i < recording->chunks.count; i++) {
+        const struct nm_chunk *chunk = &recording->chunks.items[i];
+        if (chunk->sender == NM_FROM_SERVER) {
+            nm_buffer_add(&reply, chunk->bytes);
+        } else {
+            probe.request = chunk->bytes;
+            nm_buffer_clear(&reply);
+        }
+    }
+    probe.reply = nm_arena_copy(arena, nm_buffer_span(&reply));
+    nm_buffer_free(&reply);
+    return probe;
+}
+
+enum nm_status nm_trials_probe(struct nm_trials *trials, struct nm_error *err)
+{
+    struct nm_case targets[MOST_TARGETS];
+    size_t count = find_targets(trials, targets);
+    size_t played = 0;
+    trials->evidence->probes.count = 0;
+    for (size_t way = 0; way < BREAKS; way++)
+        for (size_t i = 0; i < count && played < MOST_PROBES; i++) {
+            struct nm_case broken = nm_case_clone(trials->arena, &targets[i]);
+            struct outcome outcome;
+            if (!break_last(trials->arena, &broken, way))
+                continue;
+            NM_TRY(play(trials, &broken, &outcome, err));
+            played++;
+            if (outcome.finished && outcome.reached_last)
+                NM_ARENA_PUSH(trials->arena, trials->evidence->probes,
+                              last_exchange(trials->arena, &outcome.recording));
+        }
+    return NM_OK;
+}
+
+static bool is_length(const struct nm_node *node)
+{
+    return node->type->derived != NULL && node->type->head == NM_HEAD_LENGTH && !node->type->text &&
+           node->pin == NM_PIN_NONE;
+}
+
+/* A copy in which the first string after the nth field has lost its last byte. That field keeps its
+ * value if `pins`. False if there is no such string. */
+static bool shrink_after(struct nm_arena *arena, const struct nm_case *test, size_t place,
+                         bool pins, struct nm_case *out)
+{
+    *out = nm_case_clone(arena, test);
+    struct nm_node *root = last_root(out);
+    struct nm_node *length = root;
+    while (place-- > 0)
+        length = nm_node_walk(root, length);
+    struct nm_node *string = length;
+    while (string != NULL && !(string->type->kind == NM_BYTES &&
+                               string->type->extent == NM_EXTENT_OPEN && string->bytes.size > 1))
+        string = nm_node_walk(root, string);
+    if (string == NULL)
+        return false;
+    nm_node_set_bytes(arena, string, nm_span_slice(string->bytes, 0, string->bytes.size - 1));
+    if (pins)
+        nm_node_pin(length, NM_PIN_VALUE, 0);
+    return true;
+}
+
+static bool draws(const struct outcome *outcome, const struct outcome *valid)
+{
+    return outcome->last_class != NULL && strcmp(outcome->last_class, valid->last_class) == 0;
+}
+
+/* A true length that is left too large starves the server, or makes it misread what follows. */
+static enum nm_status check_lengths_of(struct nm_trials *trials, const struct nm_case *test,
+                                       size_t *checked, bool *refuted, struct nm_error *err)
+{
+    const struct nm_node *root = last_root(test);
+    struct outcome valid = { 0 }, outcome;
+    size_t place = 0;
+    for (const struct nm_node *node = root; node != NULL && *checked < MOST_LENGTHS;
+         node = nm_node_walk(root, node), place++) {
+        struct nm_case shrunk;
+        if (!is_length(node) || !shrink_after(trials->arena, test, place, false, &shrunk))
+            continue;
+        if (!valid.finished)
+            NM_TRY(play(trials, test, &valid, err));
+        if (valid.last_class == NULL)
+            return NM_OK;
+        ++*checked;
+        NM_TRY(play(trials, &shrunk, &outcome, err));
+        if (draws(&outcome, &valid) || !shrink_after(trials->arena, test, place, true, &shrunk))
+            continue;
+        NM_TRY(play(trials, &shrunk, &outcome, err));
+        if (draws(&outcome, &valid))
+            refute(&trials->evidence->no_length_at, offset_of(root, node), "length", refuted);
+    }
+    return NM_OK;
+}
+
+enum nm_status nm_trials_check_lengths(struct nm_trials *trials, bool *refuted,
+                                       struct nm_error *err)
+{
+    struct nm_case targets[MOST_TARGETS];
+    size_t count = find_targets(trials, targets);
+    size_t checked = 0;
+    *refuted = false;
+    for (size_t i = 0; i < count; i++)
+        NM_TRY(check_lengths_of(trials, &targets[i], &checked, refuted, err));
+    return NM_OK;
+}
