@@ -38,6 +38,7 @@ void nm_work_init(struct nm_work *work, struct nm_job job, struct nm_rng rng)
     const struct nm_protocol *protocol = campaign->server.protocol;
     *work = (struct nm_work){ protocol, job, .rng = rng, .schedule = new_schedule(campaign) };
     nm_seen_init(&work->seen, protocol, campaign->method.parts, &work->schedule->machine);
+    work->seen.replies.keeps_every_transition = campaign->method.chooser == NM_CHOOSE_STATE;
     nm_runner_init(&work->runner, &work->job, &work->seen, nm_rng_next(&work->rng));
     nm_keeping_init(&work->keeping, &work->runner, &work->schedule->corpus);
     work->inbox.keeping = &work->keeping;

@@ -1,6 +1,7 @@
 #include "mutate/mutate.h"
 
 #include "mutate/fields.h"
+#include "mutate/limits.h"
 
 enum { MOST_STRATEGIES = 96, LONGEST_LEARNED_WORD = 128 };
 
@@ -11,7 +12,7 @@ size_t nm_strategy_count(void)
 {
     static const struct nm_strategy *const tables[] = {
         nm_head_strategies,    nm_content_strategies,   nm_sequence_strategies,
-        nm_secfuzz_strategies, nm_structure_strategies,
+        nm_secfuzz_strategies, nm_structure_strategies, nm_limit_strategies,
     };
     if (strategy_count == 0)
         for (size_t i = 0; i < NM_COUNT(tables); i++)

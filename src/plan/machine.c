@@ -12,6 +12,13 @@ void nm_machine_free(struct nm_machine *machine)
     *machine = (struct nm_machine){ 0 };
 }
 
+size_t nm_machine_find(const struct nm_machine *machine, const char *name)
+{
+    const uint64_t *place =
+        nm_map_find(&machine->state_places, nm_span_hash(nm_span_of_text(name), 0));
+    return place != NULL ? *place - 1 : NM_NOT_FOUND;
+}
+
 uint32_t nm_machine_state(struct nm_machine *machine, const char *name, struct nm_span example)
 {
     uint64_t key = nm_span_hash(nm_span_of_text(name), 0);
@@ -31,6 +38,7 @@ uint32_t nm_machine_state(struct nm_machine *machine, const char *name, struct n
     struct nm_reply_state state = {
         .name = nm_arena_text(&machine->arena, nm_span_of_text(name)),
         .example = nm_arena_copy(&machine->arena, nm_span_slice(example, 0, EXAMPLE_SIZE)),
+        .stands_for_many = machine->states.count == NM_MAX_REPLY_STATES - 1,
     };
     NM_PUSH(machine->states, state);
     *nm_map_at(&machine->state_places, key) = machine->states.count;

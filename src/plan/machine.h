@@ -16,6 +16,8 @@ struct nm_reply_state {
     uint64_t hits;
     uint64_t followed, left; /* messages sent in this state; those that led to another, live one */
     bool in_valid_session;
+    bool accepts;         /* the description says so of some reply of this class */
+    bool stands_for_many; /* echoes, or the classes past the limit */
 };
 
 struct nm_reply_transition {
@@ -31,6 +33,9 @@ struct nm_machine {
 };
 
 void nm_machine_free(struct nm_machine *machine);
+
+/* The index of the state with this name, or NM_NOT_FOUND. */
+size_t nm_machine_find(const struct nm_machine *machine, const char *name);
 
 /* The index of the state with this name, which is added if it is new. */
 uint32_t nm_machine_state(struct nm_machine *machine, const char *name, struct nm_span example);

@@ -49,7 +49,7 @@ static struct nm_place by_message(const struct nm_schedule *schedule, const doub
 static double entry_weight(const struct nm_schedule *schedule, const struct nm_entry *entry)
 {
     static const double by_merit[] = {
-        [NM_MERIT_TRANSITION] = 0.02,
+        [NM_MERIT_TRANSITION] = 0.1,
         [NM_MERIT_RULE] = 0.2,
         [NM_MERIT_CODE] = 1,
         [NM_MERIT_VALID] = 1,

@@ -81,6 +81,6 @@ def test_a_server_that_makes_up_reply_codes_does_not_flood_the_corpus(quirky, sc
     server = [quirky, "any-code"]
     result = fuzz(LINES, scratch / "out", "--tests", 90000, *options, server=server)
     assert 16384 <= result["transitions"] <= 16384 + 512
-    assert result["corpus"] < 9000
+    assert result["corpus"] < 2000
     resumed = fuzz(LINES, scratch / "out", "--resume", "--tests", 20000, *options, server=server)
     assert resumed["corpus"] <= result["corpus"] + 512

@@ -13,11 +13,24 @@ void nm_replies_seen_free(struct nm_replies_seen *seen)
 {
     free(seen->states);
     free(seen->step_hits);
+    nm_echoes_free(&seen->echoes);
 }
 
 uint64_t *nm_step_hits(const struct nm_replies_seen *seen, size_t state, size_t message)
 {
     return &seen->step_hits[state * (seen->protocol->message_count + 1) + message];
+}
+
+static uint32_t add_state(struct nm_replies_seen *seen, const struct nm_event *reply,
+                          const char *name, struct nm_span example)
+{
+    const struct nm_event *request = reply != NULL ? reply->request : NULL;
+    const char *echo = request != NULL && request->root != NULL
+                           ? nm_echoes_rename(&seen->echoes, name, request->root->bytes)
+                           : NULL;
+    uint32_t index = nm_machine_state(seen->machine, echo != NULL ? echo : name, example);
+    seen->machine->states.items[index].stands_for_many |= echo != NULL;
+    return index;
 }
 
 uint32_t nm_state_after(struct nm_replies_seen *seen, const struct nm_run *run, size_t turns)
@@ -29,7 +42,11 @@ uint32_t nm_state_after(struct nm_replies_seen *seen, const struct nm_run *run, 
     struct nm_span example = reply == NULL ? NM_SPAN("")
                              : reply->root ? reply->root->bytes
                                            : reply->wire;
-    return nm_machine_state(seen->machine, name, example);
+    size_t index = nm_machine_find(seen->machine, name);
+    if (index == NM_NOT_FOUND || (seen->machine->states.items[index].example.size == 0 && reply))
+        index = add_state(seen, reply, name, example);
+    seen->machine->states.items[index].accepts |= reply && reply->verdict == NM_VERDICT_ACCEPT;
+    return (uint32_t)index;
 }
 
 struct nm_visit nm_visit_of(struct nm_replies_seen *seen, const struct nm_run *run, size_t turn,
@@ -48,10 +65,18 @@ struct nm_visit nm_visit_of(struct nm_replies_seen *seen, const struct nm_run *r
     return visit;
 }
 
+bool nm_visit_has_context(const struct nm_replies_seen *seen, const struct nm_visit *visit)
+{
+    const struct nm_reply_state *from = &seen->machine->states.items[visit->from];
+    return seen->keeps_every_transition ||
+           (from->accepts && !from->in_valid_session && !from->stands_for_many && !visit->invalid);
+}
+
 uint64_t nm_visit_key(const struct nm_replies_seen *seen, const struct nm_visit *visit)
 {
     const struct nm_reply_state *states = seen->machine->states.items;
-    uint64_t key = nm_span_hash(nm_span_of_text(states[visit->from].name), 0);
+    const char *context = nm_visit_has_context(seen, visit) ? states[visit->from].name : "";
+    uint64_t key = nm_span_hash(nm_span_of_text(context), 0);
     key = nm_span_hash(nm_span_of_text(seen->protocol->messages[visit->message].name), key);
     return nm_span_hash(nm_span_of_text(states[visit->to].name), key);
 }

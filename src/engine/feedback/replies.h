@@ -3,6 +3,7 @@
 #ifndef NM_ENGINE_FEEDBACK_REPLIES_H
 #define NM_ENGINE_FEEDBACK_REPLIES_H
 
+#include "engine/feedback/echoes.h"
 #include "plan/corpus.h"
 #include "plan/machine.h"
 #include "play/player.h"
@@ -18,6 +19,8 @@ struct nm_replies_seen {
     struct nm_machine *machine;
     struct nm_state_visit *states; /* the description's */
     uint64_t *step_hits;
+    struct nm_echoes echoes;
+    bool keeps_every_transition; /* as SATFuzz does, whose selectors choose among them */
 };
 
 void nm_replies_seen_init(struct nm_replies_seen *seen, const struct nm_protocol *protocol,
@@ -33,7 +36,12 @@ uint32_t nm_state_after(struct nm_replies_seen *seen, const struct nm_run *run, 
 struct nm_visit nm_visit_of(struct nm_replies_seen *seen, const struct nm_run *run, size_t turn,
                             uint32_t from);
 
-/* By names, so that it means the same to every worker. */
+/* Does it matter which class the visit started in? Most refusals change nothing, and what follows
+ * the replies of valid sessions is tested from those. That leaves acceptances off their way. */
+bool nm_visit_has_context(const struct nm_replies_seen *seen, const struct nm_visit *visit);
+
+/* What one kept case is enough for: the message and its reply's class, in their context if they
+ * have one. By names, so that it means the same to every worker. */
 uint64_t nm_visit_key(const struct nm_replies_seen *seen, const struct nm_visit *visit);
 
 #endif

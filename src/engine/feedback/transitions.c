@@ -1,4 +1,4 @@
-/* A transition between classes of reply that no kept case makes. */
+/* A reply that its message has drawn in no kept case; for SATFuzz, any new transition. */
 #include "engine/feedback/feedback.h"
 #include "engine/method.h"
 
@@ -25,18 +25,27 @@ static bool is_one_exchange(const struct nm_run *run, const struct nm_turn *turn
     return turn->first_event < turn->end_event;
 }
 
+/* A server can make up classes without end. Past so many kept transitions, only a new class counts.
+ */
+static uint32_t room_for(const struct nm_replies_seen *replies, const struct nm_visit *visit)
+{
+    enum { FOR_SATFUZZ = 8192, FOR_REPLIES = 1024, FOR_CONTEXTS = 256 };
+    if (replies->keeps_every_transition)
+        return FOR_SATFUZZ;
+    return nm_visit_has_context(replies, visit) ? FOR_CONTEXTS : FOR_REPLIES;
+}
+
 /* Counts the transition. True when the case is to be kept for it. Large cases would fill the corpus
  * and slow all that is made from them, so one stands only for a reply that is new to its message.
  */
 static bool claims_transition(struct nm_seen *seen, const struct nm_run *run, size_t turn,
                               struct nm_visit visit)
 {
-    /* A server that echoes what it is sent can make up classes without end. */
-    enum { LARGE_CASE = 1500, MOST_TRANSITIONS = 8192 };
+    enum { LARGE_CASE = 1500 };
     struct nm_machine *machine = seen->replies.machine;
     bool is_new_class = machine->states.items[visit.to].hits == 0;
     nm_machine_step(machine, visit.from, visit.message, visit.to, visit.ended);
-    if (seen->kept_transition_count >= MOST_TRANSITIONS && !is_new_class)
+    if (seen->kept_transition_count >= room_for(&seen->replies, &visit) && !is_new_class)
         return false;
     uint64_t key = nm_visit_key(&seen->replies, &visit);
     if (nm_map_find(&seen->kept_transitions, key) != NULL)
@@ -85,5 +94,5 @@ static bool adopt(struct nm_seen *seen, const struct nm_kept *kept, struct nm_no
     return seen->kept_transition_count > before;
 }
 
-/* There are thousands of these, and few lead anywhere. */
+/* Few of these lead anywhere. */
 const struct nm_feedback nm_transition_feedback = { NM_MERIT_TRANSITION, 0.02, weigh, adopt };

@@ -51,7 +51,7 @@ static enum nm_status audit_one(struct nm_stage *stage, struct nm_error *err)
     bool same = run.turn_count == entry->length && (int)run.result.outcome == entry->outcome;
     const struct nm_reply_state *states = work->schedule->machine.states.items;
     for (size_t i = 0; same && i < entry->length; i++)
-        same = entry->visits[i].to == NM_MAX_REPLY_STATES - 1 ||
+        same = states[entry->visits[i].to].stands_for_many ||
                strcmp(nm_turn_class(&run.turns[i]), states[entry->visits[i].to].name) == 0;
     work->job.stats.audited++;
     work->job.stats.stable += same;

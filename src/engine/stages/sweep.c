@@ -2,11 +2,14 @@
  * server accepts is also given fixed values, once. The rounds go over all messages in turn, and the
  * few tests that most often break a parser come first. */
 #include "engine/stages/stage.h"
+#include "mutate/limits.h"
 
 struct round {
     bool (*takes)(const struct nm_node *node);
     /* Makes the nth change to the node. False past the last. */
     bool (*change)(struct nm_work *work, struct nm_node *node, size_t nth);
+    /* Or this does, which sees the whole message. */
+    bool (*reach)(const struct nm_limit_edit *edit, struct nm_node *node, size_t nth);
 };
 
 static bool is_text_length(const struct nm_node *node)
@@ -77,15 +80,21 @@ struct sweep {
 };
 
 static const struct round rounds[] = {
-    { is_text_length, set_number }, { is_item, multiply },    { is_value, set_size },
-    { is_value, set_string },       { is_value, set_number },
+    { is_text_length, set_number },
+    { is_item, multiply },
+    { nm_is_argument, .reach = nm_drop_argument },
+    { is_value, set_size },
+    { nm_is_varint, .reach = nm_stretch_varint },
+    { nm_is_fillable, .reach = nm_fill_to_limit },
+    { is_value, set_string },
+    { is_value, set_number },
 };
 
 static enum nm_status sweep_field(struct nm_stage *stage, struct nm_place place, size_t field,
                                   struct nm_error *err)
 {
     struct nm_work *work = stage->work;
-    const struct sweep *sweep = stage->state;
+    const struct round *round = &rounds[((const struct sweep *)stage->state)->round];
     const struct nm_case *original = work->schedule->corpus.entries.items[place.entry].steps;
     for (size_t nth = 0; !nm_work_is_done(work); nth++) {
         nm_arena_reset(&work->scratch);
@@ -93,7 +102,10 @@ static enum nm_status sweep_field(struct nm_stage *stage, struct nm_place place,
         test.steps.count = NM_MIN(test.steps.count, place.step + 2);
         test = nm_case_clone(&work->scratch, &test);
         struct nm_node *node = nm_node_at(test.steps.items[place.step].root, field);
-        if (!rounds[sweep->round].change(work, node, nth))
+        struct nm_limit_edit edit = { work->protocol, &test.steps.items[place.step], &work->scratch,
+                                      NM_LARGEST_FILLING };
+        if (round->reach != NULL ? !round->reach(&edit, node, nth)
+                                 : !round->change(work, node, nth))
             break;
         struct nm_trial trial = { &test, place.step, place.step, .gives_up = true,
                                   .source = &stage->yield };
