@@ -5,6 +5,7 @@
 #include "cli/input_options.h"
 #include "engine/campaign/in_flight.h"
 #include "inputs/learning.h"
+#include "inputs/stored_protocol.h"
 
 /* A client runs at the speed of a real session, so its share of a campaign is kept small. */
 enum { DEFAULT_CLIENT_SECONDS = 30, DEFAULT_RUNS = 32, DEFAULT_RUNS_SECONDS = 3 };
@@ -45,18 +46,6 @@ static enum nm_status add_mutants(const struct nm_clients *clients, const struct
     return NM_OK;
 }
 
-static enum nm_status stored_protocol(const struct nm_store *store,
-                                      struct nm_compile_options options, struct nm_protocol **out,
-                                      struct nm_error *err)
-{
-    char *path = nm_format("%s/description.nm", nm_store_path(store));
-    options.no_files = true;
-    enum nm_status status =
-        nm_protocol_compile(path, nm_store_description(store), &options, out, err);
-    free(path);
-    return status;
-}
-
 enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *operand,
                                     const struct nm_store *store, struct nm_campaign *campaign,
                                     struct nm_protocol **protocol, struct nm_error *err)
@@ -67,7 +56,7 @@ enum nm_status nm_campaign_protocol(const struct nm_args *args, const char *oper
     *protocol = NULL;
     bool is_learned = operand != NULL && strcmp(operand, "auto") == 0;
     if (store != NULL && (operand == NULL || is_learned))
-        NM_TRY(stored_protocol(store, inputs.compiling, protocol, err));
+        NM_TRY(nm_stored_protocol(store, inputs.compiling, protocol, err));
     else if (!is_learned)
         NM_TRY(nm_protocol_load(operand, &inputs.compiling, protocol, err));
     struct nm_clients clients = { 0 };

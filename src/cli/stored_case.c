@@ -8,10 +8,12 @@
 #include "inputs/history.h"
 #include "message/case_file.h"
 #include "protocol/compile.h"
+#include "store/layout.h"
 
 void nm_case_loader_free(struct nm_case_loader *loader)
 {
     nm_protocol_free(loader->protocol);
+    nm_overview_free(&loader->overview);
     if (loader->store != NULL)
         nm_store_close(loader->store);
     nm_buffer_free(&loader->text);
@@ -25,6 +27,7 @@ static enum nm_status find_campaign(struct nm_case_loader *loader, const char *p
     const char *open = loader->store != NULL ? nm_store_path(loader->store) : NULL;
     if (loader->has_target && (folder == open || (folder && open && strcmp(folder, open) == 0)))
         return NM_OK;
+    nm_overview_free(&loader->overview);
     if (loader->store != NULL)
         nm_store_close(loader->store);
     loader->store = NULL;
@@ -49,6 +52,8 @@ static enum nm_status find_protocol(struct nm_case_loader *loader, const char *p
     uint64_t key = nm_span_hash(nm_span_of_text(header->protocol), header->transport + 1);
     for (size_t i = 0; i < header->settings.count; i++)
         key = nm_span_hash(nm_span_of_text(header->settings.items[i]), key);
+    for (size_t i = 0; i < header->secrets.count; i++)
+        key = nm_span_hash(nm_span_of_text(header->secrets.items[i]), key);
     if (key == loader->protocol_key)
         return NM_OK;
     nm_protocol_free(loader->protocol);
@@ -65,6 +70,7 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
     loader->scenario = (struct nm_scenario){ 0 };
     if (nm_path_is_folder(path))
         path = nm_arena_format(arena, "%s/case", path);
+    loader->path = path;
     nm_buffer_clear(&loader->text);
     NM_TRY(nm_file_read(path, NM_MAX_CASE_FILE_SIZE, &loader->text, err));
     struct nm_span text = nm_arena_copy(arena, nm_buffer_span(&loader->text));
@@ -79,4 +85,35 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
     NM_TRY(nm_case_read(arena, loader->protocol, path, text, &test, err));
     NM_ARENA_PUSH(arena, loader->scenario, test);
     return NM_OK;
+}
+
+static const char *folder_name(const char *path, struct nm_arena *arena)
+{
+    char *whole = realpath(path, NULL), *slash = whole != NULL ? strrchr(whole, '/') : NULL;
+    if (slash != NULL)
+        *slash = '\0';
+    const char *name =
+        nm_arena_text(arena, nm_span_of_text(slash != NULL ? nm_path_name(whole) : ""));
+    free(whole);
+    return name;
+}
+
+struct nm_precedent nm_case_precedent(struct nm_case_loader *loader)
+{
+    struct nm_overview *overview = &loader->overview;
+    struct nm_error ignored; /* then nothing is known */
+    const char *folder = folder_name(loader->path, &loader->arena);
+    struct nm_precedent precedent = { .is_kept_case = strcmp(folder, NM_CORPUS) == 0 };
+    if (loader->store == NULL ||
+        (overview->path == NULL && nm_overview_read(overview, loader->store, &ignored) != NM_OK))
+        return precedent;
+    for (size_t i = 0; i < overview->total.states.count; i++)
+        if (!overview->total.states.items[i].reached)
+            NM_ARENA_PUSH(&loader->arena, precedent.unreached,
+                          overview->total.states.items[i].name);
+    for (size_t i = 0; i < overview->findings.count; i++)
+        if (strcmp(overview->findings.items[i].finding.id, folder) == 0 &&
+            strcmp(nm_path_name(loader->path), "case") == 0)
+            precedent.replies = overview->findings.items[i].finding.replies;
+    return precedent;
 }

@@ -1,12 +1,13 @@
-/* Diffie-Hellman in the Oakley groups. A test has nothing to hide, so our private exponent is short
- * and fixed: a session costs 17 multiplications, and our own captures open without a key log. */
+/* Diffie-Hellman in the Oakley groups. Inside the sandbox there is nothing to hide, so our private
+ * exponent is short and fixed: a session costs 17 multiplications, and our own captures open
+ * without a key log. */
 #include "base/memory.h"
 #include "crypto/ike.h"
 #include "crypto/ike_keys.h"
 
 #include <openssl/bn.h>
 
-enum { PRIVATE_EXPONENT = 65537 };
+static const struct nm_span fixed_exponent = NM_SPAN_INIT("\x01\x00\x01");
 
 static const struct {
     uint64_t number;
@@ -43,14 +44,16 @@ static size_t group_index(uint64_t number)
     return i;
 }
 
-static bool raise_to_exponent(const struct prepared_group *group, struct nm_span base, uint8_t *out)
+static bool raise_to_exponent(const struct prepared_group *group, struct nm_span base,
+                              struct nm_span own, uint8_t *out)
 {
+    own = own.size > 0 ? own : fixed_exponent;
     BN_CTX_start(group->scratch);
     BIGNUM *number = BN_CTX_get(group->scratch), *exponent = BN_CTX_get(group->scratch);
     BIGNUM *power = BN_CTX_get(group->scratch);
     bool done =
         power != NULL && BN_bin2bn(base.bytes, (int)base.size, number) != NULL &&
-        BN_set_word(exponent, PRIVATE_EXPONENT) &&
+        BN_bin2bn(own.bytes, (int)own.size, exponent) != NULL &&
         BN_mod_exp_mont(power, number, exponent, group->prime, group->scratch, group->montgomery) &&
         BN_bn2binpad(power, out, (int)group->size) > 0;
     BN_CTX_end(group->scratch);
@@ -70,10 +73,10 @@ static const struct prepared_group *prepare(uint64_t number)
         group->prime = groups[i].prime(NULL);
         group->montgomery = BN_MONT_CTX_new();
         group->scratch = BN_CTX_new();
-        group->usable = group->prime != NULL && group->montgomery != NULL &&
-                        group->scratch != NULL &&
-                        BN_MONT_CTX_set(group->montgomery, group->prime, group->scratch) &&
-                        raise_to_exponent(group, NM_SPAN("\x02"), group->public_value);
+        group->usable =
+            group->prime != NULL && group->montgomery != NULL && group->scratch != NULL &&
+            BN_MONT_CTX_set(group->montgomery, group->prime, group->scratch) &&
+            raise_to_exponent(group, NM_SPAN("\x02"), fixed_exponent, group->public_value);
     }
     return group->usable ? group : NULL;
 }
@@ -90,11 +93,12 @@ struct nm_span nm_ike_public_value(uint64_t group)
     return ours != NULL ? nm_span_of(ours->public_value, ours->size) : NM_SPAN("");
 }
 
-struct nm_span nm_ike_shared_secret(uint64_t group, struct nm_span theirs,
+struct nm_span nm_ike_shared_secret(uint64_t group, struct nm_span theirs, struct nm_span exponent,
                                     uint8_t room[static NM_IKE_MAX_GROUP_SIZE])
 {
     const struct prepared_group *ours = prepare(group);
-    bool done = ours != NULL && theirs.size <= ours->size && raise_to_exponent(ours, theirs, room);
+    bool done = ours != NULL && theirs.size <= ours->size &&
+                raise_to_exponent(ours, theirs, exponent, room);
     return nm_span_of(room, done ? ours->size : 0);
 }
 

@@ -51,11 +51,11 @@ NM_MUST_USE bool nm_ike_crypt(const EVP_CIPHER *cipher, const struct nm_ike_secr
 /* The size of a group's public values, or 0 for an unknown group. */
 size_t nm_ike_group_size(uint64_t group);
 
-/* Our g^x, which is the same in every session. Empty for a group that is not MODP. */
+/* Our g^x, for the fixed exponent. Empty for a group that is not MODP. */
 struct nm_span nm_ike_public_value(uint64_t group);
 
-/* g^xy, in `room`. Empty if it cannot be had. */
-struct nm_span nm_ike_shared_secret(uint64_t group, struct nm_span theirs,
+/* g^xy, in `room`. Empty if it cannot be had. An empty exponent is the fixed one. */
+struct nm_span nm_ike_shared_secret(uint64_t group, struct nm_span theirs, struct nm_span exponent,
                                     uint8_t room[static NM_IKE_MAX_GROUP_SIZE]);
 
 #endif

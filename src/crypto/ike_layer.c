@@ -126,7 +126,7 @@ static bool public_value(const struct nm_hook_context *context, const struct nm_
     const uint64_t groups[] = { nm_ike_number(field, "group"), nm_ike_number(field, "pfs_group"),
                                 state->group, DEFAULT_GROUP };
     for (size_t i = 0; i < NM_COUNT(groups) && out->bytes.size == 0; i++)
-        out->bytes = nm_ike_public_value(groups[i]);
+        out->bytes = nm_ike_own_public_value(context, groups[i]);
     return out->bytes.size > 0;
 }
 

@@ -41,6 +41,19 @@ uint64_t nm_ike_number(const struct nm_node *root, const char *name)
     return field != NULL && field->numeric ? field->number : 0;
 }
 
+struct nm_span nm_ike_own_public_value(const struct nm_hook_context *context, uint64_t group)
+{
+    enum { EXPONENT_SIZE = 80 }; /* RFC 3526 8 asks for at most 620 bits, in its largest group */
+    if (!context->session->is_exposed)
+        return nm_ike_public_value(group);
+    struct nm_ike_state *state = context->state;
+    uint8_t *drawn = NM_NEW(context->arena, uint8_t, EXPONENT_SIZE), room[NM_IKE_MAX_GROUP_SIZE];
+    nm_session_draw(context, drawn, EXPONENT_SIZE);
+    state->exponent = nm_span_of(drawn, EXPONENT_SIZE);
+    return nm_arena_copy(context->arena,
+                         nm_ike_shared_secret(group, NM_SPAN("\x02"), state->exponent, room));
+}
+
 static bool derive_keys(const struct nm_hook_context *context, size_t key_size)
 {
     struct nm_ike_state *state = context->state;
@@ -51,7 +64,7 @@ static bool derive_keys(const struct nm_hook_context *context, size_t key_size)
         return false;
     uint8_t room[NM_IKE_MAX_GROUP_SIZE];
     struct nm_span shared =
-        nm_ike_shared_secret(state->group, state->public_values[NM_SERVER], room);
+        nm_ike_shared_secret(state->group, state->public_values[NM_SERVER], state->exponent, room);
     if (shared.size == 0)
         return false;
     struct nm_ike_secret skeyid = nm_ike_prf(state->hash, psk->value, state->nonces, 2);
@@ -175,7 +188,7 @@ void nm_ike_observe(const struct nm_hook_context *context, const struct nm_event
                            (state->cookies.size == 0 || nm_node_find(event->root, "sa") != NULL);
         if (!begins_anew)
             return;
-        *state = (struct nm_ike_state){ 0 };
+        *state = (struct nm_ike_state){ .exponent = state->exponent };
     }
 
     struct nm_span sealed =

@@ -33,6 +33,7 @@ struct nm_ike_state {
     const EVP_CIPHER *cipher;
     uint64_t group;
 
+    struct nm_span exponent; /* the latest that an exposed session has drawn */
     struct nm_ike_keys keys;
     bool keys_proven;                    /* they have opened a message */
     struct nm_ike_secret iv, earlier_iv; /* of phase 1 */
@@ -48,6 +49,9 @@ struct nm_span nm_ike_skip_marker(struct nm_span datagram);
 
 /* The value of the first integer field of that name, or 0. */
 uint64_t nm_ike_number(const struct nm_node *root, const char *name);
+
+/* Our g^x in this session. Empty for a group that is not MODP. */
+struct nm_span nm_ike_own_public_value(const struct nm_hook_context *context, uint64_t group);
 
 /* Derives the keys, or finds them in the key log, if that is possible by now. */
 NM_MUST_USE bool nm_ike_have_keys(const struct nm_hook_context *context);

@@ -1,6 +1,7 @@
 /* The fields that only the handshake so far can fill in. */
 #include "crypto/tls_exchange.h"
 #include "crypto/tls_state.h"
+#include "message/session.h"
 
 static bool give(struct nm_value *out, struct nm_span bytes)
 {
@@ -22,7 +23,7 @@ static bool client_random(const struct nm_hook_context *context, const struct nm
     if (state->handshake.retrying)
         return give_if_any(out, state->handshake.client_random);
     uint8_t *random = NM_NEW(context->arena, uint8_t, NM_TLS_RANDOM_SIZE);
-    nm_rng_fill(context->rng, random, NM_TLS_RANDOM_SIZE);
+    nm_session_draw(context, random, NM_TLS_RANDOM_SIZE);
     return give(out, nm_span_of(random, NM_TLS_RANDOM_SIZE));
 }
 
@@ -31,9 +32,11 @@ static bool public_value(const struct nm_hook_context *context, const struct nm_
                          const struct nm_value *args, size_t arg_count, struct nm_value *out)
 {
     (void)field;
-    const struct nm_tls_state *state = context->state;
-    return give_if_any(
-        out, nm_tls_public_value(arg_count > 0 ? args[0].number : state->handshake.group));
+    struct nm_tls_state *state = context->state;
+    uint64_t group = arg_count > 0 ? args[0].number : state->handshake.group;
+    return give_if_any(out, context->session->is_exposed
+                                ? nm_tls_own_public_value(&state->key_shares, group, context->arena)
+                                : nm_tls_public_value(group));
 }
 
 static bool encrypted_premaster(const struct nm_hook_context *context, const struct nm_node *field,
@@ -41,7 +44,7 @@ static bool encrypted_premaster(const struct nm_hook_context *context, const str
 {
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
-    struct nm_tls_secret premaster = nm_tls_rsa_premaster(&state->handshake);
+    struct nm_tls_secret premaster = nm_tls_rsa_premaster(context);
     return give_if_any(out, nm_tls_rsa_encrypt(context->arena, state->handshake.certificate,
                                                nm_tls_secret_span(&premaster)));
 }

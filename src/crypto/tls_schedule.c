@@ -3,6 +3,7 @@
  * wrong, and its records then fail to open. */
 #include "crypto/tls_exchange.h"
 #include "crypto/tls_state.h"
+#include "message/session.h"
 
 enum { MASTER_SIZE = 48, VERIFY_DATA_SIZE = 12 };
 
@@ -34,16 +35,35 @@ static struct nm_span concatenate(struct nm_arena *arena, struct nm_span a, stru
     return nm_tls_join(arena, nm_tls_append(arena, nm_tls_append(arena, NULL, a), b));
 }
 
-/* Made of the hello, so that a capture of our own session can be opened with no key log. */
-struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_tls_handshake *handshake)
+/* In the sandbox it is made of the hello, so that a capture can be opened with no key log. */
+struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_hook_context *context)
 {
+    struct nm_tls_state *state = context->state;
     struct nm_tls_secret premaster = { .size = MASTER_SIZE };
-    struct nm_span version = handshake->client_version, random = handshake->client_random;
-    if (random.size > 0) {
-        memcpy(premaster.bytes, version.bytes, version.size);
-        memcpy(premaster.bytes + version.size, random.bytes, random.size);
+    struct nm_span version = state->handshake.client_version,
+                   random = state->handshake.client_random;
+    if (random.size == 0)
+        return premaster;
+    if (context->session->is_exposed && state->premaster_random.size == 0) {
+        uint8_t *drawn = NM_NEW(context->arena, uint8_t, MASTER_SIZE);
+        nm_session_draw(context, drawn, MASTER_SIZE);
+        state->premaster_random = nm_span_of(drawn, MASTER_SIZE - 2);
     }
+    if (context->session->is_exposed)
+        random = state->premaster_random;
+    memcpy(premaster.bytes, version.bytes, version.size);
+    memcpy(premaster.bytes + version.size, random.bytes, random.size);
     return premaster;
+}
+
+static struct nm_span shared_secret(const struct nm_hook_context *context)
+{
+    const struct nm_tls_state *state = context->state;
+    const struct nm_tls_handshake *handshake = &state->handshake;
+    return context->session->is_exposed
+               ? nm_tls_own_shared_secret(state->key_shares, handshake->group,
+                                          handshake->server_value, context->arena)
+               : nm_tls_shared_secret(handshake->group, handshake->server_value);
 }
 
 void nm_tls_derive_master(const struct nm_hook_context *context)
@@ -52,11 +72,9 @@ void nm_tls_derive_master(const struct nm_hook_context *context)
     const struct nm_tls_handshake *handshake = &state->handshake;
     if (handshake->suite == NULL)
         return;
-    struct nm_tls_secret rsa = nm_tls_rsa_premaster(handshake), session_hash;
+    struct nm_tls_secret rsa = nm_tls_rsa_premaster(context), session_hash;
     struct nm_span premaster =
-        handshake->server_value.size == 0
-            ? nm_tls_secret_span(&rsa)
-            : nm_tls_shared_secret(handshake->group, handshake->server_value);
+        handshake->server_value.size == 0 ? nm_tls_secret_span(&rsa) : shared_secret(context);
     const char *label = "master secret";
     struct nm_span seed =
         concatenate(context->arena, handshake->client_random, handshake->server_random);
@@ -139,8 +157,7 @@ void nm_tls_start_handshake_keys(const struct nm_hook_context *context)
     if (handshake->suite != NULL) {
         enum nm_tls_hash hash = handshake->suite->hash;
         struct nm_tls_secret early = nm_tls_next_stage(hash, NULL, no_context);
-        handshake->stage = nm_tls_next_stage(
-            hash, &early, nm_tls_shared_secret(handshake->group, handshake->server_value));
+        handshake->stage = nm_tls_next_stage(hash, &early, shared_secret(context));
         derive_traffic(context, &handshake->stage, handshake_traffic, secrets);
     }
     for (size_t party = 0; party < 2; party++)

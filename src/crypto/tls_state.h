@@ -76,6 +76,10 @@ struct nm_tls_state {
     struct nm_tls_record held;
     struct nm_tls_cipher held_cipher;
 
+    /* Of an exposed session, drawn when a message first needs them. */
+    const struct nm_tls_key_share *key_shares;
+    struct nm_span premaster_random;
+
     const struct nm_tls_logged *logged;
 };
 
@@ -104,7 +108,7 @@ struct nm_tls_cipher nm_tls_early_cipher(const struct nm_hook_context *context,
 /* These need the handshake's suite. The verify data is the client's, and may be unknown. */
 struct nm_tls_secret nm_tls_transcript_hash(const struct nm_hook_context *context);
 struct nm_tls_secret nm_tls_verify_data(const struct nm_hook_context *context);
-struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_tls_handshake *handshake);
+struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_hook_context *context);
 
 /* tls_key_log.c: the key log's secret for this label and handshake, or else `own`. The result is
  * noted for nm_tls_write_key_log. */

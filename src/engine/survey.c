@@ -1,6 +1,7 @@
 #include "engine/survey.h"
 
 #include "base/text.h"
+#include "message/mask.h"
 
 enum { QUOTED_SIZE = 160 };
 
@@ -20,11 +21,13 @@ void nm_survey_init(struct nm_survey *survey, struct nm_job *job, struct nm_repl
     };
 }
 
-static const char *quote(struct nm_arena *arena, const struct nm_event *reply)
+static const char *quote(const struct nm_protocol *protocol, struct nm_arena *arena,
+                         const struct nm_event *reply)
 {
-    struct nm_buffer text = { 0 };
-    struct nm_span bytes = reply->root != NULL ? reply->root->bytes : reply->wire;
-    nm_text_escape(&text, nm_span_slice(nm_span_trim(bytes), 0, QUOTED_SIZE));
+    struct nm_buffer text = { 0 }, masked = { 0 };
+    nm_mask_event(protocol, reply, NULL, 0, &masked);
+    nm_text_escape(&text, nm_span_slice(nm_span_trim(nm_buffer_span(&masked)), 0, QUOTED_SIZE));
+    nm_buffer_free(&masked);
     const char *quoted = nm_arena_text(arena, nm_buffer_span(&text));
     nm_buffer_free(&text);
     return quoted;
@@ -35,6 +38,8 @@ static const char *quote(struct nm_arena *arena, const struct nm_event *reply)
 static bool belongs_to_another(const struct nm_protocol *protocol, const struct nm_type *type,
                                const struct nm_param *param)
 {
+    if (type->secret != NULL)
+        return true;
     for (size_t i = 0; i < protocol->params.count && type->values.count > 0; i++)
         if (type->values.items[0].bytes.bytes == protocol->params.items[i].value.bytes)
             return &protocol->params.items[i] != param;
@@ -46,9 +51,10 @@ static bool holds(const struct nm_protocol *protocol, const struct nm_step *step
 {
     for (const struct nm_node *node = step->root; node != NULL && param->value.size > 0;
          node = nm_node_walk(step->root, node))
-        if (nm_node_is_leaf(node) && node->type->head == NM_CONTENT &&
-            nm_span_find(node->bytes, param->value) != NM_NOT_FOUND &&
-            !belongs_to_another(protocol, node->type, param))
+        if (node->type->secret == param->name ||
+            (nm_node_is_leaf(node) && node->type->head == NM_CONTENT &&
+             nm_span_find(node->bytes, param->value) != NM_NOT_FOUND &&
+             !belongs_to_another(protocol, node->type, param)))
             return true;
     return false;
 }
@@ -107,8 +113,8 @@ void nm_survey_add(struct nm_survey *survey, const struct nm_case *test, const s
         if (taken || was_refused)
             continue;
         was_refused = true;
-        const char *answer =
-            turn->reply ? quote(&survey->job->arena, turn->reply) : nm_turn_class(turn);
+        const char *answer = turn->reply ? quote(test->protocol, &survey->job->arena, turn->reply)
+                                         : nm_turn_class(turn);
         if (survey->first_refusal == NULL)
             survey->first_refusal = answer;
         if (wanted_state != NM_NO_STATE)

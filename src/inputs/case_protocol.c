@@ -1,6 +1,7 @@
 #include "inputs/case_protocol.h"
 
 #include "base/log.h"
+#include "inputs/stored_protocol.h"
 #include "protocol/builtin.h"
 #include "store/layout.h"
 
@@ -28,6 +29,7 @@ static enum nm_status find(const char *path, const struct nm_case_header *header
 
     const char *description = campaign_description(arena, path);
     if (description != NULL) {
+        options.secrets = nm_builtin_secrets(header->protocol, arena);
         NM_TRY(nm_protocol_load(description, &options, out, err));
         if (strcmp((*out)->name, header->protocol) == 0)
             return NM_OK;
@@ -53,9 +55,12 @@ enum nm_status nm_case_protocol(const char *path, const struct nm_case_header *h
     options.settings = (struct nm_names){ 0 };
     for (size_t i = 0; i < header->settings.count; i++)
         NM_ARENA_PUSH(&arena, options.settings, header->settings.items[i]);
+    for (size_t i = 0; i < header->secrets.count; i++)
+        nm_add_stored_setting(path, header->secrets.items[i], &arena, &options.settings);
     for (size_t i = 0; i < given.count; i++)
         NM_ARENA_PUSH(&arena, options.settings, given.items[i]);
     options.ignore_unknown_settings = true;
+    options.stored_settings = &header->settings;
     enum nm_status status = find(path, header, named, options, &arena, out, err);
     nm_arena_free(&arena);
     return status;

@@ -49,12 +49,14 @@ enum nm_status nm_history_write(const char *case_path, const struct nm_scenario 
 {
     struct nm_buffer text = { 0 };
     enum nm_status status = NM_OK;
+    /* A case from a capture may hold a secret outside of its field. */
+    unsigned mode = scenario->items[0].protocol->has_stand_ins ? 0600 : 0666;
     for (size_t number = 1; status == NM_OK && number <= scenario->count; number++) {
         nm_buffer_clear(&text);
         nm_case_write(&scenario->items[number - 1], NULL, &text);
-        status = nm_file_write(
+        status = nm_file_write_with_mode(
             number == scenario->count ? case_path : nm_history_path(case_path, number, arena),
-            nm_buffer_span(&text), err);
+            nm_buffer_span(&text), mode, err);
     }
     nm_buffer_free(&text);
     /* The history of the case that was overwritten would be taken for this one's. */

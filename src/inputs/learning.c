@@ -2,9 +2,11 @@
 
 #include "base/log.h"
 #include "formats/playback.h"
+#include "inputs/stored_protocol.h"
 #include "inputs/trials.h"
 #include "inputs/tshark.h"
 #include "learn/builtin_match.h"
+#include "learn/learn.h"
 #include "learn/text_framing.h"
 
 enum { MOST_ROUNDS = 4 }; /* of playing and learning again; each may reveal or refute a token */
@@ -109,6 +111,23 @@ static enum nm_status learn_from_inputs(struct nm_inputs *inputs, struct nm_erro
     return others.count > 0 ? learn_offline(inputs, others, &inputs->other_protocol, err) : NM_OK;
 }
 
+/* Cases that lie in a campaign get their secrets from it, unless the user gives others. */
+static enum nm_status load(const struct nm_inputs *inputs, const char *name,
+                           struct nm_protocol **out, struct nm_error *err)
+{
+    NM_TRY(nm_protocol_load(name, &inputs->compiling, out, err));
+    struct nm_compile_options options = inputs->compiling;
+    options.settings.capacity = options.settings.count; /* so that it grows as a copy */
+    for (size_t i = 0; i < (*out)->params.count && inputs->paths.count > 0; i++)
+        if ((*out)->params.items[i].secret && !(*out)->params.items[i].given)
+            nm_add_stored_setting(inputs->paths.items[0], (*out)->params.items[i].name,
+                                  inputs->arena, &options.settings);
+    if (options.settings.count == inputs->compiling.settings.count)
+        return NM_OK;
+    nm_protocol_free(*out);
+    return nm_protocol_load(name, &options, out, err);
+}
+
 enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
                                   const struct nm_protocol **out, struct nm_error *err)
 {
@@ -116,7 +135,7 @@ enum nm_status nm_inputs_protocol(struct nm_inputs *inputs, const char *name,
         NM_TRY(learn_from_inputs(inputs, err));
     } else {
         struct nm_protocol *protocol;
-        NM_TRY(nm_protocol_load(name, &inputs->compiling, &protocol, err));
+        NM_TRY(load(inputs, name, &protocol, err));
         inputs->protocol = protocol;
     }
     *out = inputs->protocol;

@@ -4,12 +4,6 @@
 #include "formats/playback.h"
 #include "message/case_file.h"
 
-static enum nm_status read_case(const struct nm_input *input, struct nm_arena *arena,
-                                struct nm_case *out, struct nm_error *err)
-{
-    return nm_case_read(arena, input->protocol, input->path, input->case_text, out, err);
-}
-
 enum nm_status nm_input_session(const struct nm_input *input, struct nm_session **out,
                                 struct nm_error *err)
 {
@@ -19,7 +13,8 @@ enum nm_status nm_input_session(const struct nm_input *input, struct nm_session 
         return NM_OK;
     }
     struct nm_case test;
-    NM_TRY(read_case(input, input->arena, &test, err));
+    NM_TRY(nm_case_read_to_inspect(input->arena, input->protocol, input->path, input->case_text,
+                                   &test, err));
     nm_play_case(input->reader, &test);
     return NM_OK;
 }
@@ -29,7 +24,8 @@ enum nm_status nm_input_case(const struct nm_input *input, struct nm_arena *aren
 {
     struct nm_case test;
     if (input->recording == NULL) {
-        NM_TRY(read_case(input, input->arena, &test, err));
+        NM_TRY(
+            nm_case_read(input->arena, input->protocol, input->path, input->case_text, &test, err));
         test = nm_case_copy(arena, &test);
     } else {
         nm_play_recording(input->reader, input->recording);
@@ -49,7 +45,7 @@ static enum nm_status record_bare_case(const struct nm_input *input, struct nm_a
     struct nm_protocol *bare = nm_protocol_bare(header.protocol, header.transport, header.port);
     struct nm_case test;
     enum nm_status status =
-        nm_case_read(input->arena, bare, input->path, input->case_text, &test, err);
+        nm_case_read_to_inspect(input->arena, bare, input->path, input->case_text, &test, err);
     if (status == NM_OK) {
         struct nm_session session;
         nm_session_init(&session, bare, 0);

@@ -66,7 +66,7 @@ uint64_t nm_step_hash(const struct nm_step *step, uint64_t seed)
     hash = nm_mix(hash, step->delivery == NM_DELIVER_SPLIT ? step->split_at : 0);
     const struct nm_node *root = step->root;
     for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {
-        if (node->type->derived != NULL || node->type->chooser != NULL)
+        if (node->type->derived != NULL || node->pin != NM_PIN_NONE)
             hash = nm_mix(hash, (uint64_t)node->amount << 8 | node->pin);
         if (node->type->selectors.count > 0)
             hash = nm_span_hash(node->type->selectors.items[0].bytes, hash);

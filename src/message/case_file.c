@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "message/secrets.h"
 #include "message/stored_step.h"
 
 #define MAGIC "nearmiss case "
@@ -26,7 +27,8 @@ static void write_step(struct nm_buffer *out, const struct nm_stored_step *step)
     write_quoted(out, "send", step->message, step->bytes);
     for (size_t i = 0; i < step->marks.count; i++) {
         const struct nm_live_mark *mark = &step->marks.items[i];
-        nm_buffer_printf(out, "  live %zu %zu %s", mark->offset, mark->size, mark->name);
+        nm_buffer_printf(out, "  %s %zu %zu %s", mark->is_stand_in ? "fill" : "live", mark->offset,
+                         mark->size, mark->name);
         if (mark->pin != NM_PIN_NONE)
             nm_buffer_printf(out, " %s %d", pin_words[mark->pin], mark->amount);
         nm_buffer_add_byte(out, '\n');
@@ -44,18 +46,27 @@ static void write_step(struct nm_buffer *out, const struct nm_stored_step *step)
 void nm_case_write(const struct nm_case *test, const struct nm_names *notes, struct nm_buffer *out)
 {
     const struct nm_protocol *protocol = test->protocol;
-    nm_buffer_printf(out, MAGIC "%d\nprotocol %s %s %u\n", NM_CASE_FORMAT, protocol->name,
+    nm_buffer_printf(out, MAGIC "%d\nprotocol %s %s %u\n",
+                     protocol->has_stand_ins ? NM_CASE_FORMAT : 1, protocol->name,
                      protocol->transport == NM_UDP ? "udp" : "tcp", protocol->port);
-    for (size_t i = 0; i < protocol->params.count; i++)
-        if (protocol->params.items[i].given)
-            write_quoted(out, "set", protocol->params.items[i].name,
-                         protocol->params.items[i].value);
+    for (size_t i = 0; i < protocol->params.count; i++) {
+        const struct nm_param *param = &protocol->params.items[i];
+        if (param->given && param->secret)
+            nm_buffer_printf(out, "secret %s\n", param->name);
+        else if (param->given)
+            write_quoted(out, "set", param->name, param->value);
+    }
     for (size_t i = 0; notes != NULL && i < notes->count; i++)
         write_quoted(out, "note", "", nm_span_of_text(notes->items[i]));
 
     struct nm_arena arena = { 0 };
     for (size_t i = 0; i < test->steps.count; i++) {
-        struct nm_stored_step stored = nm_step_store(&arena, &test->steps.items[i]);
+        struct nm_step step = test->steps.items[i];
+        if (protocol->has_stand_ins) {
+            step = nm_step_clone(&arena, &step);
+            nm_secrets_take_out(step.root);
+        }
+        struct nm_stored_step stored = nm_step_store(&arena, &step);
         write_step(out, &stored);
         nm_arena_reset(&arena);
     }
@@ -128,6 +139,15 @@ static bool read_setting(struct reader *reader)
     return true;
 }
 
+static bool read_secret(struct reader *reader)
+{
+    const char *name = NULL;
+    if (!read_name(reader, &name))
+        return false;
+    NM_ARENA_PUSH(reader->arena, reader->header.secrets, name);
+    return true;
+}
+
 static bool read_note(struct reader *reader)
 {
     struct nm_span note;
@@ -180,6 +200,16 @@ static bool read_mark(struct reader *reader)
     return true;
 }
 
+static bool read_fill(struct reader *reader)
+{
+    if (!read_mark(reader))
+        return false;
+    struct nm_stored_step *step = current_step(reader);
+    struct nm_live_mark *mark = &step->marks.items[step->marks.count - 1];
+    mark->is_stand_in = true;
+    return mark->pin == NM_PIN_NONE;
+}
+
 static bool read_shape(struct reader *reader)
 {
     return read_quoted(reader, &current_step(reader)->shape);
@@ -210,9 +240,11 @@ static const struct line_kind {
 } line_kinds[] = {
     { "protocol", "NAME tcp|udp PORT", false, read_protocol },
     { "set", "NAME \"VALUE\"", false, read_setting },
+    { "secret", "NAME", false, read_secret },
     { "note", "\"TEXT\"", false, read_note },
     { "send", "MESSAGE \"BYTES\", with the escapes \\r \\n \\t \\\\ \\\" \\xHH", false, read_send },
     { "live", "OFFSET SIZE NAME [plus|flip N], within the message", true, read_mark },
+    { "fill", "OFFSET SIZE NAME, within the message", true, read_fill },
     { "shape", "\"OUTLINE\"", true, read_shape },
     { "upload", "\"BYTES\"", true, read_upload },
     { "split", "OFFSET", true, read_split },
@@ -246,11 +278,10 @@ static enum nm_status read_version(struct reader *reader, struct nm_error *err)
     reader->line = nm_cursor_over(nm_span_trim(reader->line.span));
     if (!nm_case_text_recognised(reader->line.span) ||
         !nm_cursor_skip(&reader->line, strlen(MAGIC)) || !read_number(reader, SIZE_MAX, &version))
-        return nm_fail(err, NM_BAD_INPUT, "not a case: it should start with '" MAGIC "%d'",
-                       NM_CASE_FORMAT);
-    if (version != NM_CASE_FORMAT)
+        return nm_fail(err, NM_BAD_INPUT, "not a case: it should start with '" MAGIC "1'");
+    if (version < 1 || version > NM_CASE_FORMAT)
         return nm_fail(err, NM_BAD_INPUT,
-                       "the case has format %zu, and this nearmiss reads format %d", version,
+                       "the case has format %zu, and this nearmiss reads formats 1 to %d", version,
                        NM_CASE_FORMAT);
     return NM_OK;
 }
@@ -286,16 +317,66 @@ enum nm_status nm_case_read_header(struct nm_arena *arena, const char *path, str
     return NM_OK;
 }
 
+enum nm_status nm_case_check_secrets(const struct nm_case_header *header,
+                                     const struct nm_protocol *protocol, const char *path,
+                                     struct nm_error *err)
+{
+    for (size_t i = 0; i < header->secrets.count; i++) {
+        const char *name = header->secrets.items[i];
+        const struct nm_param *param = nm_protocol_param(protocol, name);
+        if (param == NULL || !param->given)
+            return nm_fail(
+                err, NM_BAD_INPUT,
+                "%s: the case does not hold the secret '%s'; give it with --set %s=VALUE, "
+                "--set-env or --set-file%s",
+                path, name, name, param == NULL ? ", and a description that has this param" : "");
+    }
+    return NM_OK;
+}
+
+static bool was_given(const struct nm_case_header *header, const char *name)
+{
+    size_t size = strlen(name);
+    for (size_t i = 0; i < header->settings.count; i++)
+        if (strncmp(header->settings.items[i], name, size) == 0 &&
+            header->settings.items[i][size] == '=')
+            return true;
+    return nm_names_have(&header->secrets, name);
+}
+
+static struct nm_case restore(struct reader *reader, const struct nm_protocol *protocol)
+{
+    struct nm_names defaulted = { 0 };
+    for (size_t i = 0; i < protocol->params.count; i++)
+        if (protocol->params.items[i].secret &&
+            !was_given(&reader->header, protocol->params.items[i].name))
+            NM_ARENA_PUSH(reader->arena, defaulted, protocol->params.items[i].name);
+    struct nm_case test = { .protocol = protocol };
+    for (size_t i = 0; i < reader->steps.count; i++) {
+        reader->steps.items[i].defaulted = defaulted;
+        struct nm_step step = nm_step_restore(reader->arena, protocol, &reader->steps.items[i]);
+        NM_ARENA_PUSH(reader->arena, test.steps, step);
+    }
+    return test;
+}
+
+enum nm_status nm_case_read_to_inspect(struct nm_arena *arena, const struct nm_protocol *protocol,
+                                       const char *path, struct nm_span text, struct nm_case *out,
+                                       struct nm_error *err)
+{
+    struct reader reader = { .arena = arena };
+    NM_TRY(read_text(&reader, path, text, err));
+    *out = restore(&reader, protocol);
+    return NM_OK;
+}
+
 enum nm_status nm_case_read(struct nm_arena *arena, const struct nm_protocol *protocol,
                             const char *path, struct nm_span text, struct nm_case *out,
                             struct nm_error *err)
 {
     struct reader reader = { .arena = arena };
     NM_TRY(read_text(&reader, path, text, err));
-    *out = (struct nm_case){ .protocol = protocol };
-    for (size_t i = 0; i < reader.steps.count; i++) {
-        struct nm_step step = nm_step_restore(arena, protocol, &reader.steps.items[i]);
-        NM_ARENA_PUSH(arena, out->steps, step);
-    }
+    NM_TRY(nm_case_check_secrets(&reader.header, protocol, path, err));
+    *out = restore(&reader, protocol);
     return NM_OK;
 }

@@ -5,13 +5,17 @@
 #include "base/file.h"
 #include "message/case.h"
 
-enum { NM_CASE_FORMAT = 1, NM_MAX_CASE_FILE_SIZE = 64 << 20, NM_MAX_CASE_STEPS = 65536 };
+/* Format 2 adds secrets. A case that has none is written in format 1. */
+enum { NM_CASE_FORMAT = 2 };
+
+enum { NM_MAX_CASE_FILE_SIZE = 64 << 20, NM_MAX_CASE_STEPS = 65536 };
 
 struct nm_case_header {
     const char *protocol;
     enum nm_transport transport;
     uint16_t port;
     struct nm_names settings; /* "NAME=VALUE", for nm_compile_options */
+    struct nm_names secrets;  /* the params whose values it needs, and does not hold */
     struct nm_names notes;
 };
 
@@ -26,8 +30,20 @@ NM_MUST_USE enum nm_status nm_case_read_header(struct nm_arena *arena, const cha
                                                struct nm_span text, struct nm_case_header *out,
                                                struct nm_error *err);
 
+/* NM_BAD_INPUT, naming --set, unless the protocol has been given each secret that the case needs.
+ */
+NM_MUST_USE enum nm_status nm_case_check_secrets(const struct nm_case_header *header,
+                                                 const struct nm_protocol *protocol,
+                                                 const char *path, struct nm_error *err);
+
+/* As nm_case_read, for a case that is not to be sent: a secret with no value keeps its stand-in. */
+NM_MUST_USE enum nm_status nm_case_read_to_inspect(struct nm_arena *arena,
+                                                   const struct nm_protocol *protocol,
+                                                   const char *path, struct nm_span text,
+                                                   struct nm_case *out, struct nm_error *err);
+
 /* Any protocol will do, even nm_protocol_bare: the steps give the stored bytes, and a marked field
- * is live again if the protocol still derives one at that place. */
+ * is live again if the protocol still derives one at that place. It checks the secrets. */
 NM_MUST_USE enum nm_status nm_case_read(struct nm_arena *arena, const struct nm_protocol *protocol,
                                         const char *path, struct nm_span text, struct nm_case *out,
                                         struct nm_error *err);

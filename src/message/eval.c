@@ -113,6 +113,7 @@ bool nm_value_is_integer(const struct nm_value *value, const struct nm_expr *exp
 
 static struct nm_value constant_value(const struct nm_constant *constant)
 {
+    constant = nm_constant_sent(constant);
     return (struct nm_value){ .numeric = constant->numeric && !constant->quoted,
                               .number = constant->number,
                               .bytes = constant->bytes,
@@ -280,7 +281,7 @@ static struct nm_value random_value(const struct nm_scope *scope, const struct n
     if (scope->hooks == NULL || !size->numeric || size->number > MAX_RANDOM_SIZE)
         return unknowable;
     uint8_t *bytes = NM_NEW(scope->arena, uint8_t, size->number + 1);
-    nm_rng_fill(scope->hooks->rng, bytes, size->number);
+    nm_session_draw(scope->hooks, bytes, size->number);
     return (struct nm_value){ .bytes = nm_span_of(bytes, size->number) };
 }
 
@@ -424,6 +425,9 @@ struct nm_value nm_eval(const struct nm_scope *scope, const struct nm_expr *expr
     struct nm_value args[3] = { 0 };
     switch (expr->operation) {
     case NM_EXPR_CONSTANT:
+        /* Outside of a session, a field keeps what it has, so that no case holds a secret. */
+        if ((expr->uses & NM_USES_SETTING) != 0 && scope->field != NULL && scope->hooks == NULL)
+            return unknowable;
         return constant_value(&expr->constant);
     case NM_EXPR_FIELD:
         return field_value(scope, expr, NULL);

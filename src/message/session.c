@@ -3,7 +3,10 @@
 
 #include "message/eval.h"
 #include "message/history.h"
+#include "message/secrets.h"
 #include "message/tree.h"
+
+#include <unistd.h>
 
 enum { MAX_PAUSES = 32 }; /* in one step; each costs a round trip */
 
@@ -51,6 +54,7 @@ void nm_session_branch(struct nm_session *session, const struct nm_session *save
     session->server_state = saved->server_state;
     session->steps = saved->steps;
     session->key_log = saved->key_log;
+    session->is_exposed = saved->is_exposed;
     session->progress = saved->progress;
     copy_buffer(&session->held, &saved->held);
     for (size_t i = 0; i < NM_COUNT(session->inflows); i++) {
@@ -65,10 +69,24 @@ void nm_session_branch(struct nm_session *session, const struct nm_session *save
 
 void nm_session_reset(struct nm_session *session, uint64_t seed)
 {
-    const struct nm_session fresh = { .key_log = session->key_log, .progress.rng = { seed } };
+    const struct nm_session fresh = { .key_log = session->key_log,
+                                      .is_exposed = session->is_exposed,
+                                      .progress.rng = { seed } };
     nm_session_branch(session, &fresh);
     if (session->layer_state != NULL)
         memset(session->layer_state, 0, layer_state_size(session));
+}
+
+void nm_session_draw(const struct nm_hook_context *context, uint8_t *bytes, size_t size)
+{
+    enum { MOST_AT_ONCE = 256 };
+    if (!context->session->is_exposed) {
+        nm_rng_fill(context->rng, bytes, size);
+        return;
+    }
+    for (size_t at = 0; at < size; at += MOST_AT_ONCE)
+        if (getentropy(bytes + at, NM_MIN(size - at, MOST_AT_ONCE)) != 0)
+            abort(); /* rather than send a key that can be guessed */
 }
 
 static bool needs_deriving(const struct nm_node *root)
@@ -79,6 +97,8 @@ static bool needs_deriving(const struct nm_node *root)
         if ((type->derived != NULL || type->chooser != NULL || type->argument != NULL) &&
             node->pin != NM_PIN_VALUE)
             return true;
+        if (type->secret != NULL && nm_stands_in_for(node) != NULL)
+            return true;
     } while ((node = nm_node_walk(root, node)) != NULL);
     return false;
 }
@@ -88,10 +108,14 @@ static const struct nm_node *filled_in(struct nm_session *session, const struct 
     if (!needs_deriving(root))
         return root;
     struct nm_hook_context hooks = nm_history_hooks(session);
-    struct nm_node *clone = nm_node_clone(&session->arena, root);
+    struct nm_node *clone = session->protocol->has_stand_ins
+                                ? nm_node_copy(&session->arena, root) /* it is kept for masking */
+                                : nm_node_clone(&session->arena, root);
     struct nm_scope scope = {
         .arena = &session->arena, .node = clone, .before = nm_history_last(session), .hooks = &hooks
     };
+    if (session->protocol->has_stand_ins)
+        nm_secrets_fill_in(clone);
     nm_derive(&scope, clone);
     return clone;
 }
@@ -216,6 +240,7 @@ struct nm_case nm_session_to_case(struct nm_arena *arena, const struct nm_sessio
                 node->pin = NM_PIN_VALUE;
             node->agreement = NM_UNCHECKED;
         }
+        nm_secrets_take_out(root);
         NM_ARENA_PUSH(arena, test.steps,
                       (struct nm_step){ .message = event->message, .root = root });
     }

@@ -89,6 +89,10 @@ struct nm_session {
     size_t steps;
     struct nm_span key_log; /* the caller may set this, and keeps it alive; a reset leaves it */
 
+    /* Set by the caller where others may see the traffic. Keys and random values are then not
+     * drawn from the seed. A reset leaves it. */
+    bool is_exposed;
+
     struct nm_arena arena, trials;
     void *layer_state;
     struct nm_inflow inflows[2];
@@ -101,6 +105,9 @@ void nm_session_free(struct nm_session *session);
 
 /* Back to the start. The seed decides every random value that the session sends. */
 void nm_session_reset(struct nm_session *session, uint64_t seed);
+
+/* Random bytes for a message or a key. */
+void nm_session_draw(const struct nm_hook_context *context, uint8_t *bytes, size_t size);
 
 /* Makes `session`, which has the same protocol, go on from where `saved` is. They share the past,
  * so `saved` must not be reset or freed while the branch is in use. */

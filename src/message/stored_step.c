@@ -1,6 +1,7 @@
 #include "message/stored_step.h"
 
 #include "message/parse.h"
+#include "message/secrets.h"
 #include "message/shape.h"
 #include "message/tree.h"
 
@@ -12,6 +13,7 @@ struct marking {
     struct nm_stored_step stored;
     enum trust trust;
     size_t next, attached;
+    NM_ARRAY(struct nm_node *) stand_ins;
 };
 
 static const char *mark_name(const struct nm_node *leaf)
@@ -25,7 +27,10 @@ static void add_mark(void *context, struct nm_node *leaf, size_t offset)
     struct marking *marking = context;
     struct nm_live_mark mark = { offset, leaf->bytes.size, mark_name(leaf), leaf->pin,
                                  leaf->amount };
-    if (leaf->pin != NM_PIN_VALUE)
+    mark.is_stand_in = nm_stands_in_for(leaf) != NULL;
+    if (mark.is_stand_in)
+        mark.name = leaf->type->secret;
+    if (mark.is_stand_in || (leaf->type->derived != NULL && leaf->pin != NM_PIN_VALUE))
         NM_ARENA_PUSH(marking->arena, marking->stored.marks, mark);
 }
 
@@ -37,15 +42,26 @@ static void attach_mark(void *context, struct nm_node *leaf, size_t offset)
     size_t count = marking->stored.marks.count;
     while (marking->next < count && marks[marking->next].offset < offset)
         marking->next++;
-    leaf->pin = NM_PIN_VALUE;
+    /* Bytes that only look like a stand-in are sent as they are. */
+    const struct nm_expr *derived = leaf->type->derived;
+    if (derived != NULL || (nm_stands_in_for(leaf) != NULL &&
+                            !nm_names_have(&marking->stored.defaulted, leaf->type->secret)))
+        leaf->pin = NM_PIN_VALUE;
     if (marking->next == count)
         return;
     const struct nm_live_mark *mark = &marks[marking->next];
     if (mark->offset != offset || mark->size != leaf->bytes.size ||
-        (mark->size == 0 && strcmp(mark->name, mark_name(leaf)) != 0))
+        mark->is_stand_in != (derived == NULL) ||
+        (mark->size == 0 && derived != NULL && strcmp(mark->name, mark_name(leaf)) != 0))
         return;
     marking->next++;
-    bool from_session = (leaf->type->derived->uses & NM_USES_SESSION) != 0;
+    if (mark->is_stand_in) {
+        leaf->pin = NM_PIN_NONE;
+        marking->attached++;
+        NM_ARENA_PUSH(marking->arena, marking->stand_ins, leaf);
+        return;
+    }
+    bool from_session = (derived->uses & (NM_USES_SESSION | NM_USES_SETTING)) != 0;
     if (marking->trust == TRUST_ALL || (marking->trust == TRUST_SESSION_VALUES && from_session)) {
         nm_node_pin(leaf, mark->pin, mark->amount);
         marking->attached++;
@@ -63,8 +79,8 @@ static void undo_distortions(struct nm_arena *arena, struct nm_node *root)
 /* Makes the marked fields of a fresh tree live. False if it would then send other bytes. */
 static bool bring_to_life(struct marking *marking, struct nm_step *step)
 {
-    marking->next = marking->attached = 0;
-    nm_node_locate_derived(step->root, marking, attach_mark);
+    marking->next = marking->attached = marking->stand_ins.count = 0;
+    nm_node_locate_live(step->root, marking, attach_mark);
     undo_distortions(marking->arena, step->root);
     struct nm_node *aside = nm_node_aside(step->root);
     if (aside != NULL && marking->stored.has_upload)
@@ -87,7 +103,7 @@ struct nm_stored_step nm_step_store(struct nm_arena *arena, const struct nm_step
                     .delivery = step->delivery,
                     .split_at = step->split_at },
     };
-    nm_node_locate_derived(settled, &marking, add_mark);
+    nm_node_locate_live(settled, &marking, add_mark);
     bool needs_shape = nm_shape_is_needed(settled);
     if (marking.stored.marks.count == 0 && !needs_shape)
         return marking.stored;
@@ -102,6 +118,15 @@ struct nm_stored_step nm_step_store(struct nm_arena *arena, const struct nm_step
         nm_buffer_free(&shape);
     }
     return marking.stored;
+}
+
+/* The description's default may have been edited since. */
+static void renew_stand_in(struct nm_node *leaf)
+{
+    const struct nm_constants *values = &leaf->type->values;
+    for (size_t i = 0; i < values->count && nm_stands_in_for(leaf) == NULL; i++)
+        if (nm_constant_secret(&values->items[i]) != NULL && nm_node_is_leaf(leaf))
+            nm_node_store_bytes(leaf, values->items[i].bytes);
 }
 
 struct nm_step nm_step_restore(struct nm_arena *arena, const struct nm_protocol *protocol,
@@ -120,5 +145,9 @@ struct nm_step nm_step_restore(struct nm_arena *arena, const struct nm_protocol 
         if (step.root == NULL)
             step.root = nm_parse(arena, step.message->type, stored->bytes, true).root;
     } while (!bring_to_life(&marking, &step) && marking.trust++ < TRUST_NONE);
+    for (size_t i = 0; i < marking.stand_ins.count; i++)
+        renew_stand_in(marking.stand_ins.items[i]);
+    nm_params_update(arena, step.root);
+    nm_secrets_take_out(step.root);
     return step;
 }

@@ -2,6 +2,7 @@
 #ifndef NM_MESSAGE_STORED_STEP_H
 #define NM_MESSAGE_STORED_STEP_H
 
+#include "base/file.h"
 #include "message/case.h"
 
 struct nm_live_mark {
@@ -9,6 +10,7 @@ struct nm_live_mark {
     const char *name;
     enum nm_pin pin;
     int32_t amount;
+    bool is_stand_in; /* then `name` is the secret's */
 };
 
 struct nm_stored_step {
@@ -19,6 +21,7 @@ struct nm_stored_step {
     NM_ARRAY(struct nm_live_mark) marks;
     enum nm_delivery delivery;
     size_t split_at;
+    struct nm_names defaulted; /* secrets that had no value when it was stored */
 };
 
 /* The results live in the arena, and point into what they were made from. */

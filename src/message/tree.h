@@ -24,9 +24,10 @@ struct nm_span nm_nodes_bytes(struct nm_arena *arena, const struct nm_node *firs
 /* Gives a transform the bytes that encode its content, which it keeps until that is edited. */
 void nm_node_encode(struct nm_arena *arena, struct nm_node *transform);
 
-/* Calls `visit` for each derived leaf, in order, with the offset of the byte where it starts. */
-void nm_node_locate_derived(struct nm_node *root, void *context,
-                            void (*visit)(void *context, struct nm_node *leaf, size_t offset));
+/* Calls `visit` for each derived or secret field, in order, with the offset of the byte where it
+ * starts. */
+void nm_node_locate_live(struct nm_node *root, void *context,
+                         void (*visit)(void *context, struct nm_node *leaf, size_t offset));
 
 /* The first `aside` field, or NULL. */
 struct nm_node *nm_node_aside(const struct nm_node *root);

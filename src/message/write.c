@@ -196,7 +196,7 @@ struct locator {
 /* Inside an encoding there are no offsets, so all that lies there gets the encoding's own. */
 static void locate(const struct locator *locator, struct nm_node *node, size_t offset, bool inside)
 {
-    if (node->type->derived != NULL && !node->missing)
+    if ((node->type->derived != NULL || node->type->secret != NULL) && !node->missing)
         locator->visit(locator->context, node, offset);
     inside |= node->type->kind == NM_TRANSFORM;
     struct run run = { 0 };
@@ -209,8 +209,8 @@ static void locate(const struct locator *locator, struct nm_node *node, size_t o
     }
 }
 
-void nm_node_locate_derived(struct nm_node *root, void *context,
-                            void (*visit)(void *context, struct nm_node *leaf, size_t offset))
+void nm_node_locate_live(struct nm_node *root, void *context,
+                         void (*visit)(void *context, struct nm_node *leaf, size_t offset))
 {
     nm_arena_reset(&encodings);
     locate(&(struct locator){ context, visit }, root, 0, false);

@@ -78,9 +78,7 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
         return nm_fail(err, NM_BAD_INPUT, "--tls needs a protocol that runs over TCP");
     struct nm_player *player = nm_alloc(1, sizeof *player);
     player->config = *config;
-    /* A server that outlives us would take a repeated cookie or nonce for a retransmission. */
-    bool is_connected = config->target.executor == NM_EXECUTOR_CONNECT;
-    player->rng.state = is_connected ? nm_mix(config->seed, nm_clock_nanoseconds()) : config->seed;
+    player->rng.state = config->seed;
     player->progress = &player->own;
     nm_play_state_init(&player->own, config->protocol);
     nm_session_init(&player->probe, config->protocol, 0);
@@ -178,6 +176,7 @@ static enum nm_status start_tls(struct nm_player *player, struct nm_error *err)
     if (player->tls == NULL)
         NM_TRY(nm_tunnel_protocol(&player->tls, err));
     nm_tunnel_start(&progress->tunnel, player->tls, nm_rng_next(&player->rng));
+    progress->tunnel.session.is_exposed = progress->session.is_exposed;
     struct nm_outgoing flight = { .is_complete = is_complete, .context = player };
     while (!progress->ended && (flight.bytes = nm_tunnel_next_flight(&progress->tunnel)).size > 0) {
         bool delivered;
@@ -243,10 +242,18 @@ static const struct nm_event *last_reply(const struct nm_session *session, size_
     return NULL;
 }
 
+/* A server that is given a way out may be a proxy, which passes our bytes on. */
+static bool leaves_sandbox(const struct nm_target_config *target)
+{
+    return target->executor == NM_EXECUTOR_CONNECT || target->no_sandbox ||
+           target->forwards.count > 0;
+}
+
 static enum nm_status begin(struct nm_player *player, struct nm_error *err)
 {
     struct nm_play_state *progress = player->progress;
     nm_session_reset(&progress->session, nm_rng_next(&player->rng));
+    progress->session.is_exposed = leaves_sandbox(&player->config.target);
     nm_judge_reset(&progress->judge);
     progress->turns.count = 0;
     progress->withheld = progress->tunnel.started = false;
@@ -312,6 +319,8 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
         addressed.root = nm_address_put(step->root, own_address, &session->arena);
     struct nm_encoded wire = nm_session_send(session, &addressed, last);
     struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
+    if (session->protocol->has_stand_ins && wire.tree != addressed.root)
+        turn.filled_in = wire.tree;
     enum nm_side_channel channel = NM_CHANNEL_NONE;
     if (!nm_may_send(session, wire.first_event, player->config.keep_addresses, own_address)) {
         progress->ended = progress->withheld = true;

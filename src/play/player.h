@@ -24,6 +24,7 @@ struct nm_turn {
     const struct nm_event *reply;     /* the last that it drew, or NULL */
     size_t first_event, end_event;    /* in the session */
     struct nm_span upload;            /* what it carried over the second connection */
+    const struct nm_node *filled_in;  /* the tree that was sent, if it may hold a secret; or NULL */
     bool ended;
 };
 

@@ -14,6 +14,8 @@ struct nm_compile_options {
     bool ignore_unknown_settings;              /* for those that a stored case brings */
     struct nm_names only, skip;                /* message names */
     bool no_files; /* refuse `extend "path"` and file(), for a text that came from a stranger */
+    struct nm_names secrets; /* params to take as secret, beside those that it marks */
+    const struct nm_names *stored_settings; /* of a case that is to get the present ones, or NULL */
 
     /* nm_protocol_verify, or NULL. nm_protocol_load runs it, but not on what a campaign stored. */
     enum nm_status (*verify)(const struct nm_protocol *protocol, struct nm_error *err);

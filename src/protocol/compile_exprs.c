@@ -136,6 +136,9 @@ static struct nm_expr *constant_expr(struct nm_compiler *c, struct nm_constant c
 {
     struct nm_expr *expr = nm_new_expr(c, NM_EXPR_CONSTANT);
     expr->constant = constant;
+    if (!nm_span_equal(nm_constant_sent(&constant)->bytes, constant.bytes) ||
+        !nm_span_equal(nm_constant_former(&constant)->bytes, constant.bytes))
+        expr->uses = NM_USES_SETTING;
     return expr;
 }
 

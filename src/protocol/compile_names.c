@@ -79,6 +79,7 @@ static void fill_sets(struct nm_compiler *c, struct nm_draft *draft, const void 
         add_all(c, &holds, type->children.items[i]);
     type->is = is;
     type->holds = holds;
+    nm_note_secret_field(type);
     add_words(c, &type->values);
     add_words(c, &type->tries);
     add_words(c, &type->selectors);

@@ -215,6 +215,7 @@ static void record_declaration(struct nm_compiler *c, struct nm_declaration foun
         const struct nm_token *at = &c->tokens.items[found.keyword + (found.symbol != NULL)];
         nm_refuse(c, at, "'%s' is declared twice", nm_token_text(c, at));
     }
+    found.was_secret = earlier != NULL && nm_declares_secret(c, earlier);
     if (earlier == NULL) {
         earlier = NM_NEW(c->arena, struct nm_declaration, 1);
         NM_ARENA_PUSH(c->arena, c->declarations, earlier);

@@ -1,4 +1,4 @@
-/* Values that are known at compile time: numbers, strings, params and patterns. */
+/* Values that are known at compile time: numbers, strings and patterns. */
 #include "base/text.h"
 #include "protocol/abnf.h"
 #include "protocol/base64.h"
@@ -25,7 +25,7 @@ struct nm_constant nm_string_constant(struct nm_span bytes)
     return constant;
 }
 
-static bool to_number(struct nm_span text, uint64_t *out)
+bool nm_literal_number(struct nm_span text, uint64_t *out)
 {
     if (nm_span_starts_with(text, NM_SPAN("0x")))
         return nm_span_to_number(nm_span_slice(text, 2, SIZE_MAX), 16, out);
@@ -88,11 +88,43 @@ static struct nm_constant repeated(struct nm_compiler *c, const struct nm_token 
     return nm_string_constant(nm_span_of(bytes, unit.size * times));
 }
 
-/* An ASN.1 object identifier, as X.690 8.19 encodes it. */
-static struct nm_constant read_oid(struct nm_compiler *c)
+typedef struct nm_constant operation(struct nm_compiler *c, const struct nm_token *at,
+                                     struct nm_constant a, struct nm_constant b);
+
+/* What is made from a param has each of the param's versions. */
+static struct nm_constant apply(struct nm_compiler *c, const struct nm_token *at,
+                                operation *compute, struct nm_constant a, struct nm_constant b)
 {
-    const struct nm_token *at = nm_peek(c, 0);
-    struct nm_span text = nm_read_constant(c).bytes;
+    struct nm_constant result = compute(c, at, a, b);
+    if (a.versions == NULL && b.versions == NULL)
+        return result;
+    struct nm_versions *versions = NM_NEW(c->arena, struct nm_versions, 1);
+    versions->sent = compute(c, at, *nm_constant_sent(&a), *nm_constant_sent(&b));
+    versions->former = compute(c, at, *nm_constant_former(&a), *nm_constant_former(&b));
+    versions->secret = nm_constant_secret(nm_constant_secret(&a) != NULL ? &a : &b);
+    result.versions = versions;
+    return result;
+}
+
+static struct nm_constant repetition(struct nm_compiler *c, const struct nm_token *at,
+                                     struct nm_constant unit, struct nm_constant times)
+{
+    return repeated(c, at, unit.bytes, times.number);
+}
+
+static struct nm_constant in_base64(struct nm_compiler *c, const struct nm_token *at,
+                                    struct nm_constant plain, struct nm_constant unused)
+{
+    (void)unused;
+    return repeated(c, at, nm_base64_encode(c->arena, plain.bytes), 1);
+}
+
+/* An ASN.1 object identifier, as X.690 8.19 encodes it. */
+static struct nm_constant as_oid(struct nm_compiler *c, const struct nm_token *at,
+                                 struct nm_constant dotted, struct nm_constant unused)
+{
+    (void)unused;
+    struct nm_span text = dotted.bytes;
     uint8_t *bytes = make_room(c, at, text.size), *end = bytes;
     uint64_t first = 0, arc = 0;
     for (size_t count = 0, from = 0; from <= text.size || count < 2; count++) {
@@ -122,14 +154,15 @@ static struct nm_constant read_call(struct nm_compiler *c)
     if (nm_token_is(name, "zeroes")) {
         value = repeated(c, name, NM_SPAN("\0"), nm_read_number(c, 0, MAX_CONSTANT_SIZE));
     } else if (nm_token_is(name, "repeat")) {
-        struct nm_span unit = nm_read_constant(c).bytes;
+        struct nm_constant unit = nm_read_constant(c);
         nm_expect(c, ",");
-        value = repeated(c, name, unit, nm_read_number(c, 0, MAX_CONSTANT_SIZE));
+        value = apply(c, name, repetition, unit,
+                      nm_number_constant(c, nm_read_number(c, 0, MAX_CONSTANT_SIZE)));
     } else if (nm_token_is(name, "base64")) {
-        struct nm_span text = nm_base64_encode(c->arena, nm_read_constant(c).bytes);
-        value = repeated(c, name, text, 1);
+        value = apply(c, name, in_base64, nm_read_constant(c), (struct nm_constant){ 0 });
     } else if (nm_token_is(name, "oid")) {
-        value = read_oid(c);
+        const struct nm_token *at = nm_peek(c, 0);
+        value = apply(c, at, as_oid, nm_read_constant(c), (struct nm_constant){ 0 });
     } else if (nm_token_is(name, "file")) {
         value = nm_string_constant(nm_embedded_file(c, c->at - 2));
         nm_advance(c);
@@ -147,7 +180,7 @@ static struct nm_constant read_negative(struct nm_compiler *c)
 {
     const struct nm_token *token = nm_advance(c);
     uint64_t size = 0;
-    if (!to_number(token->text, &size) || size > (uint64_t)INT64_MAX + 1)
+    if (!nm_literal_number(token->text, &size) || size > (uint64_t)INT64_MAX + 1)
         nm_refuse(c, token, "expected a number of at most 63 bits after '-'");
     struct nm_constant value = nm_number_constant(c, -size);
     value.negative = size > 0;
@@ -162,7 +195,7 @@ static struct nm_constant read_term(struct nm_compiler *c)
     if (token->kind == NM_TOKEN_STRING)
         return nm_string_constant(nm_read_string(c, "a string"));
     if (token->kind == NM_TOKEN_NUMBER) {
-        if (!to_number(nm_advance(c)->text, &number))
+        if (!nm_literal_number(nm_advance(c)->text, &number))
             nm_refuse(c, token, "this is no number of at most 64 bits");
         return nm_number_constant(c, number);
     }
@@ -194,7 +227,7 @@ struct nm_constant nm_read_constant(struct nm_compiler *c)
     struct nm_constant value = read_term(c);
     while (nm_at(c, "+")) {
         const struct nm_token *plus = nm_advance(c);
-        value = sum(c, plus, value, read_term(c));
+        value = apply(c, plus, sum, value, read_term(c));
     }
     c->depth--;
     return value;
@@ -220,74 +253,6 @@ struct nm_constants nm_read_constants(struct nm_compiler *c)
         NM_ARENA_PUSH(c->arena, values, value);
     } while (nm_accept(c, "|"));
     return values;
-}
-
-/* What --set gives the param, or NULL. */
-static const char *setting_for(const struct nm_compiler *c, const char *name)
-{
-    size_t size = strlen(name);
-    for (size_t i = c->options->settings.count; i-- > 0;) {
-        const char *setting = c->options->settings.items[i];
-        if (strncmp(setting, name, size) == 0 && setting[size] == '=')
-            return setting + size + 1;
-    }
-    return NULL;
-}
-
-static bool is_param(const struct nm_compiler *c, const struct nm_declaration *declaration)
-{
-    return nm_token_is(&c->tokens.items[declaration->keyword], "param");
-}
-
-struct nm_constant nm_declared_constant(struct nm_compiler *c, struct nm_declaration *declaration)
-{
-    if (declaration->done)
-        return declaration->constant;
-    struct nm_bookmark back = nm_enter(c, declaration);
-    nm_expect(c, "=");
-    struct nm_constant value = nm_read_constant(c);
-    const char *setting = is_param(c, declaration) ? setting_for(c, c->owner) : NULL;
-    if (setting != NULL) {
-        struct nm_span given = nm_arena_copy(c->arena, nm_span_of_text(setting));
-        uint64_t number = 0;
-        if (!value.quoted && !to_number(given, &number))
-            nm_refuse(c, NULL, "--set %s: '%s' is not a number", c->owner, setting);
-        value = value.quoted ? nm_string_constant(given) : nm_number_constant(c, number);
-    }
-    declaration->constant = value;
-    nm_leave(c, declaration, back);
-    return value;
-}
-
-static void check_setting(struct nm_compiler *c, const char *setting)
-{
-    const char *equals = strchr(setting, '=');
-    if (equals == NULL)
-        nm_refuse(c, NULL, "--set %s: expected NAME=VALUE", setting);
-    const char *name = nm_arena_text(c->arena, nm_span_of(setting, (size_t)(equals - setting)));
-    if (nm_protocol_param(c->protocol, name) != NULL || c->options->ignore_unknown_settings)
-        return;
-    nm_buffer_clear(&c->scratch);
-    for (size_t i = 0; i < c->protocol->params.count; i++)
-        nm_buffer_printf(&c->scratch, "%s%s", i > 0 ? ", " : "", c->protocol->params.items[i].name);
-    nm_refuse(c, NULL, "--set %s: there is no such param; the description has %s", name,
-              c->scratch.size > 0 ? nm_buffer_text(&c->scratch) : "none");
-}
-
-void nm_compile_constants(struct nm_compiler *c)
-{
-    for (size_t i = 0; i < c->declarations.count; i++) {
-        struct nm_declaration *declaration = c->declarations.items[i];
-        if (declaration->kind != NM_DECLARE_CONSTANT)
-            continue;
-        struct nm_param param = { .name = declaration->symbol->name.text };
-        param.value = nm_declared_constant(c, declaration).bytes;
-        param.given = setting_for(c, param.name) != NULL;
-        if (is_param(c, declaration))
-            NM_ARENA_PUSH(c->arena, c->protocol->params, param);
-    }
-    for (size_t i = 0; i < c->options->settings.count; i++)
-        check_setting(c, c->options->settings.items[i]);
 }
 
 /* A character that is written as an escape stands for itself, which a backslash before it says. */

@@ -60,6 +60,7 @@ struct nm_declaration {
     bool unrolling;   /* `type` is the level below the one being read */
     bool provisional; /* `type` holds such a level, and is read anew for the next */
     size_t index;     /* of a message */
+    bool was_secret;  /* in a description that this one extends */
     const struct nm_type *type;
     struct nm_constant constant;
     struct nm_rule *rule;
@@ -202,10 +203,13 @@ struct nm_constant nm_number_constant(struct nm_compiler *c, uint64_t number);
 struct nm_constant nm_string_constant(struct nm_span bytes);
 struct nm_span nm_read_string(struct nm_compiler *c, const char *what);
 uint64_t nm_read_number(struct nm_compiler *c, uint64_t least, uint64_t most);
+bool nm_literal_number(struct nm_span text, uint64_t *out); /* decimal, or after 0x */
 struct nm_constant nm_read_constant(struct nm_compiler *c);
 struct nm_constant nm_read_constant_or_range(struct nm_compiler *c);
 struct nm_constants nm_read_constants(struct nm_compiler *c); /* a | b | c..d */
 struct nm_constant nm_declared_constant(struct nm_compiler *c, struct nm_declaration *declaration);
+bool nm_declares_secret(const struct nm_compiler *c, const struct nm_declaration *declaration);
+void nm_note_secret_field(struct nm_type *type);
 void nm_compile_constants(struct nm_compiler *c);
 void nm_read_patterns(struct nm_compiler *c, struct nm_patterns *out);
 const struct nm_abnf_syntax *nm_read_abnf_name(struct nm_compiler *c);

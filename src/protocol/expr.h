@@ -23,7 +23,30 @@ struct nm_constant {
     bool negative; /* `number` is below zero, in two's complement */
     uint64_t number;
     uint64_t last; /* of a range, which starts at `number`; otherwise the same */
+    const struct nm_versions *versions; /* NULL unless it is made from a param */
 };
+
+/* A constant itself is what trees and cases hold. These are its other forms. */
+struct nm_versions {
+    struct nm_constant sent;   /* with the value of a secret, where the constant has its default */
+    struct nm_constant former; /* as a case with other settings has stored it */
+    const char *secret;        /* the secret param that it is made from, or NULL */
+};
+
+static inline const struct nm_constant *nm_constant_sent(const struct nm_constant *constant)
+{
+    return constant->versions != NULL ? &constant->versions->sent : constant;
+}
+
+static inline const struct nm_constant *nm_constant_former(const struct nm_constant *constant)
+{
+    return constant->versions != NULL ? &constant->versions->former : constant;
+}
+
+static inline const char *nm_constant_secret(const struct nm_constant *constant)
+{
+    return constant->versions != NULL ? constant->versions->secret : NULL;
+}
 
 struct nm_constants {
     struct nm_constant *items;
@@ -81,6 +104,7 @@ enum {
     NM_USES_CHANCE = 1 << 3, /* random bytes, or a hook that cannot be checked */
     NM_USES_STATE = 1 << 4,  /* a hook with state */
     NM_USES_LATE_HOOK = 1 << 5,
+    NM_USES_SETTING = 1 << 6, /* a param whose value is not the one in a stored case */
     NM_USES_SESSION = NM_USES_SENT | NM_USES_REPLY | NM_USES_CHANCE | NM_USES_STATE,
 };
 

@@ -69,6 +69,7 @@ struct nm_param {
     const char *name;
     struct nm_span value;
     bool given; /* by --set */
+    bool secret;
 };
 
 struct nm_protocol {
@@ -80,6 +81,7 @@ struct nm_protocol {
     struct nm_span source; /* compiles on its own to this protocol, given the same params */
 
     NM_ARRAY(struct nm_param) params;
+    bool has_stand_ins; /* a secret has been given: see message/secrets.h */
     const struct nm_message *messages;
     size_t message_count;
     const struct nm_message *unknown; /* for bytes that match none; messages[message_count] */

@@ -211,7 +211,7 @@ void nm_outline_text(const struct nm_protocol *protocol, struct nm_buffer *out)
     for (size_t i = 0; i < protocol->params.count; i++) {
         nm_buffer_printf(out, "param %s = \"", protocol->params.items[i].name);
         nm_text_escape(out, protocol->params.items[i].value);
-        nm_buffer_add_text(out, "\"\n");
+        nm_buffer_add_text(out, protocol->params.items[i].secret ? "\" secret\n" : "\"\n");
     }
     struct outline outline = { .protocol = protocol, .out = out };
     outline.listed = nm_alloc(protocol->message_count + 1, sizeof(bool));

@@ -87,8 +87,9 @@ struct nm_type {
     const struct nm_name *recursion; /* of the recursive type that it is one level of, or NULL */
     const struct nm_expr *argument;  /* it holds this value for the transform around it; or NULL */
 
-    struct nm_constants values;        /* valid ones; the first is the default */
-    struct nm_constants tries;         /* others worth sending */
+    const char *secret;         /* the secret param that one of its values is made from, or NULL */
+    struct nm_constants values; /* valid ones; the first is the default */
+    struct nm_constants tries;  /* others worth sending */
     const struct nm_abnf_syntax *like; /* varied values may also be drawn from this */
     const struct nm_expr *derived;     /* leaves only; or NULL */
     struct nm_types stops;             /* `until`: literals, which it does not take */

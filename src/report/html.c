@@ -1,5 +1,4 @@
 /* The page holds no script and loads nothing, and its policy forbids both. */
-#include "base/text.h"
 #include "report/advice.h"
 #include "report/chart.h"
 #include "report/diagram.h"
@@ -352,13 +351,10 @@ static const struct {
 static void add_heading(struct page *page)
 {
     const struct nm_settings *settings = page->overview->settings;
-    for (size_t i = 0; i < settings->command.count; i++) {
-        nm_buffer_add_text(&page->scratch, i > 0 ? " " : "");
-        nm_text_shell_word(&page->scratch, settings->command.items[i]);
-    }
     nm_markup(page->out, "<h1>nearmiss report: %s</h1>\n<div class='soft'>", settings->protocol);
+    /* Its arguments may hold a password. */
     if (settings->command.count > 0)
-        nm_markup(page->out, "<code>%s</code><br>", take_scratch(page));
+        nm_markup(page->out, "<code>%s</code><br>", settings->command.items[0]);
     nm_markup(page->out, "%s of testing, method %s, %s%s</div>\n<nav>",
               nm_figure_duration(page->total->seconds).text, settings->method,
               nm_figure_counted(page->overview->most_workers, "worker").text,

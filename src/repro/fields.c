@@ -196,7 +196,10 @@ static struct code translate_reply(const struct translator *t, const struct nm_p
 /* A copy of an earlier message's token is known by its stored value. */
 static struct code translate_stored(const struct translator *t, const struct nm_expr *expr)
 {
-    struct nm_value value = nm_eval(&t->scope, expr);
+    struct nm_scope scope = t->scope;
+    if (expr->operation == NM_EXPR_CONSTANT)
+        scope.field = NULL; /* a field gets a secret only from a session */
+    struct nm_value value = nm_eval(&scope, expr);
     if (value.presence != NM_KNOWN)
         return (struct code){ 0 };
     const struct nm_script_variables *earlier = &t->step->earlier;

@@ -224,6 +224,7 @@ void nm_disk_remove_drafts(const struct nm_disk *disk)
 int nm_disk_fill(const struct nm_disk *disk, const char *name, struct nm_span content)
 {
     mode_t mode = nm_span_starts_with(content, NM_SPAN("#!")) ? 0777 : 0666;
+    mode &= disk->is_private ? 0700 : 0777;
     int fd = openat(disk->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return errno;

@@ -13,6 +13,7 @@ enum {
 struct nm_disk {
     int fd;
     const char *path;
+    bool is_private; /* new files are for their owner alone */
 };
 
 const struct nm_disk *nm_store_disk(const struct nm_store *store);

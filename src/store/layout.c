@@ -21,6 +21,7 @@ static const struct nm_schema_field settings_fields[] = {
     FIELD(nm_settings, options, LIST, NONE, &setting),
     FIELD(nm_settings, words, LIST, NONE, &nm_schema_text),
     FIELD(nm_settings, paths, EXACT, NONE, NULL),
+    FIELD(nm_settings, is_private, FLAG, NONE, NULL),
     FIELD(nm_settings, created, TIME, NONE, NULL),
 };
 static const struct nm_schema settings = NM_SCHEMA(nm_settings, settings_fields);

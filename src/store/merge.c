@@ -80,7 +80,9 @@ static enum nm_status open_all(struct merge *merge, const struct nm_names *input
     if (merge->inputs.count == 0)
         return nm_fail(err, NM_BAD_INPUT, "there is no campaign to merge");
     const struct nm_store *source = youngest(merge);
-    const struct nm_settings *settings = nm_store_settings(source);
+    struct nm_settings joined = *nm_store_settings(source), *settings = &joined;
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        joined.is_private |= nm_store_settings(merge->inputs.items[i])->is_private;
     NM_TRY(nm_store_open(path, exists ? NM_STORE_RESUME : NM_STORE_CREATE, settings,
                          nm_store_description(source), &merge->output, err));
     merge->disk = merge->journal.disk = nm_store_disk(merge->output);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The processes of a campaign that was just killed take a moment to let go of its lock. */
@@ -69,6 +70,7 @@ static enum nm_status load(struct nm_store *store, struct nm_error *err)
                        format > NM_STORE_FORMAT ? "; use a newer nearmiss" : "");
     NM_TRY(nm_schema_load(&nm_campaign_schema, disk, NM_CAMPAIGN_FILE, &store->arena, &file, err));
     store->settings = confined(&file.campaign, &store->arena);
+    store->disk.is_private |= store->settings.is_private;
 
     struct nm_buffer text = { 0 };
     int errnum = nm_disk_read(disk, NM_DESCRIPTION_FILE, &text);
@@ -85,6 +87,7 @@ static enum nm_status record(struct nm_store *store, const struct nm_settings *s
                              struct nm_span description, bool is_first, struct nm_error *err)
 {
     nm_lock_description(store->lock, description, 0);
+    store->disk.is_private |= settings->is_private;
     NM_TRY(nm_disk_replace(&store->disk, NM_DESCRIPTION_FILE, description, err));
     struct nm_campaign_file file = { NM_STORE_FORMAT, confined(settings, &store->arena) };
     if (file.campaign.created == 0)
@@ -316,10 +319,19 @@ enum nm_status nm_store_join(struct nm_store *store, const struct nm_settings *s
     return has_workers ? NM_OK : nm_store_update(store, settings, description, err);
 }
 
+void nm_store_make_private(struct nm_store *store)
+{
+    for (size_t i = 0; i < NM_COUNT(subfolders) && !store->disk.is_private; i++)
+        fchmodat(store->disk.fd, subfolders[i], 0700, AT_SYMLINK_NOFOLLOW);
+    store->disk.is_private = true;
+}
+
 enum nm_status nm_store_write(const struct nm_store *store, const char *name,
                               struct nm_span content, struct nm_error *err)
 {
-    return nm_disk_replace(&store->disk, name, content, err);
+    struct nm_disk published = store->disk;
+    published.is_private = false;
+    return nm_disk_replace(&published, name, content, err);
 }
 
 const char *nm_store_locate(const char *path, struct nm_arena *arena)

@@ -30,7 +30,8 @@ struct nm_settings {
     NM_ARRAY(struct nm_setting) options;
     struct nm_names words; /* the dictionary, each word as nm_text_escape gives it */
     const char *paths;     /* the text of the --paths file */
-    double created;        /* set by the store, in seconds since 1970 */
+    bool is_private; /* it holds a secret: only what nm_store_write writes is for others to read */
+    double created;  /* set by the store, in seconds since 1970 */
 };
 
 enum nm_store_mode {
@@ -75,6 +76,10 @@ bool nm_store_has_workers(struct nm_store *store);
 /* For a run that joins. While others run it must have their description, and records nothing. */
 NM_MUST_USE enum nm_status nm_store_join(struct nm_store *store, const struct nm_settings *settings,
                                          struct nm_span description, struct nm_error *err);
+
+/* For a run that brings a secret to a campaign. Also closes its folders to others, since the cases
+ * of an earlier version hold the value. */
+void nm_store_make_private(struct nm_store *store);
 
 /* Writes a file, such as a report, at the top of the folder. Allowed in any mode. */
 NM_MUST_USE enum nm_status nm_store_write(const struct nm_store *store, const char *name,

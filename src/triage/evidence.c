@@ -6,17 +6,17 @@
 #include "fault/symbols.h"
 #include "formats/capture/pcap_writer.h"
 #include "message/case_file.h"
+#include "message/mask.h"
 #include "repro/script.h"
 
 #include <inttypes.h>
 
 enum { SHOWN_PER_LINE = 400, SHOWN_LINES = 40, SHOWN_REPORT = 16384 };
 
-static void add_lines(struct nm_names *lines, const struct nm_event *event, bool textual,
-                      struct nm_arena *arena)
+static void add_lines(struct nm_names *lines, const struct nm_event *event, struct nm_span rest,
+                      bool textual, struct nm_arena *arena)
 {
     struct nm_buffer text = { 0 };
-    struct nm_span rest = event->root != NULL ? event->root->bytes : event->wire;
     for (size_t count = 1; count == 1 || rest.size > 0; count++) {
         size_t end =
             textual && count < SHOWN_LINES ? nm_span_find(rest, NM_SPAN("\n")) : NM_NOT_FOUND;
@@ -42,9 +42,33 @@ static void add_upload(struct nm_names *lines, struct nm_span upload, struct nm_
     nm_buffer_free(&text);
 }
 
+static struct nm_span masked(const struct nm_run *run, size_t index, struct nm_buffer *room)
+{
+    const struct nm_event *const *events = run->session->events.items;
+    const struct nm_turn *turn = NULL;
+    for (size_t i = 0; i < run->turn_count && run->turns[i].first_event <= index; i++)
+        turn = events[index]->from == NM_CLIENT ? &run->turns[i] : NULL;
+    size_t offset = 0;
+    for (size_t i = turn != NULL ? turn->first_event : index; i < index; i++)
+        offset += events[i]->root->bytes.size;
+    nm_buffer_clear(room);
+    nm_mask_event(run->session->protocol, events[index], turn != NULL ? turn->filled_in : NULL,
+                  offset, room);
+    return nm_buffer_span(room);
+}
+
+static struct nm_span masked_values(const struct nm_run *run, struct nm_span bytes,
+                                    struct nm_buffer *room)
+{
+    nm_buffer_clear(room);
+    nm_mask_values(run->session->protocol, bytes, room);
+    return nm_buffer_span(room);
+}
+
 struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
 {
     struct nm_names lines = { 0 };
+    struct nm_buffer room = { 0 };
     const struct nm_session *session = run->session;
     size_t sent = run->turn_count > 0 ? run->turns[run->turn_count - 1].end_event : 0;
     for (size_t i = 0, turn = 0; i < session->events.count; i++) {
@@ -53,11 +77,12 @@ struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
             break;
         if (event->from == NM_CLIENT && !session->protocol->textual)
             NM_ARENA_PUSH(arena, lines, nm_arena_format(arena, "(%s)", event->message->name));
-        add_lines(&lines, event, session->protocol->textual, arena);
+        add_lines(&lines, event, masked(run, i, &room), session->protocol->textual, arena);
         for (; turn < run->turn_count && run->turns[turn].first_event <= i; turn++)
             if (run->turns[turn].upload.size > 0)
-                add_upload(&lines, run->turns[turn].upload, arena);
+                add_upload(&lines, masked_values(run, run->turns[turn].upload, &room), arena);
     }
+    nm_buffer_free(&room);
     if (run->withheld)
         NM_ARENA_PUSH(arena, lines, "(the next message may not be sent)");
     else if (run->turn_count > 0 && run->turns[run->turn_count - 1].ended)
@@ -98,7 +123,7 @@ struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_sympto
     struct nm_finding finding = {
         .id = id,
         .kind = nm_finding_kind_name(symptom->kind),
-        .title = nm_symptom_title(symptom, arena),
+        .title = nm_mask_text(run->session->protocol, nm_symptom_title(symptom, arena), arena),
         .conversation = nm_transcript(run, arena),
         .id_version = NM_ID_VERSION,
     };
@@ -115,7 +140,8 @@ struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_sympto
     }
     const struct nm_rule_list *violated = &run->judge->violated;
     finding.rule = violated->count > 0 ? violated->items[violated->count - 1]->id : NULL;
-    finding.cause = describe_fault(symptom->fault, arena);
+    finding.cause =
+        nm_mask_text(run->session->protocol, describe_fault(symptom->fault, arena), arena);
     for (size_t i = 0; i < symptom->fault->frame_count; i++) {
         const struct nm_frame *frame = &symptom->fault->frames[i];
         struct nm_finding_frame copy = { copy_or_null(arena, frame->module),

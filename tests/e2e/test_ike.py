@@ -10,7 +10,7 @@ import pytest
 
 import stock
 from campaigns import PROGRAMS, fuzz
-from harness import NEARMISS, json_lines, nearmiss, shared
+from harness import json_lines, nearmiss, shared
 
 PRIVATE_EXPONENT = 65537
 
@@ -62,13 +62,12 @@ def cipher_keys(capture):
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
 def test_tshark_decrypts_our_valid_sessions_and_so_does_check(tmp_path):
-    capture = tmp_path / "valid.pcap"
-    client = [NEARMISS, "fuzz", "ikev1", "-o", tmp_path / "out", "--rng", "1", "--tests", "1",
-              "--without", "rules", "--levels", "sequence", "--connect", "127.0.0.1:500"]
-    subprocess.run(["unshare", "--map-root-user", "--net", "--pid", "--kill-child",
-                    "--mount-proc", sys.executable, PROGRAMS / "tapped.py",
-                    capture, "successfully loaded", *stock.command("strongswan", tmp_path), "--",
-                    *client], check=True, timeout=170)
+    capture = tmp_path / "tap/valid.pcap"
+    capture.parent.mkdir()
+    fuzz("ikev1", tmp_path / "out", "--tests", 1, "--without", "rules", "--levels", "sequence",
+         "--port", 500, "--executor", "reuse", "--share", capture.parent,
+         server=[sys.executable, PROGRAMS / "tapped.py", capture, "successfully loaded",
+                 *stock.command("strongswan", tmp_path), "--", "sleep", "infinity"])
 
     messages = json_lines(nearmiss("check", "ikev1", "--json", capture, status=(0, 1)))
     # One session is a mutant, and on a busy machine another may go on before its keys have come.

@@ -118,7 +118,7 @@ TEST(a_bad_case_is_refused_with_its_line)
 #define HEAD "\xef\xbb\xbfnearmiss case 1\r\n\rprotocol p tcp 7\r\n"
     static const char *const bad[][2] = {
         { "USER x\n", "c:1: not a case" },
-        { "nearmiss case 2\n", "c:1: the case has format 2" },
+        { "nearmiss case 3\n", "c:1: the case has format 3" },
         { "nearmiss case 1\n", "c: the case has no 'protocol' line" },
         { HEAD "sned a \"\"", "c:4: a case has no line that starts with 'sned'" },
         { HEAD "send a \"\\q\"", "c:4: expected send MESSAGE" },

@@ -59,9 +59,9 @@ TEST(a_public_value_fills_its_group_and_a_longer_one_gives_no_secret)
     assert_int_equal(nm_ike_public_value(2).size, 128);
     assert_int_equal(nm_ike_public_value(14).size, 256);
     assert_int_equal(nm_ike_public_value(19).size, 0);
-    assert_true(
-        nm_span_equal(nm_ike_shared_secret(14, NM_SPAN("\x02"), room), nm_ike_public_value(14)));
-    assert_int_equal(nm_ike_shared_secret(2, nm_ike_public_value(14), room).size, 0);
+    assert_true(nm_span_equal(nm_ike_shared_secret(14, NM_SPAN("\x02"), NM_SPAN(""), room),
+                              nm_ike_public_value(14)));
+    assert_int_equal(nm_ike_shared_secret(2, nm_ike_public_value(14), NM_SPAN(""), room).size, 0);
 }
 
 TEST(a_log_gives_the_keys_of_the_association_asked_for)

@@ -86,6 +86,7 @@ static enum nm_status find_case_protocol(struct exporter *exporter, const struct
     origin = nm_span_hash(nm_span_of_text(header.protocol), origin);
     for (size_t i = 0; i < header.settings.count; i++)
         origin = nm_span_hash(nm_span_of_text(header.settings.items[i]), origin);
+    origin = nm_mix(origin, header.secrets.count);
     if (exporter->case_protocol != NULL && origin == exporter->case_origin)
         return NM_OK;
     struct nm_protocol *protocol;
@@ -148,6 +149,11 @@ static enum nm_status export_one(void *context, const struct nm_input *input, st
     NM_TRY(nm_folder_make(exporter->folder, err));
     NM_TRY(nm_output_check(exporter->args, path, err));
     unsigned mode = exporter->format == FORMAT_PYTHON ? 0777 : 0666;
+    const struct nm_protocol *protocol = input->recording == NULL && exporter->case_protocol
+                                             ? exporter->case_protocol
+                                             : input->protocol;
+    if (protocol != NULL && protocol->has_stand_ins)
+        mode &= 0700; /* these forms hold the secret itself */
     NM_TRY(nm_file_write_with_mode(path, nm_buffer_span(&exporter->content), mode, err));
     if (nm_args_has(exporter->args, NM_OPT_JSON))
         nm_json_print(json_pack("{s:o, s:I, s:o}", "input", nm_json_text(input->path), "session",

@@ -95,6 +95,7 @@ static struct nm_settings settings_of(struct job *job, const struct nm_settings 
                    : recorded           ? recorded->operand
                                         : NULL,
         .method = job->campaign.method.name,
+        .is_private = job->protocol->has_stand_ins || (recorded != NULL && recorded->is_private),
         .executor = executor != NULL ? executor : "auto",
         .folder = target->folder != NULL ? target->folder : getcwd(here, PATH_MAX),
         .paths = (const char *)job->paths.bytes,
@@ -156,6 +157,8 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     if (samples != NULL && (campaign->filter.samples = fopen(samples, "we")) == NULL)
         return nm_fail(err, NM_BAD_INPUT, "%s: %s", samples, strerror(errno));
     nm_file_note_reads(NULL); /* a campaign reads /proc without end */
+    if (recorded != NULL && job->protocol->has_stand_ins)
+        nm_store_make_private(campaign->store);
     NM_TRY(record(job, recorded, err));
     return nm_campaign_review_findings(campaign, args->arena, err);
 }

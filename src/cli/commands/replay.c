@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/stored_case.h"
 #include "inputs/files.h"
@@ -9,20 +10,22 @@
 extern const struct nm_command nm_command_replay;
 
 static void print_json(const char *path, const struct nm_showing *showing,
-                       const struct nm_finding *finding)
+                       const struct nm_finding *finding, size_t barred)
 {
     const struct nm_session *session = showing->run.session;
     json_t *replies = json_array();
     for (size_t i = 0; i < session->events.count; i++)
         if (session->events.items[i]->from == NM_SERVER)
             json_array_append_new(replies, nm_json_text(session->events.items[i]->class_name));
-    nm_json_print(json_pack("{s:o, s:o, s:o, s:o, s:o}", "input", nm_json_text(path), "replies",
-                            replies, "finding", nm_json_text(finding->kind), "id",
-                            nm_json_text(finding->id), "title", nm_json_text(finding->title)));
+    nm_json_print(
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "input", nm_json_text(path), "replies", replies,
+                  "finding", nm_json_text(finding->kind), "id", nm_json_text(finding->id), "title",
+                  nm_json_text(finding->title), "refused_at",
+                  barred == NM_NOT_FOUND ? json_null() : json_integer((json_int_t)barred)));
 }
 
 static void print_text(const char *path, const struct nm_showing *showing,
-                       const struct nm_finding *finding, bool is_debugged)
+                       const struct nm_finding *finding, size_t barred, bool is_debugged)
 {
     struct nm_buffer text = { 0 };
     nm_text_printable(&text, nm_span_of_text(path));
@@ -39,6 +42,10 @@ static void print_text(const char *path, const struct nm_showing *showing,
         nm_finding_print_cause(finding, &text);
     } else if (is_debugged) {
         nm_buffer_add_text(&text, "Under gdb, nearmiss gives no verdict.\n");
+    } else if (barred != NM_NOT_FOUND) {
+        nm_buffer_printf(
+            &text, "No verdict: the server refused message %zu, so the case did not do its job.\n",
+            barred + 1);
     } else {
         nm_buffer_add_text(&text, "No finding.\n");
     }
@@ -67,8 +74,12 @@ static char *const *under_gdb(char *const *command, struct nm_arena *arena)
     return (char *const *)words.items;
 }
 
+struct tally {
+    size_t findings, barred;
+};
+
 static enum nm_status replay(struct nm_case_loader *loader, const char *path,
-                             struct nm_showing *showing, bool *found, struct nm_error *err)
+                             struct nm_showing *showing, struct tally *tally, struct nm_error *err)
 {
     NM_TRY(nm_case_load(loader, path, err));
     struct nm_player_config server = loader->server;
@@ -80,13 +91,20 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
     }
     NM_TRY(nm_scenario_play(&loader->scenario, &server, showing, err));
     struct nm_finding finding = { .conversation = nm_transcript(&showing->run, &loader->arena) };
-    *found = showing->symptoms.count > 0;
-    if (*found)
+    size_t barred = NM_NOT_FOUND;
+    if (showing->symptoms.count > 0) {
         finding = nm_finding_of(&showing->run, &showing->symptoms.items[0], &loader->arena);
+        tally->findings++;
+    } else if (!server.target.interactive) {
+        struct nm_precedent precedent = nm_case_precedent(loader);
+        barred =
+            nm_barred_step(&loader->scenario.items[showing->played - 1], &showing->run, &precedent);
+        tally->barred += barred != NM_NOT_FOUND;
+    }
     if (nm_args_has(loader->args, NM_OPT_JSON))
-        print_json(path, showing, &finding);
+        print_json(path, showing, &finding, barred);
     else
-        print_text(path, showing, &finding, server.target.interactive);
+        print_text(path, showing, &finding, barred, server.target.interactive);
     fflush(stdout);
     return NM_OK;
 }
@@ -102,19 +120,26 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
 
     struct nm_case_loader loader = { args, &nm_command_replay };
     enum nm_status status = NM_OK;
-    size_t findings = 0;
+    struct tally tally = { 0 };
     for (size_t i = 0; i < cases.count && status == NM_OK; i++) {
         struct nm_showing showing = { 0 };
-        bool recurred = false;
-        status = replay(&loader, cases.items[i], &showing, &recurred, err);
-        findings += recurred;
+        status = replay(&loader, cases.items[i], &showing, &tally, err);
         nm_showing_free(&showing);
     }
     nm_case_loader_free(&loader);
     if (status == NM_OK && cases.count != 1 && !nm_args_has(args, NM_OPT_JSON))
-        printf("\n%zu cases, %zu with a finding\n", cases.count, findings);
-    *found = findings > 0;
-    return status;
+        printf("\n%zu cases, %zu with a finding\n", cases.count, tally.findings);
+    *found = tally.findings > 0;
+    if (status != NM_OK || tally.barred == 0)
+        return status;
+    status = nm_fail(err, NM_BAD_SERVER,
+                     "%zu case%s refused before the message that mattered; if a login has changed, "
+                     "give the new one with --set",
+                     tally.barred, tally.barred == 1 ? " was" : "s were");
+    if (!*found)
+        return status;
+    nm_warn("%s", err->text);
+    return NM_OK;
 }
 
 static const struct nm_option_use options[] = {

@@ -1,6 +1,7 @@
 #include "engine/campaign/in_flight.h"
 
 #include "formats/playback.h"
+#include "message/secrets.h"
 
 enum { LEVELS = 1 << NM_LEVEL_HEAD | 1 << NM_LEVEL_CONTENT | 1 << NM_LEVEL_BYTES, ATTEMPTS = 16 };
 
@@ -73,6 +74,7 @@ static bool mutate(struct flight *flight, const struct nm_event *event)
     for (struct nm_node *node = step.root; node != NULL; node = nm_node_walk(step.root, node))
         if (node->agreement == NM_DISAGREES)
             node->pin = NM_PIN_VALUE;
+    nm_secrets_take_out(step.root);
     double *shares = NM_NEW(&flight->arena, double, nm_strategy_count());
     nm_strategy_shares(&step, flight->levels, shares);
     for (size_t i = 0; i < ATTEMPTS; i++) {

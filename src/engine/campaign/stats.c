@@ -1,22 +1,26 @@
 #include "engine/campaign/stats.h"
 
 #include "base/text.h"
+#include "message/mask.h"
 
 static void list_replies(const struct nm_seen *seen, struct nm_stats *stats, struct nm_arena *arena)
 {
     const struct nm_machine *machine = seen->replies.machine;
-    struct nm_buffer example = { 0 };
+    struct nm_buffer example = { 0 }, masked = { 0 };
     for (size_t i = 0; i < machine->states.count; i++) {
         const struct nm_reply_state *state = &machine->states.items[i];
         if (state->example.size == 0) /* silence, a close or the start: no class of reply */
             continue;
         nm_buffer_clear(&example);
-        nm_text_escape(&example, state->example);
+        nm_buffer_clear(&masked);
+        nm_mask_values(seen->replies.protocol, state->example, &masked);
+        nm_text_escape(&example, nm_buffer_span(&masked));
         struct nm_class_stats row = { state->name, nm_arena_text(arena, nm_buffer_span(&example)),
                                       state->hits };
         NM_ARENA_PUSH(arena, stats->classes, row);
     }
     nm_buffer_free(&example);
+    nm_buffer_free(&masked);
     for (size_t i = 0; i < machine->transitions.count; i++) {
         const struct nm_reply_transition *made = &machine->transitions.items[i];
         struct nm_transition_stats row = { machine->states.items[made->from].name,

@@ -1,5 +1,7 @@
 #include "engine/compare/prober.h"
 
+#include "message/secrets.h"
+
 enum {
     HITS_IN_A_LOOKUP = 48, /* a table of names or codes is seldom longer */
     HITS_ELSEWHERE = 4,
@@ -65,14 +67,20 @@ static void copy_log(void *context, const struct nm_run *run)
     const struct nm_compared *compared = &run->result.compared;
     nm_arena_reset(&prober->arena);
     prober->operands.count = prober->strings.count = 0;
+    /* The server would spell out the right one, and cases would come to hold it. */
+    if (nm_session_has_wrong_secret(run->session))
+        return;
     for (size_t i = 0; i < compared->operand_count; i++) {
         NM_PUSH(prober->operands, compared->operands[i]);
         nm_comparer_note(&compared->operands[i]);
     }
     for (size_t i = 0; i < compared->string_count; i++)
-        NM_PUSH(prober->strings, (struct nm_comparison){
-                                     nm_arena_copy(&prober->arena, compared->strings[i].left),
-                                     nm_arena_copy(&prober->arena, compared->strings[i].right) });
+        if (!nm_word_is_secret(prober->work->protocol, compared->strings[i].left) &&
+            !nm_word_is_secret(prober->work->protocol, compared->strings[i].right))
+            NM_PUSH(prober->strings,
+                    (struct nm_comparison){
+                        nm_arena_copy(&prober->arena, compared->strings[i].left),
+                        nm_arena_copy(&prober->arena, compared->strings[i].right) });
 }
 
 enum nm_status nm_prober_run(struct nm_prober *prober, const struct nm_case *test, size_t focus,

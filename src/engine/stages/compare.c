@@ -2,6 +2,7 @@
  * place. Each new case is probed once; with none left, any kept case is. */
 #include "engine/compare/spelling.h"
 #include "engine/stages/stage.h"
+#include "message/secrets.h"
 
 #include <ctype.h>
 
@@ -29,7 +30,8 @@ static enum nm_status take_binary_words(struct nm_stage *stage, struct nm_error 
     const struct nm_span *words;
     size_t count = nm_coverage_words(stage->work->seen.coverage, &words);
     for (size_t i = 0; i < count; i++)
-        nm_words_add(&stage->work->mutator.words[NM_WORDS_BINARY], words[i]);
+        if (!nm_word_is_secret(stage->work->protocol, words[i]))
+            nm_words_add(&stage->work->mutator.words[NM_WORDS_BINARY], words[i]);
     return NM_OK;
 }
 

@@ -1,7 +1,7 @@
 """usage: tapped.py CAPTURE READY SERVER... -- CLIENT...
 
 Run this in a network namespace of its own. It starts the server, waits until that prints READY,
-runs the client, and writes what crossed loopback to CAPTURE. There the end with the higher port is
+runs the client, and adds what crossed loopback to CAPTURE. There the end with the higher port is
 127.0.0.2, because tshark tells IKE's parties apart by their addresses.
 """
 import socket
@@ -24,8 +24,9 @@ with subprocess.Popen(commands[:split], stdout=subprocess.PIPE, stderr=subproces
         if not any(ready.encode() in line for line in server.stdout):
             sys.exit("the server ended before it was ready")
         threading.Thread(target=server.stdout.read, daemon=True).start()
-        with open(path, "wb") as capture, subprocess.Popen(commands[split + 1:]) as client:
-            capture.write(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, ETHERNET))
+        with open(path, "ab", 0) as capture, subprocess.Popen(commands[split + 1:]) as client:
+            if capture.tell() == 0:
+                capture.write(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, ETHERNET))
             while True:
                 try:
                     frame = bytearray(tap.recv(65535))
