@@ -125,17 +125,19 @@ static void read_body(struct nm_cursor *output, enum tool tool, struct nm_checke
             output->at = start;
             return;
         }
-        if ((tool == SANITIZER || tool == THREAD_SANITIZER) &&
-            nm_span_starts_with(line, NM_SPAN("SUMMARY: "))) {
+        if (tool != MEMCHECK && nm_span_starts_with(line, NM_SPAN("SUMMARY: "))) {
             /* The heading may say "attempting double-free". */
             if (tool == SANITIZER && after(line, NM_SPAN("Sanitizer: "), &rest))
                 set_cause(report, rest);
             return;
         }
-        if (tool == UNDEFINED_BEHAVIOR
-                ? stack_ended
-                : tool == MEMCHECK && untag(line, &rest) && nm_span_trim(rest).size == 0)
+        if (tool == UNDEFINED_BEHAVIOR && stack_ended) {
+            /* The summary is the only line that names the sanitizer. */
+            if (!nm_span_starts_with(nm_cursor_rest(output), NM_SPAN("SUMMARY: ")))
+                return;
+        } else if (tool == MEMCHECK && untag(line, &rest) && nm_span_trim(rest).size == 0) {
             return;
+        }
     }
 }
 

@@ -22,8 +22,8 @@ static const struct {
       "abort_on_error=1:detect_leaks=0:verify_asan_link_order=0:log_path=stderr:color=never",
       "symbolize=0:malloc_context_size=0" },
     { "MSAN_OPTIONS", ":", "", "abort_on_error=1:log_path=stderr:color=never", "symbolize=0" },
-    { "UBSAN_OPTIONS", ":", "print_stacktrace=1", "abort_on_error=1:log_path=stderr:color=never",
-      "symbolize=0" },
+    { "UBSAN_OPTIONS", ":", "print_stacktrace=1",
+      "print_summary=1:abort_on_error=1:log_path=stderr:color=never", "symbolize=0" },
     /* Its own form of a frame has no address. */
     { "TSAN_OPTIONS", ":", "handle_abort=0",
       "abort_on_error=1:exitcode=0:report_thread_leaks=0:log_path=stderr:color=never:"

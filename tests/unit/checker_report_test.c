@@ -35,6 +35,17 @@ TEST(a_race_is_named_by_its_heading)
     assert_string_equal(report.cause, "data-race");
 }
 
+TEST(a_report_of_undefined_behaviour_runs_to_its_summary)
+{
+    struct nm_cursor output = nm_cursor_over(NM_SPAN("a.c:3:1: runtime error: overflow\n"
+                                                     "    #0 0x5501 in count a.c:3\n\n"
+                                                     "SUMMARY: UndefinedBehaviorSanitizer: a.c\n"
+                                                     "serving\n"));
+    CHECK(nm_checker_next_report(&output, &report));
+    assert_string_equal(report.cause, "undefined-behavior");
+    CHECK(nm_span_ends_with(report.text, NM_SPAN("Sanitizer: a.c\n")));
+}
+
 TEST(memcheck_reports_are_told_apart)
 {
     struct nm_cursor output = nm_cursor_over(
@@ -66,5 +77,7 @@ TEST(a_logged_message_that_only_looks_like_a_heading_is_no_report)
 }
 
 RUN_TESTS(CASE(a_sanitizer_report_gives_its_summarys_cause_and_its_first_stack),
-          CASE(a_race_is_named_by_its_heading), CASE(memcheck_reports_are_told_apart),
+          CASE(a_race_is_named_by_its_heading),
+          CASE(a_report_of_undefined_behaviour_runs_to_its_summary),
+          CASE(memcheck_reports_are_told_apart),
           CASE(a_logged_message_that_only_looks_like_a_heading_is_no_report))
