@@ -30,7 +30,7 @@ include(cmake/generated.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${sources} ${generated_sources})
-target_include_directories(core PUBLIC src PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(core PUBLIC src ${PROJECT_SOURCE_DIR})
 target_compile_definitions(core PUBLIC NM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(core PUBLIC PkgConfig::LIBS m)
 

@@ -36,18 +36,29 @@ static void write_full_path(char *out, size_t size, const char *path)
     nm_append(out, size, path);
 }
 
-/* NM_MAX_TEXTS when there is no room. */
+/* Without an area, a text still gives its blocks; so areas never take the last of the pool. */
+static void add_area(const struct nm_object *object, struct nm_shared_text *text)
+{
+    /* Detours and their list take up to twice the code's size, and a loop is over 32 bytes. */
+    text->area_size = 3 * text->size;
+    text->counters_size = (uint32_t)nm_page_up(text->size / 16);
+    if (nm_text_end(text) > NM_TEXT_POOL_SIZE / 4 * 3 || !nm_find_area(object, text))
+        text->area_size = text->counters_size = 0;
+}
+
+/* NM_MAX_TEXTS when there is no room. A process that has something else where the area must lie
+ * gets a text of its own. */
 static uint32_t find_or_add_text(const struct nm_object *object, bool is_program, uint64_t stamp)
 {
     struct nm_shared_text *texts = nm_shared->texts;
     size_t size = object->code_end - object->code, at = 0;
-    uint32_t count = nm_shared->text_count;
+    uint32_t count = NM_MIN(nm_shared->text_count, NM_MAX_TEXTS);
     for (uint32_t i = 0; i < count; i++) {
-        if (texts[i].stamp == stamp && texts[i].size == size)
+        if (texts[i].stamp == stamp && texts[i].size == size && nm_reserve_area(object, &texts[i]))
             return i;
-        at = texts[i].at + 2 * (size_t)texts[i].size;
+        at = nm_text_end(&texts[i]);
     }
-    if (count >= NM_MAX_TEXTS || at + 2 * size > NM_TEXT_POOL_SIZE)
+    if (count == NM_MAX_TEXTS || at + 2 * size > NM_TEXT_POOL_SIZE)
         return NM_MAX_TEXTS;
 
     struct nm_shared_text *text = &texts[count];
@@ -56,6 +67,7 @@ static uint32_t find_or_add_text(const struct nm_object *object, bool is_program
                                      .size = (uint32_t)size,
                                      .at = (uint32_t)at,
                                      .is_program = is_program };
+    add_area(object, text);
     write_full_path(text->path, sizeof text->path, object->path);
     memcpy(nm_shared->text_pool + at, (const void *)object->code, size);
     nm_shared->text_count = count + 1;
@@ -79,22 +91,45 @@ bool nm_share_code(struct nm_object *object, bool is_program)
 
     nm_catch_breakpoints();
     const struct nm_shared_text *text = &nm_shared->texts[object->text];
-    return !nm_failed(nm_sys(SYS_mmap, object->code, text->size, PROT_READ | PROT_EXEC,
-                             MAP_SHARED | MAP_FIXED, NM_SHARED_FD,
-                             NM_SHARED_OFFSET + offsetof(struct nm_shared, text_pool) + text->at));
+    return nm_map_area(object, text) &&
+           !nm_failed(nm_sys(SYS_mmap, object->code, text->size, PROT_READ | PROT_EXEC,
+                             MAP_SHARED | MAP_FIXED, NM_SHARED_FD, NM_TEXT_POOL_OFFSET + text->at));
+}
+
+const struct nm_object *nm_locate_code(uintptr_t address, uint32_t *offset)
+{
+    const struct nm_object *object = nm_object_at(address);
+    if (object) {
+        *offset = (uint32_t)(address - object->code);
+        return object->is_covered && address >= object->code && address < object->code_end ? object
+                                                                                           : NULL;
+    }
+    object = nm_object_with_area_at(address);
+    if (object)
+        *offset = (uint32_t)(object->code_end - object->code + (address - object->area));
+    return object;
 }
 
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
 {
     uintptr_t address = nm_context_pc(context) - NM_BREAKPOINT_SIZE;
-    const struct nm_object *object = nm_object_at(address);
-    if (info->si_code != SI_KERNEL || !object || !object->is_covered || address < object->code ||
-        address >= object->code_end)
+    uint32_t offset;
+    const struct nm_object *object = nm_locate_code(address, &offset);
+    if (info->si_code != SI_KERNEL || !object)
         return false;
     const struct nm_shared_text *text = &nm_shared->texts[object->text];
-    uint32_t offset = (uint32_t)(address - object->code);
     uint8_t *live = nm_shared->text_pool + text->at + offset;
-    uint8_t original = live[text->size];
+    bool is_being_moved = nm_is_being_moved(object);
+    uint8_t original = live[nm_text_span(text)];
+
+    /* Breakpoints fill the place of moved instructions, for a thread that was among them. */
+    if (is_being_moved || original == NM_BREAKPOINT || *live != NM_BREAKPOINT) {
+        uintptr_t moved_to = nm_moved_to(object, offset);
+        if (moved_to) {
+            nm_context_set_pc(context, moved_to);
+            return true;
+        }
+    }
     if (original == NM_BREAKPOINT)
         return false;
 

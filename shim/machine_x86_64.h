@@ -38,4 +38,9 @@ static inline void nm_context_set_pc(ucontext_t *context, uintptr_t pc)
     context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
 }
 
+static inline void nm_context_set_sp(ucontext_t *context, uintptr_t sp)
+{
+    context->uc_mcontext.gregs[REG_RSP] = (greg_t)sp;
+}
+
 #endif

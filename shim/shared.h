@@ -22,7 +22,7 @@ enum {
     NM_SHARED_OFFSET = 4 << 20, /* room for the library, with its debugging information */
     NM_MAX_TEXTS = 256,         /* a server, and a plug-in for each of its features */
     NM_MAX_TEXT_PATH = 512,
-    NM_TEXT_POOL_SIZE = 256 << 20, /* two copies of 128 MB of code */
+    NM_TEXT_POOL_SIZE = 256 << 20, /* for two copies of each text, with its area */
     NM_MAX_HITS = 1 << 20,         /* each block is hit once, and a session reaches far fewer */
     NM_AFL_MAP_SIZE = 512 << 20,   /* the most that AFL++ itself takes */
     NM_AFL_LEAST_MAP = 1 << 16,    /* where edges are hashed, and not counted */
@@ -51,10 +51,24 @@ struct nm_shared_text {
     uint64_t stamp;   /* tells builds at one path apart */
     uint64_t address; /* of its first page, in the file */
     uint32_t size;    /* whole pages */
-    uint32_t at;      /* in the pool: the copy that runs, then one with no breakpoints */
+    /* In the pool: the code and the area that run, both again with no traps, and the counters. */
+    uint32_t at;
+    uint32_t area_size, counters_size; /* whole pages, or 0; see area.h */
+    int64_t to_area;                   /* from the code, in a process; the counters end there */
     bool is_program;
     bool serves; /* a process that listens has loaded it */
 };
+
+/* From any byte that runs to its copy with no traps. An offset from `size` on is in the area. */
+static inline uint64_t nm_text_span(const struct nm_shared_text *text)
+{
+    return (uint64_t)text->size + text->area_size;
+}
+
+static inline uint64_t nm_text_end(const struct nm_shared_text *text)
+{
+    return text->at + 2 * nm_text_span(text) + text->counters_size;
+}
 
 struct nm_hit {
     uint32_t text, offset;
@@ -164,6 +178,8 @@ struct nm_shared {
     struct nm_shared_probes probes;
     _Alignas(NM_PAGE_SIZE) uint8_t text_pool[NM_TEXT_POOL_SIZE];
 };
+
+#define NM_TEXT_POOL_OFFSET (NM_SHARED_OFFSET + offsetof(struct nm_shared, text_pool))
 
 /* An AFL++ map comes last in the file. It is mapped apart, and only where there is one. */
 #define NM_AFL_MAP_OFFSET (NM_SHARED_OFFSET + sizeof(struct nm_shared))

@@ -75,6 +75,7 @@ struct nm_object {
     const char *path;
     uintptr_t bias, low, high;
     uintptr_t code, code_end;               /* whole pages */
+    uintptr_t area, area_end;               /* 0 where it has none */
     const uintptr_t *imports, *imports_end; /* addresses that the loader may fill in lazily */
     bool is_runtime;                        /* libc, a sanitizer, this library and the like */
     bool is_covered;
@@ -104,6 +105,8 @@ bool nm_should_cover_library(const char *path, const char *program, bool is_plug
 
 /* Maps the shared copy over the object's code, and sets object->text. */
 bool nm_share_code(struct nm_object *object, bool is_program);
+/* The object whose shared code or area holds the address, and the offset in its text; or NULL. */
+const struct nm_object *nm_locate_code(uintptr_t address, uint32_t *offset);
 /* Records and lifts the breakpoint behind a SIGTRAP. False when it was not ours. */
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context);
 void nm_catch_breakpoints(void);
@@ -115,6 +118,22 @@ void nm_log_compared_bytes(const void *left, const void *right, size_t size);
 
 /* The set itself, or a copy without the signals that must not be blocked. */
 const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy);
+
+/* Areas */
+
+/* These two set aside the room for a text's area: at its distance, or at one that they choose. */
+bool nm_reserve_area(const struct nm_object *object, const struct nm_shared_text *text);
+bool nm_find_area(const struct nm_object *object, struct nm_shared_text *text);
+bool nm_map_area(struct nm_object *object, const struct nm_shared_text *text);
+const struct nm_object *nm_object_with_area_at(uintptr_t address);
+
+bool nm_is_being_moved(const struct nm_object *object);
+/* Where the instruction at an offset in the code now runs, or 0 if it has not moved. Slow. */
+uintptr_t nm_moved_to(const struct nm_object *object, uint32_t offset);
+/* Puts a context that stands in an area at its true place. It can then be unwound; after a fault,
+ * it can be resumed once it has entered again. */
+void nm_leave_area(ucontext_t *context);
+void nm_enter_area(ucontext_t *context);
 
 /* The rest */
 

@@ -86,6 +86,7 @@ static void on_fault(int signal, siginfo_t *info, void *data)
         return;
     }
     nm_clear_return_traps();
+    nm_leave_area(context);
     if (nm_has_suspect() && nm_is_signal_stack(nm_context_sp(context)))
         nm_convict_suspect();
     nm_acquit_suspect();
@@ -101,6 +102,7 @@ static void on_fault(int signal, siginfo_t *info, void *data)
     if (is_wild_jump || signal == SIGTRAP || nm_current->call || !nm_signal_is_caught(signal))
         nm_report_fault(NM_SESSION_SIGNAL, signal, trace->places, trace->count);
     let_server_handle(signal, info, context, trace);
+    nm_enter_area(context);
 }
 
 static void on_tick(int signal, siginfo_t *info, void *context)

@@ -39,6 +39,8 @@ bool nm_machine_holds_signal_frame(const uint8_t *stack, size_t size,
 /* Could a process have memory at this address? */
 bool nm_machine_can_map(uint64_t address);
 
+void nm_machine_place(struct nm_registers *registers, uint64_t pc, uint64_t sp);
+
 /* Turns the registers just after a call, whose return address is given, into the caller's. */
 void nm_machine_return(struct nm_registers *registers, uint64_t return_address);
 

@@ -51,10 +51,15 @@ bool nm_machine_can_map(uint64_t address)
     return address >> USER_ADDRESS_BITS == 0;
 }
 
+void nm_machine_place(struct nm_registers *registers, uint64_t pc, uint64_t sp)
+{
+    registers->by_dwarf_number[DWARF_PC] = registers->pc = pc;
+    registers->by_dwarf_number[DWARF_SP] = registers->sp = sp;
+}
+
 void nm_machine_return(struct nm_registers *registers, uint64_t return_address)
 {
-    registers->by_dwarf_number[DWARF_PC] = registers->pc = return_address;
-    registers->by_dwarf_number[DWARF_SP] = registers->sp += sizeof return_address;
+    nm_machine_place(registers, return_address, registers->sp + sizeof return_address);
 }
 
 bool nm_machine_finish_call(pid_t tid, long number)

@@ -169,7 +169,7 @@ static void add_to_corpus(struct nm_keeping *keeping, const struct nm_novelty *n
     *steps = nm_keep_copy(keeping, &novelty->test);
     nm_corpus_add(corpus,
                   &(struct nm_entry){ steps, novelty->name, novelty->visits, steps->steps.count,
-                                      novelty->focus, novelty->merit, novelty->features.count,
+                                      novelty->focus, novelty->merit, novelty->new_code,
                                       .outcome = (int)novelty->outcome, .imported = imported });
 }
 

@@ -4,18 +4,21 @@
 
 static const struct nm_method methods[] = {
     { "auto", NM_CHOOSE_BLEND, NM_PART_SUITE - 1, "auto" },
-    { "sfsnp", NM_CHOOSE_VALID_RUN, NM_PART_SUITE, "off" },
-    { "secfuzz", NM_CHOOSE_VALID_RUN, LEVEL(SECFUZZ), "off" },
+    { "sfsnp", NM_CHOOSE_VALID_RUN, NM_PART_SUITE | NM_PART_EDGES, "off" },
+    { "secfuzz", NM_CHOOSE_VALID_RUN, LEVEL(SECFUZZ) | NM_PART_EDGES, "off" },
     { "spfuzz", NM_CHOOSE_MESSAGE_WEIGHT,
-      LEVEL(HEAD) | LEVEL(CONTENT) | LEVEL(SEQUENCE) | NM_PART_YIELD | NM_PART_KEEP_CODE, "off" },
-    { "satfuzz", NM_CHOOSE_STATE, LEVEL(BYTES) | NM_PART_KEEP_CODE | NM_PART_KEEP_STATES, "on" },
+      LEVEL(HEAD) | LEVEL(CONTENT) | LEVEL(SEQUENCE) | NM_PART_YIELD | NM_PART_KEEP_CODE |
+          NM_PART_EDGES,
+      "off" },
+    { "satfuzz", NM_CHOOSE_STATE,
+      LEVEL(BYTES) | NM_PART_KEEP_CODE | NM_PART_KEEP_STATES | NM_PART_EDGES, "on" },
 };
 
 /* In the order of their bits. */
 static const char *const part_names[] = {
-    "head",  "content",     "sequence", "secfuzz",  "bytes",   "structure",
-    "rules", "comparisons", "stacking", "trimming", "yield",   "shared-state",
-    "code",  "states",      "sweep",    "operands", "solving", "climbing",
+    "head",        "content",  "sequence", "secfuzz",  "bytes",        "structure", "rules",
+    "comparisons", "stacking", "trimming", "yield",    "shared-state", "code",      "states",
+    "sweep",       "operands", "solving",  "climbing", "edges",        "loops",
 };
 
 struct nm_method nm_method_at(unsigned index)

@@ -100,8 +100,10 @@ static void queue(struct nm_runner *runner, struct nm_novelty novelty, const str
     novelty.test = nm_case_copy(arena, &novelty.test);
 
     novelty.features = (struct nm_features){ NM_NEW(arena, uint32_t, count), count, count };
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         novelty.features.items[i] = run->result.new_features[i];
+        novelty.new_code += nm_coverage_is_code(runner->seen->coverage, novelty.features.items[i]);
+    }
     NM_PUSH(runner->novelties, novelty);
 }
 

@@ -108,7 +108,7 @@ enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct n
         nm_shim_link_close(link);
         return status;
     }
-    link->coverage = link->breakpoints.coverage = config->coverage;
+    link->coverage = config->coverage;
     link->breakpoints.shared = link->shared;
     link->probes.breakpoints = &link->breakpoints;
     link->shared->covers = config->coverage != NULL;
@@ -130,6 +130,7 @@ void nm_shim_link_close(struct nm_shim_link *link)
         munmap(link->afl_map, link->afl_map_size);
     if (link->file.ours >= 0)
         close(link->file.ours);
+    nm_breakpoints_free(&link->breakpoints);
     nm_arena_free(&link->arena);
     free(link->watched.items);
     free(link->next_watched.items);
@@ -185,9 +186,7 @@ static enum nm_status open_binary(struct nm_shim_link *link, struct nm_server *s
     int fd = nm_server_open_file(server, path);
     if (fd < 0)
         return nm_coverage_binary(link->coverage, path, out, err);
-    char name[64];
-    snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
-    enum nm_status status = nm_coverage_binary(link->coverage, name, out, err);
+    enum nm_status status = nm_coverage_binary_at(link->coverage, fd, path, out, err);
     close(fd);
     return status;
 }
@@ -249,6 +248,7 @@ enum nm_status nm_shim_link_attach(struct nm_shim_link *link, struct nm_server *
     for (size_t i = 0; i < count && !link->afl_map_size; i++)
         if (binaries[i] && cover_text(link, found[i].index, binaries[i], err) != NM_OK)
             nm_warn("no coverage of %s: %s", found[i].path, err->text);
+    nm_breakpoints_finish_moves(&link->breakpoints, server);
     return NM_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "fault/stack.h"
 
 #include "base/fd.h"
+#include "fault/moved_code.h"
 #include "fault/symbols.h"
 
 #include <fcntl.h>
@@ -29,6 +30,7 @@ bool nm_stack_copy(struct nm_stack *stack, pid_t tid)
     if (!nm_machine_registers(tid, &stack->registers) ||
         !nm_proc_read(&stack->maps, "%d/maps", tid))
         return false;
+    nm_moved_code_trace_back(stack, tid);
     nm_buffer_clear(&stack->memory);
     uint8_t *copy = nm_buffer_reserve(&stack->memory, MAX_STACK_COPY);
     stack->start = stack->registers.sp;
@@ -178,9 +180,12 @@ void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_st
     out->is_smashed = false;
     /* After a call through a bad pointer, the caller is still on top of the stack. */
     Dwarf_Word caller;
-    if (module_at(layout, stack->registers.pc) == NULL &&
-        read_word(NULL, stack->registers.sp, &caller, layout) &&
-        module_at(layout, caller) != NULL) {
+    if (stack->moved_from != 0)
+        nm_machine_place(&layout->registers, stack->moved_from,
+                         stack->registers.sp + stack->pushed);
+    else if (module_at(layout, stack->registers.pc) == NULL &&
+             read_word(NULL, stack->registers.sp, &caller, layout) &&
+             module_at(layout, caller) != NULL) {
         out->addresses[out->count++] = stack->registers.pc;
         nm_machine_return(&layout->registers, caller - 1);
     }

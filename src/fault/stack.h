@@ -13,8 +13,10 @@ enum { NM_MAX_FRAMES = 64 };
 /* All zeroes is an empty one. */
 struct nm_stack {
     struct nm_registers registers;
-    uint64_t start;    /* the address of the copy's first byte */
-    bool is_exhausted; /* there is no room left below it */
+    uint64_t moved_from; /* its true place, if it stands in code that we have moved; else 0 */
+    uint64_t pushed;     /* by us, in that case */
+    uint64_t start;      /* the address of the copy's first byte */
+    bool is_exhausted;   /* there is no room left below it */
     struct nm_buffer memory;
     struct nm_buffer maps; /* the process's /proc/PID/maps */
 };

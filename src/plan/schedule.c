@@ -5,6 +5,9 @@
 /* A case's share has halved once this much has been spent on it in vain. */
 static const double patience = 20000;
 
+/* A new way through known code opens less than new code does, and there are more of them. */
+static const double worth_of_a_path = 0.4;
+
 struct nm_schedule *nm_schedule_new(size_t message_count)
 {
     struct nm_schedule *schedule = nm_alloc(1, sizeof *schedule);
@@ -58,7 +61,7 @@ static double entry_weight(const struct nm_schedule *schedule, const struct nm_e
     double share = schedule->message_shares[message];
     double weight = by_merit[entry->merit] * sqrt(NM_MAX(share, 0.05));
     if (entry->merit == NM_MERIT_CODE)
-        weight *= sqrt(sqrt((double)entry->new_features + 1));
+        weight *= entry->new_code > 0 ? sqrt(sqrt((double)entry->new_code + 1)) : worth_of_a_path;
     double spent = (double)entry->yield.cost / (patience * (1 + entry->yield.recent_gain));
     return weight / (1 + spent) / (1 + (double)entry->focus / 8);
 }

@@ -154,6 +154,8 @@ void nm_deaths_note_signal(struct nm_deaths *deaths, struct nm_tasks *tasks, str
     siginfo_t about;
     struct nm_registers now;
     struct nm_task *process = nm_tasks_find(tasks, task->pid);
+    for (size_t i = 0; number == SIGTRAP && deaths->traps_are_routine && i < NM_MAX_SUSPECTS; i++)
+        deaths->suspects[i].open_traps += is_in_handler(&deaths->suspects[i], task->tid);
     if (is_harmless(number) || (number == SIGTRAP && deaths->traps_are_routine) ||
         process == NULL || ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &about) != 0)
         return;
@@ -199,7 +201,10 @@ void nm_deaths_note_call(struct nm_deaths *deaths, const struct nm_task *task)
     struct nm_stopped_call call;
     if (suspect == NULL || suspect->tid != task->tid || !nm_machine_call(task->tid, &call))
         return;
-    suspect->has_returned |= call.number == SYS_rt_sigreturn;
+    if (call.number == SYS_rt_sigreturn && suspect->open_traps > 0)
+        suspect->open_traps--;
+    else if (call.number == SYS_rt_sigreturn)
+        suspect->has_returned = true;
     suspect->has_sent = suspect->has_sent || writes_to(task->tid, &call, "socket:");
 }
 

@@ -20,9 +20,10 @@ struct nm_crash {
     struct nm_stack stack;
 
     /* What the task has done since the signal. */
-    bool has_returned; /* from its handler */
-    bool has_left;     /* its handler, by a jump */
-    bool has_sent;     /* something on a socket */
+    unsigned open_traps; /* our breakpoints inside its handler, which return in the same way */
+    bool has_returned;   /* from its handler */
+    bool has_left;       /* its handler, by a jump */
+    bool has_sent;       /* something on a socket */
     unsigned repeats;
 };
 

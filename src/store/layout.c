@@ -114,12 +114,22 @@ static const struct nm_schema_field hit_fields[] = {
 };
 static const struct nm_schema hit = NM_SCHEMA(nm_finding_stats, hit_fields);
 
+static const struct nm_schema_field covered_file_fields[] = {
+    FIELD(nm_covered_file, path, TEXT, NONE, NULL),
+    FIELD(nm_covered_file, identity, HASH, NONE, NULL),
+    FIELD(nm_covered_file, total, COUNT, NONE, NULL),
+    FIELD(nm_covered_file, reached, BYTES, NONE, NULL),
+    FIELD(nm_covered_file, edges, BYTES, NONE, NULL),
+};
+static const struct nm_schema covered_file = NM_SCHEMA(nm_covered_file, covered_file_fields);
+
 static const struct nm_schema_field coverage_fields[] = {
     FIELD(nm_coverage_stats, source, TEXT, NONE, NULL),
     FIELD(nm_coverage_stats, identity, HASH, NONE, NULL),
     FIELD(nm_coverage_stats, from_valid_sessions, COUNT, NONE, NULL),
     FIELD(nm_coverage_stats, total, COUNT, NONE, NULL),
     FIELD(nm_coverage_stats, bitmap, BYTES, NONE, NULL),
+    FIELD(nm_coverage_stats, files, LIST, NONE, &covered_file),
 };
 static const struct nm_schema coverage = NM_SCHEMA(nm_coverage_stats, coverage_fields);
 

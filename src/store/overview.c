@@ -1,6 +1,7 @@
 #include "store/overview.h"
 
 #include "base/log.h"
+#include "store/covered_files.h"
 #include "store/lock.h"
 #include "store/timeline.h"
 
@@ -55,28 +56,17 @@ static void join_coverage(struct nm_overview *overview, const struct nm_life *li
     struct nm_map builds = { 0 };
     for (size_t i = 0; i < count; i++) {
         const struct nm_coverage_stats *coverage = &lives[i].file->stats.coverage;
-        if (coverage->bitmap.size > 0) {
-            *total = *coverage;
+        if (coverage->bitmap.size > 0 || coverage->files.count > 0) {
+            *total = (struct nm_coverage_stats){ coverage->source, coverage->identity };
             nm_map_add(&builds, coverage->identity);
         }
     }
     overview->other_builds = NM_MAX(builds.count, 1) - 1;
     nm_map_free(&builds);
 
-    size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        size = NM_MAX(size, lives[i].file->stats.coverage.bitmap.size);
-    uint8_t *bitmap = NM_NEW(&overview->cache->arena, uint8_t, size);
-    total->bitmap = nm_span_of(bitmap, size);
-    for (size_t i = 0; i < count; i++) {
-        const struct nm_coverage_stats *coverage = &lives[i].file->stats.coverage;
-        if (coverage->identity != total->identity)
-            continue;
-        total->from_valid_sessions =
-            NM_MAX(total->from_valid_sessions, coverage->from_valid_sessions);
-        for (size_t at = 0; at < coverage->bitmap.size; at++)
-            bitmap[at] |= coverage->bitmap.bytes[at];
-    }
+        if (lives[i].file->stats.coverage.identity == total->identity)
+            nm_covered_files_join(total, &lives[i].file->stats.coverage, &overview->cache->arena);
 }
 
 static void join_warnings(struct nm_overview *overview, const struct nm_life *lives, size_t count)

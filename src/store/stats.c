@@ -1,5 +1,13 @@
 #include "store/stats.h"
 
+uint64_t nm_bitmap_count(struct nm_span bitmap)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < bitmap.size; i++)
+        count += (uint64_t)__builtin_popcount(bitmap.bytes[i]);
+    return count;
+}
+
 struct nm_stats_point nm_stats_point_of(const struct nm_stats *stats)
 {
     struct nm_stats_point sample = {
@@ -7,8 +15,9 @@ struct nm_stats_point nm_stats_point_of(const struct nm_stats *stats)
         .tests = stats->tests,
         .states = stats->classes.count,
     };
-    for (size_t i = 0; i < stats->coverage.bitmap.size; i++)
-        sample.coverage += (uint64_t)__builtin_popcount(stats->coverage.bitmap.bytes[i]);
+    sample.coverage = nm_bitmap_count(stats->coverage.bitmap);
+    for (size_t i = 0; i < stats->coverage.files.count; i++)
+        sample.coverage += nm_bitmap_count(stats->coverage.files.items[i].reached);
     for (size_t i = 0; i < stats->rules.count; i++) {
         const struct nm_rule_stats *rule = &stats->rules.items[i];
         sample.rules_covered += rule->covered > 0;

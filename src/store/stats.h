@@ -42,12 +42,25 @@ struct nm_finding_stats {
     bool ignored; /* by --ignore */
 };
 
+/* In a bitmap, bit i % 8 of byte i / 8 says that block or edge i has been reached. */
+struct nm_covered_file {
+    const char *path;
+    uint64_t identity; /* of the build, and of our analysis of it */
+    uint64_t total;    /* blocks, or an AFL++ build's edges */
+    struct nm_span reached, edges;
+};
+
+enum { NM_MOST_COVERED_FILES = 256 };
+
 struct nm_coverage_stats {
     const char *source;    /* breakpoints, afl or none */
     uint64_t identity;     /* of the binaries */
-    struct nm_span bitmap; /* bit i % 8 of byte i / 8: block or edge i has been reached */
+    struct nm_span bitmap; /* in older campaigns, which list no files */
     uint64_t from_valid_sessions, total;
+    NM_ARRAY(struct nm_covered_file) files;
 };
+
+uint64_t nm_bitmap_count(struct nm_span bitmap);
 
 struct nm_stats {
     double seconds; /* since this worker's first test */

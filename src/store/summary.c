@@ -30,9 +30,19 @@ static json_t *unreached_states(const struct nm_stats *total)
 static json_t *coverage(const struct nm_overview *overview)
 {
     const struct nm_coverage_stats *stats = &overview->total.coverage;
-    return json_pack("{ss so so so}", "source", stats->source, "covered",
+    json_t *files = json_array();
+    uint64_t edges = 0;
+    for (size_t i = 0; i < stats->files.count; i++) {
+        const struct nm_covered_file *file = &stats->files.items[i];
+        json_array_append_new(files, json_pack("{ss so so}", "path", file->path, "covered",
+                                               count(nm_bitmap_count(file->reached)), "total",
+                                               count(file->total)));
+        edges += nm_bitmap_count(strcmp(stats->source, "afl") == 0 ? file->reached : file->edges);
+    }
+    return json_pack("{ss so so so so so}", "source", stats->source, "covered",
                      count(overview->now.coverage), "from_valid_sessions",
-                     count(stats->from_valid_sessions), "total", count(stats->total));
+                     count(stats->from_valid_sessions), "total", count(stats->total), "edges",
+                     count(edges), "files", files);
 }
 
 static json_t *svcov(const struct nm_overview *overview)

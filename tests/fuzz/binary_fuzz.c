@@ -2,7 +2,7 @@
  * function's code, round to the headers and tables if it is long enough. */
 #include "cover/binary/graph.h"
 #include "cover/binary/words.h"
-#include "cover/meter/x86_detours.h"
+#include "cover/detour/x86_detours.h"
 #include "fuzz/harness.h"
 
 #include <dwarf.h>
@@ -78,11 +78,12 @@ static void check_graph(const struct nm_binary *binary, const struct nm_graph *g
     }
 }
 
-static void plan_detours(const struct nm_binary *binary, const struct nm_graph *graph)
+static void plan_detours(const struct nm_binary *binary, const struct nm_graph *graph,
+                         const struct nm_wishes *wishes)
 {
     struct nm_error err;
     struct nm_detours detours;
-    require(nm_detours_plan(binary, graph, &detours, &err) == NM_OK);
+    require(nm_detours_plan(binary, graph, wishes, &detours, &err) == NM_OK);
     for (size_t i = 0; i < binary->segments.count; i++) {
         uint8_t *copy = nm_alloc(binary->segments.items[i].size, 1);
         nm_detours_patch(&detours, 0, &binary->segments.items[i], copy);
@@ -106,7 +107,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(nm_graph_build(binary, &graph, &err) == NM_OK);
     require(size > 0 || graph.functions.count == FUNCTIONS);
     check_graph(binary, &graph);
-    plan_detours(binary, &graph);
+    plan_detours(binary, &graph, NULL);
+    struct nm_wishes wishes;
+    require(nm_wishes_make(binary, &graph, NM_WISH_TRAP | NM_WISH_COUNT, &wishes, &err) == NM_OK);
+    plan_detours(binary, &graph, &wishes);
+    nm_wishes_free(&wishes);
     struct nm_binary_words words = { 0 };
     nm_binary_words_add(&words, binary);
     nm_binary_words_free(&words);

@@ -11,7 +11,8 @@
 enum { ORDINARY_USER = 61234 };
 
 static const char *const builds[] = { "awkward",      "awkward-static", "awkward-stripped",
-                                      "awkward-asan", "changer",        "changer-plug-in.so" };
+                                      "awkward-asan", "changer",        "changer-plug-in.so",
+                                      "winding",      "winding-fixed",  "winding-asan" };
 
 struct rig rig = { .config.executor = NM_EXECUTOR_REUSE };
 

@@ -17,21 +17,27 @@ static const struct nm_module *cover(struct nm_coverage *coverage, const char *p
     return module;
 }
 
-TEST(modules_take_features_in_turn_and_each_is_new_once)
+TEST(a_feature_is_new_once_and_has_one_number_whatever_the_order_of_the_modules)
 {
-    struct nm_coverage *coverage = nm_coverage_new();
+    struct nm_coverage *coverage = nm_coverage_new(), *other = nm_coverage_new();
     CHECK(nm_coverage_source(coverage) == NM_COVERAGE_NONE && !nm_coverage_add(coverage, 0));
     const struct nm_module *first = cover(coverage, "/bin/cat");
-    CHECK(nm_coverage_add(coverage, 3) && !nm_coverage_add(coverage, 3));
+    uint32_t feature = first->first_feature + 3;
+    CHECK(nm_coverage_add(coverage, feature) && !nm_coverage_add(coverage, feature));
     uint64_t identity = nm_coverage_identity(coverage);
 
     const struct nm_module *second = cover(coverage, "/bin/sh");
-    size_t total = first->graph.blocks.count + second->graph.blocks.count;
-    CHECK(second->first_feature == first->graph.blocks.count);
-    CHECK(nm_coverage_total(coverage) == total && nm_coverage_identity(coverage) != identity);
-    CHECK(nm_coverage_add(coverage, total - 1) && !nm_coverage_add(coverage, total));
-    CHECK(nm_coverage_has(coverage, 3) && nm_coverage_covered(coverage) == 2);
+    uint32_t end = second->first_feature + second->feature_count;
+    CHECK(nm_coverage_total(coverage) == first->graph.blocks.count + second->graph.blocks.count);
+    CHECK(nm_coverage_add(coverage, end - 1) && !nm_coverage_add(coverage, end));
+    CHECK(nm_coverage_has(coverage, feature) && nm_coverage_covered(coverage) == 2);
+
+    CHECK(cover(other, "/bin/sh")->first_feature == second->first_feature);
+    CHECK(cover(other, "/bin/cat")->first_feature == first->first_feature);
+    CHECK(nm_coverage_identity(coverage) != identity);
+    CHECK(nm_coverage_identity(coverage) == nm_coverage_identity(other));
     nm_coverage_free(coverage);
+    nm_coverage_free(other);
 }
 
 TEST(one_build_is_one_module_by_any_path)
@@ -94,6 +100,6 @@ TEST(a_hit_count_is_new_only_in_a_new_class)
     nm_coverage_free(coverage);
 }
 
-RUN_TESTS(CASE(modules_take_features_in_turn_and_each_is_new_once),
+RUN_TESTS(CASE(a_feature_is_new_once_and_has_one_number_whatever_the_order_of_the_modules),
           CASE(one_build_is_one_module_by_any_path), CASE(traits_and_words_come_from_the_file),
           CASE(a_hit_count_is_new_only_in_a_new_class))

@@ -82,9 +82,8 @@ TEST(the_server_and_its_plug_ins_are_covered_but_not_its_wrapper_or_libc)
     open_covered(NM_EXECUTOR_SNAPSHOT, "ls > /dev/null; env -i ./changer fork");
     assert_int_equal(nm_coverage_module_count(coverage), 2);
     count_new("global");
-    size_t count = count_new("plug_in");
-    CHECK(count > 0 &&
-          rig.result.new_features[count - 1] >= nm_coverage_module(coverage, 1)->first_feature);
+    size_t before = nm_coverage_module(coverage, 1)->covered;
+    CHECK(count_new("plug_in") > 0 && nm_coverage_module(coverage, 1)->covered > before);
 }
 
 TEST(coverage_survives_a_server_that_starts_itself_again_or_shuts_signals_out)

@@ -69,6 +69,15 @@ static void judge_loop(void)
     nm_report_fault(NM_SESSION_SPIN, 0, functions, count);
 }
 
+static void trap_returns(ucontext_t *context)
+{
+    uintptr_t pc = nm_context_pc(context), sp = nm_context_sp(context);
+    nm_leave_area(context);
+    nm_set_return_traps(nm_context_pc(context));
+    nm_context_set_pc(context, pc);
+    nm_context_set_sp(context, sp);
+}
+
 void nm_on_tick(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
@@ -88,5 +97,5 @@ void nm_on_tick(int signal, siginfo_t *info, void *context)
     bool may_be_known = nm_shared->session.spin_site_count > 0;
     if ((watch->ticks == TICKS_FOR_KNOWN_SPIN - 1 && may_be_known) ||
         watch->ticks >= TICKS_FOR_NEW_SPIN)
-        nm_set_return_traps(nm_context_pc(context));
+        trap_returns(context);
 }

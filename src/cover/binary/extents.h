@@ -10,6 +10,7 @@ struct nm_code_range {
     const char *name;      /* NULL without a symbol; lasts as long as the binary */
     bool starts_mid_frame; /* a stack frame is there already, so nothing calls it */
     bool has_handlers;     /* the unwinder may enter it where no jump does */
+    uint64_t call_sites;   /* the address of the table that says where, or 0 */
 };
 
 /* free(items) releases it. */

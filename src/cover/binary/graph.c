@@ -7,6 +7,7 @@
 #include "cover/binary/graph.h"
 
 #include "cover/binary/search.h"
+#include "cover/binary/unwind.h"
 #include "cover/binary/x86_switch.h"
 
 /* Between two instructions of sound routines. */
@@ -62,11 +63,22 @@ static void add_cases(struct builder *builder, size_t routine, size_t jump)
     NM_PUSH(builder->graph->tables, table);
 }
 
+static void mark_landing_pad(void *context, uint64_t address)
+{
+    struct builder *builder = context;
+    const struct nm_routine *holder = nm_listing_routine(&builder->listing, address);
+    size_t pad =
+        holder != NULL ? nm_listing_instruction(&builder->listing, holder, address) : NM_NOT_FOUND;
+    if (pad != NM_NOT_FOUND)
+        builder->starts_block[pad] = true;
+}
+
 static void collect_jumps(struct builder *builder)
 {
     const struct nm_listing *listing = &builder->listing;
     for (size_t r = 0; r < listing->routines.count; r++) {
         const struct nm_routine *routine = &listing->routines.items[r];
+        nm_unwind_landing_pads(listing->binary, &routine->extent, mark_landing_pad, builder);
         for (size_t i = routine->first; i < routine->end; i++) {
             const struct nm_instruction *instruction = &listing->instructions.items[i];
             if (instruction->shape.flow == NM_FLOW_INDIRECT)

@@ -104,19 +104,27 @@ static struct nm_map find_dead_ends(const struct nm_listing *listing)
 }
 
 /* The slot that a linker's stub jumps through; any other address is given back. */
-static uint32_t look_through_stub(const struct nm_listing *listing, struct nm_decoder *decoder,
+static uint32_t look_through_stub(const struct nm_binary *binary, struct nm_decoder *decoder,
                                   uint32_t address)
 {
     struct nm_instruction stub;
-    if (!nm_decode(decoder, nm_binary_bytes(listing->binary, address), address, &stub))
+    if (!nm_decode(decoder, nm_binary_bytes(binary, address), address, &stub))
         return address;
     uint32_t next = address + stub.shape.size;
     if (stub.shape.role == NM_ROLE_LANDING &&
-        !nm_decode(decoder, nm_binary_bytes(listing->binary, next), next, &stub))
+        !nm_decode(decoder, nm_binary_bytes(binary, next), next, &stub))
         return address;
     bool is_stub =
         stub.shape.flow == NM_FLOW_INDIRECT && stub.shape.reference == NM_REFERENCE_MEMORY;
     return is_stub ? stub.target : address;
+}
+
+uint32_t nm_listing_callee(const struct nm_binary *binary, struct nm_decoder *decoder,
+                           const struct nm_instruction *call)
+{
+    return call->shape.reference == NM_REFERENCE_CODE
+               ? look_through_stub(binary, decoder, call->target)
+               : call->target;
 }
 
 static void stop_at_dead_ends(struct nm_listing *listing, struct nm_decoder *decoder)
@@ -126,10 +134,7 @@ static void stop_at_dead_ends(struct nm_listing *listing, struct nm_decoder *dec
         struct nm_instruction *call = &listing->instructions.items[i];
         if (call->shape.flow != NM_FLOW_CALL || call->shape.reference == NM_REFERENCE_NONE)
             continue;
-        uint32_t callee = call->shape.reference == NM_REFERENCE_CODE
-                              ? look_through_stub(listing, decoder, call->target)
-                              : call->target;
-        if (nm_map_find(&dead_ends, callee) != NULL)
+        if (nm_map_find(&dead_ends, nm_listing_callee(listing->binary, decoder, call)) != NULL)
             call->shape.flow = NM_FLOW_STOP;
     }
     nm_map_free(&dead_ends);

@@ -32,4 +32,8 @@ struct nm_routine *nm_listing_routine(const struct nm_listing *listing, uint64_t
 size_t nm_listing_instruction(const struct nm_listing *listing, const struct nm_routine *routine,
                               uint64_t address);
 
+/* The function that a call names, or the loader's slot for it where it is imported. */
+uint32_t nm_listing_callee(const struct nm_binary *binary, struct nm_decoder *decoder,
+                           const struct nm_instruction *call);
+
 #endif

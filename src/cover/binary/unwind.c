@@ -14,7 +14,7 @@ struct frames {
 
 /* What a common entry (CIE) says of the function entries (FDE) that refer to it. */
 struct common {
-    uint64_t pointer_encoding;
+    uint64_t pointer_encoding, call_sites_encoding;
     bool has_extra, has_handlers;
 };
 
@@ -58,7 +58,7 @@ static bool read_augmentation(struct nm_cursor *cursor, uint8_t letter, struct c
         return nm_cursor_little_endian(cursor, 1, &common->pointer_encoding);
     case 'L':
         common->has_handlers = true;
-        return nm_cursor_skip(cursor, 1);
+        return nm_cursor_little_endian(cursor, 1, &common->call_sites_encoding);
     case 'P':
         return nm_cursor_little_endian(cursor, 1, &encoding) &&
                read_pointer(cursor, 0, encoding, &ignored);
@@ -103,15 +103,23 @@ static bool read_function(const struct frames *frames, size_t at, struct nm_span
 {
     struct nm_cursor cursor = nm_cursor_over(record);
     struct common common = { .pointer_encoding = DW_EH_PE_absptr };
-    uint64_t back, extra_size, first_rule;
+    uint64_t back, extra_size = 0, first_rule;
     if (!nm_cursor_little_endian(&cursor, 4, &back) || back == 0 || back > at ||
         !read_common(frames, at - back, &common) ||
         !read_pointer(&cursor, frames->address + at, common.pointer_encoding, &extent->address) ||
         !read_pointer(&cursor, 0, common.pointer_encoding & 0x0f, &extent->size))
         return false;
-    if (common.has_extra &&
-        !(read_leb128(&cursor, &extra_size) && nm_cursor_skip(&cursor, extra_size)))
+    if (common.has_extra && !read_leb128(&cursor, &extra_size))
         return false;
+    struct nm_cursor extra = cursor;
+    if (!nm_cursor_skip(&cursor, extra_size))
+        return false;
+    /* A distance of 0 stands for no table. */
+    if (!common.has_handlers ||
+        !read_pointer(&extra, frames->address + at, common.call_sites_encoding,
+                      &extent->call_sites) ||
+        extent->call_sites - frames->address < frames->bytes.size)
+        extent->call_sites = 0;
     extent->has_handlers = common.has_handlers;
     extent->starts_mid_frame =
         nm_cursor_little_endian(&cursor, 1, &first_rule) && describes_frame(first_rule);
@@ -146,4 +154,33 @@ void nm_unwind_add_extents(const struct nm_binary *binary, struct nm_code_ranges
         if (read_function(&frames, cursor.at - size, record, &extent))
             NM_PUSH(*extents, extent);
     }
+}
+
+static bool read_offset(struct nm_cursor *cursor, uint64_t encoding, uint64_t *out)
+{
+    return encoding == DW_EH_PE_uleb128 ? read_leb128(cursor, out)
+                                        : read_pointer(cursor, 0, encoding, out);
+}
+
+/* The table is that of the Itanium C++ ABI, which C's cleanups and Rust use too. */
+void nm_unwind_landing_pads(const struct nm_binary *binary, const struct nm_code_range *extent,
+                            void (*visit)(void *context, uint64_t address), void *context)
+{
+    struct nm_cursor cursor = nm_cursor_over(nm_binary_bytes(binary, extent->call_sites));
+    uint64_t base = extent->address, encoding, size, pad, ignored;
+    if (extent->call_sites == 0 || !nm_cursor_little_endian(&cursor, 1, &encoding) ||
+        (encoding != DW_EH_PE_omit &&
+         !read_pointer(&cursor, extent->call_sites, encoding, &base)) ||
+        !nm_cursor_little_endian(&cursor, 1, &encoding) ||
+        (encoding != DW_EH_PE_omit && !read_leb128(&cursor, &ignored)) ||
+        !nm_cursor_little_endian(&cursor, 1, &encoding) || !read_leb128(&cursor, &size))
+        return;
+    cursor = nm_cursor_over(nm_span_slice(nm_cursor_rest(&cursor), 0, size));
+    /* A row: where some calls start, their length, their pad, and its action. */
+    for (uint64_t rows = 0; rows < extent->size && read_offset(&cursor, encoding, &ignored) &&
+                            read_offset(&cursor, encoding, &size) &&
+                            read_offset(&cursor, encoding, &pad) && read_leb128(&cursor, &ignored);
+         rows++)
+        if (pad != 0)
+            visit(context, base + pad);
 }

@@ -7,4 +7,8 @@
 /* Appends an extent for each record, unchecked and unsorted. Damaged records are passed over. */
 void nm_unwind_add_extents(const struct nm_binary *binary, struct nm_code_ranges *extents);
 
+/* Tells of each place where the unwinder may enter the function's code. */
+void nm_unwind_landing_pads(const struct nm_binary *binary, const struct nm_code_range *extent,
+                            void (*visit)(void *context, uint64_t address), void *context);
+
 #endif

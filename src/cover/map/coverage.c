@@ -1,11 +1,13 @@
 #include "base/rng.h"
 #include "cover/binary/words.h"
 #include "cover/map/modules.h"
+#include "cover/map/stride.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
-/* An AFL++ edge owns one byte of `reached`, a bit for each class of hit count. */
-enum { AFL_CLASSES = 8, AFL_LEAST_MAP = 1 << 16, AFL_RESERVED_EDGES = 8, AFL_STRIDE = 64 };
+/* An AFL++ edge owns one byte of afl_reached, a bit for each class of hit count. */
+enum { AFL_CLASSES = 8, AFL_LEAST_MAP = 1 << 16, AFL_RESERVED_EDGES = 8 };
 
 struct nm_coverage {
     enum nm_coverage_source source;
@@ -14,8 +16,10 @@ struct nm_coverage {
     NM_ARRAY(struct nm_module *) modules;
     struct nm_binary_words words;
     uint64_t identity;
-    uint8_t *reached; /* a bit for each feature */
-    size_t feature_limit, covered, total;
+    unsigned refinements; /* NM_WISH_TRAP and NM_WISH_COUNT */
+    const char *afl_path;
+    uint8_t *afl_reached;
+    size_t afl_size, covered, total;
 };
 
 struct nm_coverage *nm_coverage_new(void)
@@ -27,18 +31,21 @@ void nm_coverage_free(struct nm_coverage *coverage)
 {
     if (coverage == NULL)
         return;
-    for (size_t i = 0; i < coverage->modules.count; i++) {
-        nm_graph_free(&coverage->modules.items[i]->graph);
-        free(coverage->modules.items[i]);
-    }
+    for (size_t i = 0; i < coverage->modules.count; i++)
+        nm_module_free(coverage->modules.items[i]);
     for (size_t i = 0; i < coverage->binaries.count; i++)
         nm_binary_free(coverage->binaries.items[i]);
     free(coverage->modules.items);
     free(coverage->binaries.items);
     nm_map_free(&coverage->files);
     nm_binary_words_free(&coverage->words);
-    free(coverage->reached);
+    free(coverage->afl_reached);
     free(coverage);
+}
+
+void nm_coverage_refine(struct nm_coverage *coverage, bool by_edges, bool by_loops)
+{
+    coverage->refinements = (by_edges ? NM_WISH_TRAP : 0) | (by_loops ? NM_WISH_COUNT : 0);
 }
 
 enum nm_coverage_source nm_coverage_source(const struct nm_coverage *coverage)
@@ -67,28 +74,55 @@ size_t nm_coverage_total(const struct nm_coverage *coverage)
     return NM_MAX(coverage->total, coverage->covered);
 }
 
-size_t nm_coverage_feature_limit(const struct nm_coverage *coverage)
-{
-    return coverage->feature_limit;
-}
-
 uint64_t nm_coverage_identity(const struct nm_coverage *coverage)
 {
     return coverage->identity;
 }
 
+/* The module that has any of so many features, or NULL. */
+static struct nm_module *module_of(const struct nm_coverage *coverage, uint32_t first,
+                                   uint32_t count)
+{
+    for (size_t i = 0; i < coverage->modules.count; i++) {
+        struct nm_module *module = coverage->modules.items[i];
+        if (first - module->first_feature < module->feature_count ||
+            module->first_feature - first < count)
+            return module;
+    }
+    return NULL;
+}
+
 bool nm_coverage_has(const struct nm_coverage *coverage, uint32_t feature)
 {
-    return feature < coverage->feature_limit && (coverage->reached[feature / 8] >> feature % 8 & 1);
+    if (feature / AFL_CLASSES < coverage->afl_size)
+        return coverage->afl_reached[feature / AFL_CLASSES] >> feature % AFL_CLASSES & 1;
+    const struct nm_module *module = module_of(coverage, feature, 0);
+    return module != NULL && nm_module_has(module, feature - module->first_feature);
+}
+
+bool nm_coverage_is_code(const struct nm_coverage *coverage, uint32_t feature)
+{
+    const struct nm_module *module = module_of(coverage, feature, 0);
+    return module == NULL || feature - module->first_feature < module->first_trap;
 }
 
 bool nm_coverage_add(struct nm_coverage *coverage, uint32_t feature)
 {
-    if (feature >= coverage->feature_limit || nm_coverage_has(coverage, feature))
+    if (nm_coverage_has(coverage, feature))
         return false;
-    if (coverage->source != NM_COVERAGE_AFL || coverage->reached[feature / 8] == 0)
-        coverage->covered++;
-    coverage->reached[feature / 8] |= (uint8_t)(1U << feature % 8);
+    if (feature / AFL_CLASSES < coverage->afl_size) {
+        uint8_t *classes = &coverage->afl_reached[feature / AFL_CLASSES];
+        coverage->covered += *classes == 0;
+        *classes |= (uint8_t)(1U << feature % AFL_CLASSES);
+        return true;
+    }
+    struct nm_module *module = module_of(coverage, feature, 0);
+    if (module == NULL)
+        return false;
+    uint32_t index = feature - module->first_feature;
+    module->reached[index / 8] |= (uint8_t)(1U << index % 8);
+    module->covered += index < module->first_trap;
+    coverage->covered += index < module->first_trap;
     return true;
 }
 
@@ -109,7 +143,7 @@ static uint64_t stamp_of(const char *path)
     return nm_mix(nm_mix(stamp, (uint64_t)status.st_ctim.tv_sec), (uint64_t)status.st_ctim.tv_nsec);
 }
 
-enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path,
+static enum nm_status find_binary(struct nm_coverage *coverage, const char *path, const char *name,
                                   const struct nm_binary **out, struct nm_error *err)
 {
     uint64_t stamp = stamp_of(path);
@@ -120,6 +154,7 @@ enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path
     }
     struct nm_binary *binary;
     NM_TRY(nm_binary_open(path, &binary, err));
+    binary->path = nm_arena_text(&binary->arena, nm_span_of_text(name));
     size_t place = 0;
     while (place < coverage->binaries.count &&
            coverage->binaries.items[place]->identity != binary->identity)
@@ -133,12 +168,37 @@ enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path
     return NM_OK;
 }
 
-static void raise_limit(struct nm_coverage *coverage, size_t limit)
+enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path,
+                                  const struct nm_binary **out, struct nm_error *err)
 {
-    size_t old_size = (coverage->feature_limit + 7) / 8, size = (limit + 7) / 8;
-    coverage->reached = nm_resize(coverage->reached, size + 1, 1);
-    memset(coverage->reached + old_size, 0, size - old_size);
-    coverage->feature_limit = limit;
+    return find_binary(coverage, path, path, out, err);
+}
+
+enum nm_status nm_coverage_binary_at(struct nm_coverage *coverage, int fd, const char *path,
+                                     const struct nm_binary **out, struct nm_error *err)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return find_binary(coverage, link, path, out, err);
+}
+
+/* Modules may turn up in any order, so a hash places each among the 2^32 numbers. Should two meet,
+ * the order matters after all, and the identity says so. */
+static bool number_features(struct nm_coverage *coverage, struct nm_module *module)
+{
+    enum { MOST_TRIES = 64 };
+    /* The counts stand for our own analysis, which another release may change. */
+    uint64_t key =
+        nm_mix(nm_mix(module->binary->identity, module->first_trap), module->feature_count);
+    coverage->identity += key;
+    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+        module->first_feature = (uint32_t)(key % (UINT32_MAX - module->feature_count));
+        if (module_of(coverage, module->first_feature, module->feature_count) == NULL)
+            return true;
+        key = nm_scramble(key);
+        coverage->identity += key;
+    }
+    return false;
 }
 
 enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct nm_binary *binary,
@@ -152,16 +212,15 @@ enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct
     if (coverage->source == NM_COVERAGE_AFL)
         return nm_fail(err, NM_BAD_SERVER, "%s: breakpoints cannot be mixed with an AFL++ map",
                        binary->path);
-    struct nm_graph graph;
-    NM_TRY(nm_graph_build(binary, &graph, err));
-    struct nm_module *module = nm_alloc(1, sizeof *module);
-    *module = (struct nm_module){ binary, graph, (uint32_t)coverage->feature_limit };
+    struct nm_module *module;
+    NM_TRY(nm_module_new(binary, coverage->refinements, &module, err));
+    if (!number_features(coverage, module)) {
+        nm_module_free(module);
+        return nm_fail(err, NM_BAD_SERVER, "%s: too much code to cover", binary->path);
+    }
     NM_PUSH(coverage->modules, module);
-    raise_limit(coverage, coverage->feature_limit + graph.blocks.count);
-    coverage->total = coverage->feature_limit;
+    coverage->total += module->graph.blocks.count;
     coverage->source = coverage->total > 0 ? NM_COVERAGE_BREAKPOINTS : NM_COVERAGE_NONE;
-    /* The count stands for our own analysis, which another release may change. */
-    coverage->identity = nm_mix(nm_mix(coverage->identity, binary->identity), graph.blocks.count);
     nm_binary_words_add(&coverage->words, binary);
     *out = module;
     return NM_OK;
@@ -192,13 +251,30 @@ size_t nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary 
         size_t size =
             NM_MAX(last_edge > 0 ? last_edge + 1 : edges + AFL_RESERVED_EDGES, AFL_LEAST_MAP);
         coverage->source = NM_COVERAGE_AFL;
+        coverage->afl_path = binary->path;
         coverage->total = edges > 0 ? edges : size;
         /* A library's edges come first, and so shift the program's. */
         coverage->identity = nm_mix(nm_mix(binary->identity, NM_COVERAGE_AFL), edges);
-        raise_limit(coverage, (size + AFL_STRIDE - 1) / AFL_STRIDE * AFL_STRIDE * AFL_CLASSES);
+        coverage->afl_size = (size + NM_BLANK_STRIDE - 1) / NM_BLANK_STRIDE * NM_BLANK_STRIDE;
+        coverage->afl_reached = nm_alloc(coverage->afl_size, 1);
         nm_binary_words_add(&coverage->words, binary);
     }
-    return coverage->feature_limit / AFL_CLASSES;
+    return coverage->afl_size;
+}
+
+size_t nm_coverage_afl_size(const struct nm_coverage *coverage)
+{
+    return coverage->afl_size;
+}
+
+const char *nm_coverage_afl_path(const struct nm_coverage *coverage)
+{
+    return coverage->afl_path;
+}
+
+bool nm_coverage_has_afl_edge(const struct nm_coverage *coverage, size_t edge)
+{
+    return coverage->afl_reached[edge] != 0;
 }
 
 /* 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more. */
@@ -209,18 +285,6 @@ static unsigned class_of(uint8_t hits)
     if (hits < 32)
         return 32U - (unsigned)__builtin_clz(hits);
     return hits < 128 ? 6 : 7;
-}
-
-/* The compiler turns these into the machine's vector instructions. */
-static bool is_blank(const uint8_t *stride)
-{
-    uint64_t __attribute__((vector_size(16))) any = { 0 }, part;
-#pragma GCC unroll 4
-    for (size_t at = 0; at < AFL_STRIDE; at += sizeof part) {
-        memcpy(&part, stride + at, sizeof part);
-        any |= part;
-    }
-    return (any[0] | any[1]) == 0;
 }
 
 static void scan_word(struct nm_coverage *coverage, uint64_t word, size_t first_edge,
@@ -244,11 +308,10 @@ static void scan_word(struct nm_coverage *coverage, uint64_t word, size_t first_
 void nm_coverage_scan_afl(struct nm_coverage *coverage, uint8_t *map, struct nm_features *fresh,
                           struct nm_features *all)
 {
-    size_t size = coverage->source == NM_COVERAGE_AFL ? coverage->feature_limit / AFL_CLASSES : 0;
-    for (size_t at = 0; at < size; at += AFL_STRIDE) {
-        if (is_blank(map + at))
+    for (size_t at = 0; at < coverage->afl_size; at += NM_BLANK_STRIDE) {
+        if (nm_stride_is_blank(map + at))
             continue;
-        uint64_t words[AFL_STRIDE / 8];
+        uint64_t words[NM_BLANK_STRIDE / 8];
         memcpy(words, map + at, sizeof words);
         memset(map + at, 0, sizeof words);
         for (size_t i = 0; i < NM_COUNT(words); i++)

@@ -1,6 +1,7 @@
-/* What a campaign has reached in the server's code. A feature is a basic block of a stock binary,
- * or an edge of an AFL++ build with a class of hit count. Its number is the same in every run on
- * the same binaries. The first target that is given this record fills in what there is to cover. */
+/* What a campaign has reached in the server's code. In a stock binary, a feature is a basic block,
+ * an edge that the blocks do not tell, or a class of the number of a loop's turns. In an AFL++
+ * build it is an edge with a class of hit count. Its number is the same in every run on the same
+ * binaries. The targets that are given this record fill in what there is to cover. */
 #ifndef NM_COVER_MAP_COVERAGE_H
 #define NM_COVER_MAP_COVERAGE_H
 
@@ -13,6 +14,9 @@ struct nm_coverage;
 struct nm_coverage *nm_coverage_new(void);
 void nm_coverage_free(struct nm_coverage *coverage);
 
+/* A new record has blocks alone. Call this before it is given to a target. */
+void nm_coverage_refine(struct nm_coverage *coverage, bool by_edges, bool by_loops);
+
 enum nm_coverage_source nm_coverage_source(const struct nm_coverage *coverage);
 const char *nm_coverage_source_name(enum nm_coverage_source source);
 
@@ -20,13 +24,13 @@ const char *nm_coverage_source_name(enum nm_coverage_source source);
 size_t nm_coverage_covered(const struct nm_coverage *coverage);
 size_t nm_coverage_total(const struct nm_coverage *coverage);
 
-/* Every feature is below this. */
-size_t nm_coverage_feature_limit(const struct nm_coverage *coverage);
-
 /* Names the binaries: features carry over between campaigns only where this is equal. */
 uint64_t nm_coverage_identity(const struct nm_coverage *coverage);
 
 bool nm_coverage_has(const struct nm_coverage *coverage, uint32_t feature);
+
+/* True for a block or an AFL++ edge; false for what only refines the blocks. */
+bool nm_coverage_is_code(const struct nm_coverage *coverage, uint32_t feature);
 
 /* Records a feature, such as one that another worker reached. True when it is new. */
 bool nm_coverage_add(struct nm_coverage *coverage, uint32_t feature);

@@ -3,15 +3,8 @@
 #ifndef NM_COVER_MAP_MODULES_H
 #define NM_COVER_MAP_MODULES_H
 
-#include "cover/binary/graph.h"
 #include "cover/map/coverage.h"
-
-/* Block i of the graph is feature first_feature + i. */
-struct nm_module {
-    const struct nm_binary *binary;
-    struct nm_graph graph;
-    uint32_t first_feature;
-};
+#include "cover/map/module.h"
 
 /* free(items) releases it. */
 struct nm_features {
@@ -24,9 +17,14 @@ struct nm_features {
 NM_MUST_USE enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path,
                                               const struct nm_binary **out, struct nm_error *err);
 
+/* The same for a file that the server knows by a path of its own, which becomes the binary's. */
+NM_MUST_USE enum nm_status nm_coverage_binary_at(struct nm_coverage *coverage, int fd,
+                                                 const char *path, const struct nm_binary **out,
+                                                 struct nm_error *err);
+
 /* Covers one of those binaries by breakpoints, and takes its words. Only the first call for it
- * does any work, so call again after each restart. Features are numbered in the order of the first
- * calls: keep that the same in every run. The module lasts as long as the record. */
+ * does any work, so call again after each restart. The numbers of its features follow from the
+ * binary, whatever the order of the calls. The module lasts as long as the record. */
 NM_MUST_USE enum nm_status nm_coverage_add_module(struct nm_coverage *coverage,
                                                   const struct nm_binary *binary,
                                                   const struct nm_module **out,
@@ -39,6 +37,15 @@ const struct nm_module *nm_coverage_module(const struct nm_coverage *coverage, s
  * run-time library has counted, or 0. Gives the size of the map. May be called again. */
 size_t nm_coverage_use_afl(struct nm_coverage *coverage, const struct nm_binary *binary,
                            size_t last_edge);
+
+/* The size of the map in use, or 0. */
+size_t nm_coverage_afl_size(const struct nm_coverage *coverage);
+
+/* Of the binary that gave the map. */
+const char *nm_coverage_afl_path(const struct nm_coverage *coverage);
+
+/* Whether the edge has been taken, however often. */
+bool nm_coverage_has_afl_edge(const struct nm_coverage *coverage, size_t edge);
 
 /* Reads the map after a session, and zeroes it. Features that are new are recorded and appended
  * to fresh; every feature is appended to all, unless that is NULL. */

@@ -28,7 +28,7 @@ enum nm_status nm_probes_new(const char *path, const struct nm_module *module,
 {
     const struct nm_graph *graph = &module->graph;
     struct nm_detours detours;
-    NM_TRY(nm_detours_plan(module->binary, graph, &detours, err));
+    NM_TRY(nm_detours_plan(module->binary, graph, NULL, &detours, err));
     *out = nm_alloc(1, sizeof **out);
     **out = (struct nm_probes){
         .tally = { path, module, nm_alloc(graph->blocks.count, sizeof(bool)),
@@ -192,10 +192,10 @@ bool nm_probes_fired(const struct nm_placement *placement, int memory,
     *out = (struct nm_trap_action){ .byte = NM_X86_NOP };
     if (placement->area == 0)
         return false;
-    size_t edge =
-        nm_detours_edge_at(&probes->detours, nm_stopped_breakpoint(task) - placement->area);
-    if (edge != NM_NOT_FOUND) {
-        probes->tally.taken[edge] = true;
+    size_t trap =
+        nm_detours_trap_at(&probes->detours, nm_stopped_breakpoint(task) - placement->area);
+    if (trap != NM_NOT_FOUND) {
+        probes->tally.taken[probes->detours.traps.items[trap].edge] = true;
         return true;
     }
     uint64_t address = nm_stopped_breakpoint(task) - placement->bias;

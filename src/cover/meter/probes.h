@@ -2,8 +2,8 @@
 #ifndef NM_COVER_METER_PROBES_H
 #define NM_COVER_METER_PROBES_H
 
+#include "cover/detour/x86_detours.h"
 #include "cover/meter/tally.h"
-#include "cover/meter/x86_detours.h"
 #include "cover/meter/x86_stopped.h"
 
 struct nm_probes {

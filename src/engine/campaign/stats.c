@@ -1,5 +1,6 @@
 #include "engine/campaign/stats.h"
 
+#include "base/rng.h"
 #include "base/text.h"
 #include "message/mask.h"
 
@@ -77,20 +78,48 @@ static void list_results(const struct nm_runner *runner, const struct nm_sources
     stats->baseline_reports = runner->triage.baseline;
 }
 
+static void set_bit(uint8_t *bitmap, size_t index, bool is_set)
+{
+    bitmap[index / 8] |= (uint8_t)(is_set << index % 8);
+}
+
+static struct nm_covered_file describe_module(const struct nm_module *module,
+                                              struct nm_arena *arena)
+{
+    size_t block_count = module->graph.blocks.count, edge_count = module->graph.edges.count;
+    uint8_t *blocks = NM_NEW(arena, uint8_t, block_count / 8 + 1);
+    uint8_t *edges = NM_NEW(arena, uint8_t, edge_count / 8 + 1);
+    for (size_t i = 0; i < block_count; i++)
+        set_bit(blocks, i, nm_module_has(module, i));
+    for (size_t i = 0; i < edge_count; i++)
+        set_bit(edges, i, nm_module_knows_edge(module, i));
+    return (struct nm_covered_file){ module->binary->path,
+                                     nm_mix(module->binary->identity, edge_count), block_count,
+                                     nm_span_of(blocks, block_count / 8 + 1),
+                                     nm_span_of(edges, edge_count / 8 + 1) };
+}
+
+static struct nm_covered_file describe_afl_map(const struct nm_coverage *coverage,
+                                               struct nm_arena *arena)
+{
+    size_t size = nm_coverage_afl_size(coverage);
+    uint8_t *edges = NM_NEW(arena, uint8_t, size / 8 + 1);
+    for (size_t i = 0; i < size; i++)
+        set_bit(edges, i, nm_coverage_has_afl_edge(coverage, i));
+    return (struct nm_covered_file){ nm_coverage_afl_path(coverage), nm_coverage_identity(coverage),
+                                     nm_coverage_total(coverage), nm_span_of(edges, size / 8 + 1) };
+}
+
 static void add_coverage(const struct nm_coverage *coverage, struct nm_coverage_stats *stats,
                          struct nm_arena *arena)
 {
     stats->source = nm_coverage_source_name(nm_coverage_source(coverage));
     stats->identity = nm_coverage_identity(coverage);
     stats->total = nm_coverage_total(coverage);
-    /* An AFL edge has a feature for each of its eight classes of hit count. */
-    size_t per_unit = nm_coverage_source(coverage) == NM_COVERAGE_AFL ? 8 : 1;
-    size_t limit = nm_coverage_feature_limit(coverage), size = limit / per_unit / 8 + 1;
-    uint8_t *bitmap = NM_NEW(arena, uint8_t, size);
-    for (uint32_t feature = 0; feature < limit; feature++)
-        if (nm_coverage_has(coverage, feature))
-            bitmap[feature / per_unit / 8] |= (uint8_t)(1U << (feature / per_unit % 8));
-    stats->bitmap = nm_span_of(bitmap, size);
+    if (nm_coverage_source(coverage) == NM_COVERAGE_AFL)
+        NM_ARENA_PUSH(arena, stats->files, describe_afl_map(coverage, arena));
+    for (size_t i = 0; i < nm_coverage_module_count(coverage); i++)
+        NM_ARENA_PUSH(arena, stats->files, describe_module(nm_coverage_module(coverage, i), arena));
 }
 
 enum nm_status nm_stats_save(const struct nm_runner *runner, const struct nm_sources *sources,

@@ -26,6 +26,7 @@ struct nm_novelty {
     size_t focus;
     enum nm_merit merit;
     struct nm_features features;   /* the new ones */
+    size_t new_code;               /* those of them that are no mere edge or loop count */
     const struct nm_rule *rule;    /* newly covered, or NULL */
     const char *name;              /* of its file, if it has one already */
     const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
@@ -44,7 +45,8 @@ struct nm_feedback {
     bool (*adopt)(struct nm_seen *seen, const struct nm_kept *kept, struct nm_novelty *novelty);
 };
 
-extern const struct nm_feedback nm_transition_feedback, nm_rule_feedback, nm_code_feedback;
+extern const struct nm_feedback nm_transition_feedback, nm_rule_feedback, nm_path_feedback,
+    nm_code_feedback;
 
 void nm_seen_init(struct nm_seen *seen, const struct nm_protocol *protocol, unsigned parts,
                   struct nm_machine *machine);

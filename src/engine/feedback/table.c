@@ -1,9 +1,11 @@
 #include "engine/feedback/feedback.h"
+#include "engine/method.h"
 
 /* From the least merit to the most. */
 static const struct nm_feedback *const rows[] = {
     &nm_transition_feedback,
     &nm_rule_feedback,
+    &nm_path_feedback,
     &nm_code_feedback,
 };
 
@@ -12,6 +14,7 @@ void nm_seen_init(struct nm_seen *seen, const struct nm_protocol *protocol, unsi
 {
     *seen = (struct nm_seen){ parts, nm_coverage_new() };
     seen->frontier.coverage = seen->coverage;
+    nm_coverage_refine(seen->coverage, parts & NM_PART_EDGES, parts & NM_PART_LOOPS);
     nm_replies_seen_init(&seen->replies, protocol, machine);
     nm_svcov_init(&seen->svcov, protocol);
     seen->svcov.landed_only = true;

@@ -169,6 +169,18 @@ static bool next_report(const struct scene *scene, struct nm_cursor *cursor, boo
     return false;
 }
 
+/* A sanitizer cannot unwind from code that we have moved, but we saw the signal first. */
+static void mend_backtrace(struct scene *scene, struct nm_backtrace *backtrace)
+{
+    const struct nm_deaths *deaths = &scene->server->tracer.deaths;
+    for (size_t i = 0; i <= NM_MAX_SUSPECTS && backtrace->count > 0; i++) {
+        const struct nm_stack *stack =
+            i == 0 ? &deaths->crash.stack : &deaths->suspects[i - 1].stack;
+        if (stack->moved_from != 0 && stack->registers.pc == backtrace->addresses[0])
+            nm_address_space_unwind(scene->layout, stack, backtrace);
+    }
+}
+
 /* The kinds of fault, each of which says more than those after it. */
 
 static bool find_reports_in(struct scene *scene, struct nm_span text, struct nm_result *result)
@@ -178,6 +190,7 @@ static bool find_reports_in(struct scene *scene, struct nm_span text, struct nm_
     if (!next_report(scene, &cursor, true, &report))
         return false;
     open_layout(scene);
+    mend_backtrace(scene, &report.backtrace);
     struct nm_fault *faults = NM_NEW(scene->arena, struct nm_fault, MAX_FAULTS);
     size_t count = 0;
     result->outcome = report.is_signal ? NM_OUTCOME_CRASHED : NM_OUTCOME_MEMORY;

@@ -1,4 +1,4 @@
-#include "cover/meter/x86_detours.h"
+#include "cover/detour/x86_detours.h"
 
 #include "cover/binary/search.h"
 #include "cover/binary/x86_switch.h"
@@ -21,6 +21,7 @@ struct hole {
 struct planner {
     const struct nm_binary *binary;
     const struct nm_graph *graph;
+    const struct nm_wishes *wishes;
     struct nm_detours *plan;
     struct nm_decoder decoder;
     bool *unmovable;                      /* for each function */
@@ -74,6 +75,13 @@ static void add_to_word(uint8_t *at, uint64_t amount)
     memcpy(at, &word, sizeof word);
 }
 
+/* What is added to the area next stands for that place. */
+static void note_move(struct nm_detours *plan, uint64_t origin, uint64_t size, uint32_t pushed)
+{
+    NM_PUSH(plan->moves, (struct nm_move){ (uint32_t)plan->area.size, (uint32_t)origin,
+                                           (uint32_t)size, pushed });
+}
+
 static void emit_copy(struct planner *planner, size_t first, size_t end)
 {
     struct nm_detours *plan = planner->plan;
@@ -91,20 +99,64 @@ static void emit_copy(struct planner *planner, size_t first, size_t end)
     }
 }
 
+static void emit_distance(struct nm_detours *plan, uint64_t target)
+{
+    NM_PUSH(plan->outward, (uint32_t)plan->area.size);
+    nm_buffer_add_little_endian(&plan->area, 4, target - (plan->area.size + 4));
+}
+
 static void emit_jump(struct nm_detours *plan, uint64_t target)
 {
     nm_buffer_add_byte(&plan->area, JUMP);
-    NM_PUSH(plan->outward, (uint32_t)plan->area.size);
-    nm_buffer_add_little_endian(&plan->area, 4, target - (plan->area.size + 4));
+    emit_distance(plan, target);
+}
+
+/* An instruction that ends with the distance to the newest counter. */
+static void emit_counter_access(struct nm_detours *plan, struct nm_span opcode)
+{
+    nm_buffer_add(&plan->area, opcode);
+    nm_buffer_add_little_endian(&plan->area, 4,
+                                0 - 2 * plan->counter_switches.count - (plan->area.size + 4));
+}
+
+/* The flags may be live, and so may the red zone below the stack pointer. */
+static void emit_counter(struct nm_detours *plan, uint64_t target)
+{
+    enum { RED_ZONE = 128, WORD = 8 };
+    nm_buffer_add_byte(&plan->area, SHORT_JUMP);
+    NM_PUSH(plan->counter_switches, (uint32_t)plan->area.size);
+    nm_buffer_add_byte(&plan->area, NM_COUNTER_ON);
+    nm_buffer_add(&plan->area, NM_SPAN("\x48\x8d\x64\x24\x80")); /* lea -128(%rsp), %rsp */
+    note_move(plan, target, 0, RED_ZONE);
+    nm_buffer_add(&plan->area, NM_SPAN("\x51")); /* push %rcx */
+    note_move(plan, target, 0, RED_ZONE + WORD);
+    emit_counter_access(plan, NM_SPAN("\x0f\xb7\x0d"));  /* movzwl counter, %ecx */
+    nm_buffer_add(&plan->area, NM_SPAN("\x8d\x49\x01")); /* lea 1(%rcx), %ecx */
+    emit_counter_access(plan, NM_SPAN("\x66\x89\x0d"));  /* mov %cx, counter */
+    nm_buffer_add(&plan->area, NM_SPAN("\x59"));         /* pop %rcx */
+    note_move(plan, target, 0, RED_ZONE);
+    nm_buffer_add(&plan->area, NM_SPAN("\x48\x8d\xa4\x24\x80\0\0\0")); /* lea 128(%rsp), %rsp */
+    note_move(plan, target, 0, 0);
+}
+
+static unsigned wish_for(const struct planner *planner, size_t edge)
+{
+    if (edge == NM_NOT_FOUND)
+        return 0;
+    return planner->wishes != NULL ? planner->wishes->edges[edge] : NM_WISH_TRAP;
 }
 
 static void emit_way_out(struct planner *planner, size_t block, uint64_t target)
 {
     struct nm_detours *plan = planner->plan;
     size_t edge = nm_graph_edge_to(planner->graph, block, target);
-    if (edge != NM_NOT_FOUND)
+    note_move(plan, target, 0, 0);
+    if (wish_for(planner, edge) & NM_WISH_TRAP) {
         NM_PUSH(plan->traps, (struct nm_edge_trap){ (uint32_t)plan->area.size, (uint32_t)edge });
-    nm_buffer_add_byte(&plan->area, NM_X86_NOP);
+        nm_buffer_add_byte(&plan->area, NM_X86_NOP);
+    }
+    if (wish_for(planner, edge) & NM_WISH_COUNT)
+        emit_counter(plan, target);
     emit_jump(plan, target);
 }
 
@@ -126,26 +178,68 @@ static int condition_of(const struct planner *planner)
     return -1;
 }
 
-static void emit_branch(struct planner *planner, size_t block, struct stretch tail)
+static void emit_branch(struct planner *planner, size_t block, uint64_t next, uint64_t target)
 {
-    emit_copy(planner, tail.first, tail.end - 1);
-    nm_buffer_add_byte(&planner->plan->area, (uint8_t)(SHORT_BRANCH + condition_of(planner)));
-    nm_buffer_add_byte(&planner->plan->area, 1 + JUMP_SIZE);
-    emit_way_out(planner, block, tail.address + tail.size);
-    emit_way_out(planner, block, planner->code.items[tail.end - 1].target);
+    struct nm_buffer *area = &planner->plan->area;
+    nm_buffer_add_byte(area, 0x0f);
+    nm_buffer_add_byte(area, (uint8_t)(LONG_BRANCH + condition_of(planner)));
+    if (wish_for(planner, nm_graph_edge_to(planner->graph, block, target)) == 0) {
+        emit_distance(planner->plan, target);
+        emit_way_out(planner, block, next);
+        return;
+    }
+    nm_buffer_add_little_endian(area, 4, 0);
+    size_t branch_end = area->size;
+    emit_way_out(planner, block, next);
+    add_to_word(area->bytes + branch_end - 4, area->size - branch_end);
+    emit_way_out(planner, block, target);
+}
+
+static void emit_tail(struct planner *planner, size_t block, struct stretch tail)
+{
+    const struct nm_instruction *last = &planner->code.items[tail.end - 1];
+    enum nm_control_flow flow = last->shape.flow;
+    uint64_t next = tail.address + tail.size;
+    note_move(planner->plan, tail.address, tail.size, 0);
+    emit_copy(planner, tail.first, flow == NM_FLOW_NEXT ? tail.end : tail.end - 1);
+    if (flow == NM_FLOW_BRANCH) {
+        emit_branch(planner, block, next, last->target);
+    } else {
+        if (flow == NM_FLOW_JUMP) /* takes the jump's place, for a thread that is sent there */
+            nm_buffer_add_byte(&planner->plan->area, NM_X86_NOP);
+        emit_way_out(planner, block, flow == NM_FLOW_JUMP ? last->target : next);
+    }
     planner->plan->methods[block] = NM_EXIT_AREA;
 }
 
-/* Reads a block that ends in a branch and has no detour yet. False for any other. */
+static bool wants_detour(const struct planner *planner, size_t index)
+{
+    const struct nm_block *block = &planner->graph->blocks.items[index];
+    if (planner->wishes == NULL)
+        return block->flow == NM_FLOW_BRANCH;
+    if (block->flow != NM_FLOW_BRANCH && block->flow != NM_FLOW_JUMP && block->flow != NM_FLOW_NEXT)
+        return false;
+    for (size_t i = 0; i < block->edge_count; i++)
+        if (planner->wishes->edges[block->first_edge + i] != 0)
+            return true;
+    return false;
+}
+
+/* Reads a block that wants a detour, can have one, and has none yet. False for any other. */
 static bool read_tail(struct planner *planner, size_t index, struct stretch *tail)
 {
     const struct nm_block *block = &planner->graph->blocks.items[index];
-    if (block->flow != NM_FLOW_BRANCH || planner->plan->methods[index] != NM_EXIT_STEP ||
-        planner->unmovable[block->function])
+    enum nm_exit_method method = planner->plan->methods[index];
+    if (method == NM_EXIT_NONE || method == NM_EXIT_AREA || planner->unmovable[block->function] ||
+        !wants_detour(planner, index))
         return false;
     read_block(planner, index);
     *tail = widen(planner, planner->code.count - 1, planner->code.count);
-    return condition_of(planner) >= 0;
+    const struct nm_x86_shape *last = &planner->code.items[tail->end - 1].shape;
+    if (block->flow == NM_FLOW_BRANCH)
+        return condition_of(planner) >= 0;
+    return tail->size >= SHORT_JUMP_SIZE &&
+           (block->flow == NM_FLOW_JUMP || is_movable(last) || last->role == NM_ROLE_PADDING);
 }
 
 static void plan_long_tail(struct planner *planner, size_t block)
@@ -154,7 +248,7 @@ static void plan_long_tail(struct planner *planner, size_t block)
     if (!read_tail(planner, block, &tail) || tail.size < JUMP_SIZE)
         return;
     divert(planner->plan, tail.address);
-    emit_branch(planner, block, tail);
+    emit_tail(planner, block, tail);
     planner->holes[2 * block] = (struct hole){ tail.address + JUMP_SIZE, tail.address + tail.size };
 }
 
@@ -191,9 +285,9 @@ static void evict(struct planner *planner, size_t index, uint64_t near)
     if (planner->evicted[index] || planner->unmovable[block->function])
         return;
     read_block(planner, index);
-    /* A branch keeps its whole tail for its own detour. */
+    /* It may need its whole tail for a detour of its own. */
     size_t end = planner->code.count - 1;
-    if (block->flow == NM_FLOW_BRANCH)
+    if (wants_detour(planner, index))
         end = widen(planner, end, end + 1).first;
     while (end > 0) {
         if (!is_movable(&planner->code.items[end - 1].shape)) {
@@ -203,7 +297,9 @@ static void evict(struct planner *planner, size_t index, uint64_t near)
         struct stretch run = widen(planner, end - 1, end);
         if (run.size >= 2 * JUMP_SIZE && is_in_reach(near, run.address + JUMP_SIZE)) {
             divert(planner->plan, run.address);
+            note_move(planner->plan, run.address, run.size, 0);
             emit_copy(planner, run.first, run.end);
+            note_move(planner->plan, run.address + run.size, 0, 0);
             emit_jump(planner->plan, run.address + run.size);
             planner->holes[2 * index] =
                 (struct hole){ run.address + JUMP_SIZE, run.address + run.size };
@@ -251,7 +347,7 @@ static void plan_short_tail(struct planner *planner, size_t block)
     read_block(planner, block); /* making the hole read others */
     NM_PUSH(planner->plan->patches, (struct nm_patch){ tail.address, NM_PATCH_SHORT_JUMP, hole });
     divert(planner->plan, hole);
-    emit_branch(planner, block, tail);
+    emit_tail(planner, block, tail);
 }
 
 static void plan_table(struct planner *planner, const struct nm_jump_table *table)
@@ -299,9 +395,10 @@ static enum nm_exit_method plain_method(const struct nm_block *block)
 }
 
 enum nm_status nm_detours_plan(const struct nm_binary *binary, const struct nm_graph *graph,
-                               struct nm_detours *out, struct nm_error *err)
+                               const struct nm_wishes *wishes, struct nm_detours *out,
+                               struct nm_error *err)
 {
-    struct planner planner = { .binary = binary, .graph = graph, .plan = out };
+    struct planner planner = { .binary = binary, .graph = graph, .wishes = wishes, .plan = out };
     size_t count = graph->blocks.count;
     NM_TRY(nm_decoder_open(&planner.decoder, err));
     *out = (struct nm_detours){ .methods = nm_alloc(count, 1) };
@@ -311,7 +408,8 @@ enum nm_status nm_detours_plan(const struct nm_binary *binary, const struct nm_g
     planner.holes = nm_alloc(2 * count, sizeof *planner.holes);
 
     for (size_t i = 0; i < graph->functions.count; i++)
-        planner.unmovable[i] = graph->functions.items[i].has_unknown_jump;
+        planner.unmovable[i] =
+            graph->functions.items[i].has_unknown_jump || (wishes != NULL && wishes->left_alone[i]);
     for (size_t i = 0; i < count; i++) {
         out->methods[i] = (uint8_t)plain_method(&graph->blocks.items[i]);
         plan_long_tail(&planner, i);
@@ -319,7 +417,8 @@ enum nm_status nm_detours_plan(const struct nm_binary *binary, const struct nm_g
     }
     for (size_t i = 0; i < count; i++)
         plan_short_tail(&planner, i);
-    plan_tables(&planner);
+    if (wishes == NULL)
+        plan_tables(&planner);
 
     free(planner.code.items);
     free(planner.holes);
@@ -336,6 +435,8 @@ void nm_detours_free(struct nm_detours *detours)
     free(detours->outward.items);
     free(detours->traps.items);
     free(detours->patches.items);
+    free(detours->counter_switches.items);
+    free(detours->moves.items);
 }
 
 void nm_detours_link_area(const struct nm_detours *detours, uint64_t area_at, struct nm_buffer *out)
@@ -388,10 +489,10 @@ bool nm_detours_patch(const struct nm_detours *detours, uint64_t area_at,
     return changed;
 }
 
-size_t nm_detours_edge_at(const struct nm_detours *detours, uint64_t offset)
+size_t nm_detours_trap_at(const struct nm_detours *detours, uint64_t offset)
 {
     const struct nm_edge_trap *traps = detours->traps.items;
     size_t i;
     NM_FIRST_WHERE(i, 0, detours->traps.count, traps[i].offset >= offset);
-    return i < detours->traps.count && traps[i].offset == offset ? traps[i].edge : NM_NOT_FOUND;
+    return i < detours->traps.count && traps[i].offset == offset ? i : NM_NOT_FOUND;
 }

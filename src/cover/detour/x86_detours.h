@@ -10,12 +10,14 @@
  *                                              1: int3;  jmp taken
  *
  * Calls are never moved, so return addresses, exceptions and stack traces stay as they were.
- * A switch's table is pointed at such traps too. */
-#ifndef NM_COVER_METER_X86_DETOURS_H
-#define NM_COVER_METER_X86_DETOURS_H
+ * A switch's table is pointed at such traps too, and a way that closes a loop can count its turns.
+ */
+#ifndef NM_COVER_DETOUR_X86_DETOURS_H
+#define NM_COVER_DETOUR_X86_DETOURS_H
 
 #include "base/buffer.h"
-#include "cover/binary/graph.h"
+#include "cover/detour/wishes.h"
+#include "shim/area.h"
 
 /* How the edges that leave a block are seen. */
 enum nm_exit_method {
@@ -39,6 +41,9 @@ struct nm_patch {
     uint64_t base; /* of a relative entry: its table's address */
 };
 
+/* The byte at a counter's switch. Counter i is the 16 bits at 2 * (i + 1) before the area. */
+enum { NM_COUNTER_ON = 0, NM_COUNTER_OFF = 32 };
+
 /* The area starts with a trap that belongs to no edge. */
 struct nm_detours {
     uint8_t *methods; /* for each block */
@@ -46,10 +51,14 @@ struct nm_detours {
     NM_ARRAY(uint32_t) outward; /* where the area holds a distance to something in the binary */
     NM_ARRAY(struct nm_edge_trap) traps; /* by offset */
     NM_ARRAY(struct nm_patch) patches;
+    NM_ARRAY(uint32_t) counter_switches; /* offsets in the area */
+    NM_ARRAY(struct nm_move) moves;      /* their origins are addresses in the binary */
 };
 
+/* Wishes that are NULL ask for a trap on every edge. Otherwise only code is patched. */
 NM_MUST_USE enum nm_status nm_detours_plan(const struct nm_binary *binary,
-                                           const struct nm_graph *graph, struct nm_detours *out,
+                                           const struct nm_graph *graph,
+                                           const struct nm_wishes *wishes, struct nm_detours *out,
                                            struct nm_error *err);
 void nm_detours_free(struct nm_detours *detours);
 
@@ -61,7 +70,7 @@ void nm_detours_link_area(const struct nm_detours *detours, uint64_t area_at,
 bool nm_detours_patch(const struct nm_detours *detours, uint64_t area_at,
                       const struct nm_segment *segment, uint8_t *copy);
 
-/* The edge whose trap is at the offset, or NM_NOT_FOUND. */
-size_t nm_detours_edge_at(const struct nm_detours *detours, uint64_t offset);
+/* The index of the trap at the offset, or NM_NOT_FOUND. */
+size_t nm_detours_trap_at(const struct nm_detours *detours, uint64_t offset);
 
 #endif
