@@ -4,7 +4,6 @@ The layout is that of runtime.py.
 """
 import binascii
 import functools
-import hashlib
 import zlib
 
 
@@ -43,14 +42,6 @@ def xor8(data: bytes) -> int:
 def internet(data: bytes) -> int:
     total = sum(data[::2]) * 256 + sum(data[1::2])
     return -total % 65535 if total else 65535
-
-
-def md5(data: bytes) -> bytes:
-    return hashlib.md5(data).digest()
-
-
-def sha1(data: bytes) -> bytes:
-    return hashlib.sha1(data).digest()
 
 
 def reflected_crc(data: bytes, polynomial: int, crc: int) -> int:

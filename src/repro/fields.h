@@ -28,6 +28,7 @@ struct nm_script_step {
     struct nm_span bytes;
 
     struct nm_script_variables own, earlier;
+    const struct nm_script_step *outer; /* where `tree` is the content of a transform */
 };
 
 /* Appends a statement for each variable that the step needs. */

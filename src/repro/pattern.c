@@ -1,5 +1,7 @@
 #include "repro/pattern.h"
 
+#include "protocol/transform.h"
+
 #include <ctype.h>
 
 struct walk {
@@ -78,8 +80,11 @@ static bool add_bounded(struct walk *walk, const struct nm_type *type)
         add(walk, "\\d+");
     else if (type->kind == NM_INTEGER && type->encoding == NM_HEXADECIMAL)
         add(walk, "[0-9a-fA-F]+");
-    else if (type->kind == NM_INTEGER && type->encoding == NM_VARINT)
+    else if (type->kind == NM_INTEGER && type->encoding >= NM_VARINT &&
+             type->encoding <= NM_BASE128)
         add(walk, "[\\x80-\\xff]*.");
+    else if (type->kind == NM_TRANSFORM && type->transform->quotes)
+        add(walk, "\\x22(?:[^\\x22\\x5c]|\\x5c.)*\\x22");
     else if (type->kind == NM_BYTES && type->extent == NM_EXTENT_RUN)
         add_run(walk, type);
     else if (type->fixed_bits != SIZE_MAX)
@@ -191,5 +196,11 @@ bool nm_reply_pattern(const struct nm_protocol *protocol, const struct nm_path *
         add(&walk, "(.*)");
         return true;
     }
-    return protocol->replies.type != NULL && descend(&walk, protocol->replies.type, NULL, 0);
+    const struct nm_type *layout = protocol->replies.type;
+    for (size_t i = 0; i < protocol->special_replies.count; i++) {
+        const struct nm_type *special = protocol->special_replies.items[i].type;
+        if (special != NULL && !leads_to(layout, path->names.items[0]))
+            layout = special;
+    }
+    return descend(&walk, layout, NULL, 0);
 }

@@ -3,19 +3,28 @@
 A script gets the class, the functions that it calls, and all from main() on. Two blank lines part
 the definitions, and a function stands before those that it calls.
 """
+import base64
 import contextlib
+import ctypes
+import hashlib
+import hmac
+import json
 import re
 import select
 import socket
 import sys
 import time
 import typing
+import urllib.parse
+import zlib
 
 # Each script sets these for itself.
 TITLE = ""
 KIND = socket.SOCK_STREAM
 PAUSE = 0.05
 SESSIONS: typing.List[typing.Callable[["Connection"], None]] = []
+LUA = b""
+LUA_HOOKS: typing.Dict[bytes, typing.Callable[..., typing.Any]] = {}
 
 
 class Connection:
@@ -78,6 +87,132 @@ def reply(c: Connection, pattern: bytes, *requests: str) -> bytes:
     raise LookupError(pattern)
 
 
+def lua(name: str, *args: typing.Any) -> typing.Any:
+    """Calls a function of the description, in a Lua state with no access to files or programs."""
+    lib = ctypes.CDLL("liblua5.4.so.0")
+    lib.luaL_newstate.restype = lib.lua_tolstring.restype = ctypes.c_void_p
+    lib.lua_tointegerx.restype = ctypes.c_longlong
+    state = ctypes.c_void_p(lib.luaL_newstate())
+
+    def push(value: typing.Any) -> int:
+        if isinstance(value, bytes):
+            lib.lua_pushlstring(state, value, ctypes.c_size_t(len(value)))
+        else:
+            lib.lua_pushinteger(state, ctypes.c_longlong(value))
+        return 1
+
+    def text_at(place: int) -> bytes:
+        size = ctypes.c_size_t()
+        start = lib.lua_tolstring(state, place, ctypes.byref(size))
+        return ctypes.string_at(start, size.value)
+
+    def bridge(hook: typing.Callable[..., typing.Any]) -> typing.Any:
+        return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(
+            lambda _: push(hook(*(text_at(i + 1) for i in range(lib.lua_gettop(state))))))
+
+    for library in "base", "string", "table", "math", "utf8":
+        lib.luaL_requiref(state, library.encode(), getattr(lib, "luaopen_" + library), 1)
+    for withheld in b"dofile", b"loadfile", b"load", b"print", b"warn":
+        lib.lua_pushnil(state)
+        lib.lua_setglobal(state, withheld)
+    bridges = {key: bridge(hook) for key, hook in LUA_HOOKS.items()}
+    for key, function in bridges.items():
+        lib.lua_pushcclosure(state, function, 0)
+        lib.lua_setglobal(state, key)
+    try:
+        if (lib.luaL_loadbufferx(state, LUA, ctypes.c_size_t(len(LUA)), b"=lua", b"t")
+                or lib.lua_pcallk(state, 0, 0, 0, None, None)):
+            raise ValueError(name)
+        lib.lua_getglobal(state, name.encode())
+        if lib.lua_pcallk(state, sum(map(push, args)), 1, 0, None, None):
+            raise ValueError(name)
+        kind = lib.lua_type(state, -1)  # 0 is nil, 1 a boolean, 3 a number and 4 a string
+        if kind == 0:
+            raise LookupError(name)
+        if kind == 1:
+            return lib.lua_toboolean(state, -1)
+        return text_at(-1) if kind == 4 else lib.lua_tointegerx(state, -1, None)
+    finally:
+        lib.lua_close(state)
+
+
+def written(value: typing.Any, encode: typing.Callable[[int], bytes]) -> bytes:
+    return value if isinstance(value, bytes) else encode(value)
+
+
+def digest(name: str, *parts: bytes) -> bytes:
+    """The name is [hmac_]ALGORITHM[_hex]."""
+    words = name.split("_")
+    if words[0] == "hmac":
+        return hmac.digest(parts[0], b"".join(parts[1:]), words[1])
+    result = hashlib.new(words[0], b"".join(parts)).digest()
+    return result.hex().encode() if words[-1] == "hex" else result
+
+
+def convert(name: str, value: typing.Any, key: typing.Any = 0) -> bytes:
+    data: bytes = value if isinstance(value, bytes) else b"%d" % value
+    if name == "xor":
+        mask = key if isinstance(key, bytes) else bytes([key % 256])
+        return bytes(byte ^ mask[i % len(mask)] for i, byte in enumerate(data))
+    if name in ("deflate", "zlib", "gzip"):
+        packer = zlib.compressobj(wbits={"deflate": -15, "zlib": 15, "gzip": 31}[name])
+        return packer.compress(data) + packer.flush()
+    if name in ("quoted", "json_quoted"):
+        data = re.sub(rb'(["\\])', rb"\\\1", data)
+        if name == "json_quoted":
+            data = re.sub(rb"[\0-\x1f]", lambda found: b"\\u%04x" % found[0][0], data)
+        return b'"' + data + b'"'
+    if name == "percent":
+        return urllib.parse.quote(data, safe="").encode()
+    if name in ("base64", "unbase64"):
+        return base64.b64encode(data) if name == "base64" else base64.b64decode(data)
+    return data.hex().encode() if name == "hex" else bytes.fromhex(data.decode())
+
+
+def unquoted(data: bytes) -> bytes:
+    with contextlib.suppress(ValueError):
+        return str(json.loads(data)).encode()
+    return re.sub(rb"\\(.)", rb"\1", data[1:-1])
+
+
+def shortest(value: int) -> bytes:
+    return value.to_bytes(max(value, ~value).bit_length() // 8 + 1, "big", signed=True)
+
+
+def ber_length(value: int) -> bytes:
+    size = (value.bit_length() + 7) // 8
+    return bytes([value]) if value < 128 else bytes([128 + size]) + value.to_bytes(size, "big")
+
+
+def unber_length(data: bytes) -> int:
+    return int.from_bytes(data[1:] or data, "big")
+
+
+def base128(value: int, more: int = 0) -> bytes:
+    return (base128(value >> 7, 128) if value >= 128 else b"") + bytes([value % 128 + more])
+
+
+def unbase128(data: bytes) -> int:
+    return unvarint(data[::-1])
+
+
+def zigzag(value: int) -> bytes:
+    return varint(value * 2 if value >= 0 else ~value * 2 + 1)
+
+
+def unzigzag(data: bytes) -> int:
+    return unvarint(data) >> 1 ^ -(data[0] & 1)
+
+
+def prefixed(value: int, bits: int, mark: int) -> bytes:
+    full = (1 << bits) - 1
+    return bytes([mark + min(value, full)]) + (varint(value - full) if value >= full else b"")
+
+
+def unprefixed(data: bytes, bits: int) -> int:
+    return data[0] % (1 << bits) + unvarint(data[1:])
+
+
 def between(data: bytes, before: bytes, after: bytes) -> bytes:
     data = data[data.index(before) + len(before):]
     return data[:data.index(after)] if after and after in data else data
@@ -100,6 +235,7 @@ def pack(value: int, width: int, order: typing.Any) -> bytes:
 
 
 def varint(value: int) -> bytes:
+    value %= 1 << 64
     return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)
 
 

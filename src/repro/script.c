@@ -1,6 +1,7 @@
 #include "repro/script.h"
 
 #include "base/text.h"
+#include "repro/code.h"
 #include "repro/fields.h"
 #include "repro/runtime.h"
 
@@ -8,8 +9,8 @@ static const char next_argument[] = ",\n           ";
 
 /* Imported where the script's text uses them. */
 static const char *const modules[] = {
-    "base64", "binascii", "contextlib", "functools", "hashlib", "re",
-    "select", "socket",   "sys",        "time",      "typing",  "zlib",
+    "base64", "binascii", "contextlib", "ctypes", "functools", "hashlib", "hmac",         "json",
+    "re",     "select",   "socket",     "sys",    "time",      "typing",  "urllib.parse", "zlib",
 };
 
 struct writer {
@@ -67,6 +68,21 @@ static void write_side(struct writer *writer, const struct nm_message *message,
     }
 }
 
+/* Sends the bytes up to each pause, and returns how many those were. */
+static size_t write_pauses(struct writer *writer, const struct nm_message *message,
+                           const struct nm_encoded *wire)
+{
+    size_t sent = 0;
+    for (size_t i = 0; i < wire->pauses.count; sent = wire->pauses.items[i++]) {
+        size_t count = 1;
+        nm_buffer_printf(writer->out, "    c.send(\"%s\"", message->name);
+        nm_script_add_range(&writer->step, sent, wire->pauses.items[i], next_argument, &count,
+                            writer->out);
+        nm_buffer_add_text(writer->out, ")\n");
+    }
+    return sent;
+}
+
 static void write_step(struct writer *writer, const struct nm_step *step, bool last)
 {
     struct nm_session *session = &writer->session;
@@ -76,7 +92,8 @@ static void write_step(struct writer *writer, const struct nm_step *step, bool l
     writer->step.tree = wire.tree;
     writer->step.bytes = wire.plain;
     nm_script_assign(&writer->step, writer->out);
-    nm_script_add_range(&writer->step, 0, wire.plain.size, next_argument, &writer->held_count,
+    size_t sent = write_pauses(writer, step->message, &wire);
+    nm_script_add_range(&writer->step, sent, wire.plain.size, next_argument, &writer->held_count,
                         &writer->held);
     writer->held_size += wire.plain.size;
 
@@ -146,6 +163,9 @@ static void write_code(const struct nm_case *cases, size_t count, struct nm_buff
     for (size_t i = 0; i < count; i++)
         nm_buffer_printf(&sessions, "%ssession_%zu", i > 0 ? ", " : "", i + 1);
     nm_buffer_add_text(&sessions, "]\n");
+    if (count > 0 && cases[0].protocol->lua != NULL &&
+        nm_span_find(nm_buffer_span(&sessions), NM_SPAN("lua(\"")) != NM_NOT_FOUND)
+        nm_code_add_lua(cases[0].protocol, &sessions);
     nm_buffer_add(out, nm_buffer_span(&sessions));
     nm_script_add_runtime(nm_buffer_span(&sessions), out);
     nm_buffer_free(&sessions);

@@ -43,10 +43,11 @@ static enum nm_truth test_pair(enum nm_test test, const struct nm_value *left,
         return truth_of(nm_value_equal(left, right) == (test == NM_TEST_EQUAL));
     if (!left->numeric || !right->numeric)
         return NM_UNDECIDED;
-    if (left->number == right->number)
+    int order = nm_value_order(left, right);
+    if (order == 0)
         return truth_of(test == NM_TEST_AT_MOST || test == NM_TEST_AT_LEAST);
     bool wants_less = test == NM_TEST_LESS || test == NM_TEST_AT_MOST;
-    return truth_of((left->number < right->number) == wants_less);
+    return truth_of((order < 0) == wants_less);
 }
 
 static enum nm_truth test_among(const struct nm_scope *scope, const struct nm_path *path,

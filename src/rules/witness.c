@@ -8,6 +8,7 @@ enum {
     SPARE_VARIANTS = 6,  /* tried beyond the number of witnesses wanted */
     MOST_VARIANTS = 120, /* tried for a rule that has no witness yet */
     DRAWS = 3,
+    MOST_ITEMS = 256, /* added to a list, when nothing else has broken a rule */
 };
 
 struct search {
@@ -145,6 +146,67 @@ static void find_out_of_order(const struct search *search, struct collection *co
     }
 }
 
+/* A counter or a copy can be wrong only after the message that it follows from. */
+static void find_after_sources(const struct search *search, struct collection *collection)
+{
+    struct nm_composer *composer = search->composer;
+    const struct nm_protocol *protocol = composer->protocol;
+    for (size_t i = 0; i < protocol->message_count && collection->kept.count == 0; i++) {
+        const struct nm_message *source = &protocol->messages[i];
+        bool is_source = false;
+        for (size_t slot = 0; slot < protocol->memories.count; slot++) {
+            const struct nm_path *path = protocol->memories.items[slot];
+            is_source |=
+                path->origin == NM_FROM_SENT && (path->messages == NULL || path->messages[i]) &&
+                (path->names.count == 0 || nm_type_holds(source->type, path->names.items[0]));
+        }
+        for (size_t variant = 0; is_source && source->enabled && variant < DRAWS; variant++) {
+            struct nm_attempt attempt = { .rule = search->rule,
+                                          .message = message_for(search, variant),
+                                          .variant = variant };
+            nm_arena_reset(search->scratch);
+            nm_composer_begin(composer, search->scratch, NULL);
+            if (nm_compose_message(composer, source) &&
+                nm_compose_prefix(composer, attempt.message) &&
+                nm_break_rule(composer, &attempt, search->rng))
+                keep_if_new(search, &attempt, collection);
+        }
+    }
+}
+
+/* Where no item may be long, a whole is made too long by many items. */
+static void find_by_lengthening(const struct search *search, struct collection *collection)
+{
+    struct nm_composer *composer = search->composer;
+    struct nm_attempt attempt = { .rule = search->rule,
+                                  .message = message_for(search, 0),
+                                  .how = "many items",
+                                  .confirmed = true };
+    nm_arena_reset(search->scratch);
+    nm_composer_begin(composer, search->scratch, NULL);
+    if (!nm_compose_prefix(composer, attempt.message))
+        return;
+    struct nm_step plain = nm_step_build(search->scratch, attempt.message, NULL);
+    for (struct nm_node *list = plain.root; list != NULL; list = nm_node_walk(plain.root, list)) {
+        size_t added = 0;
+        for (size_t step = 1; list->type->most > 1 && list->first != NULL && added < MOST_ITEMS;
+             step += step / 4 + 1) {
+            for (; added < step; added++)
+                nm_node_insert(list, 0, nm_node_clone(search->scratch, list->first));
+            nm_compose_trial(composer, &plain);
+            if (nm_judge_sole_violation(&composer->trial_judge) == search->rule) {
+                attempt.step = plain;
+                keep_if_new(search, &attempt, collection);
+                return;
+            }
+            if (!nm_judge_is_valid(&composer->trial_judge))
+                break;
+        }
+        for (; added > 0; added--)
+            nm_node_remove(list->first);
+    }
+}
+
 void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule, size_t wanted,
                        uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out)
 {
@@ -172,6 +234,10 @@ void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule,
         if (attempt_variant(&search, &attempt, variant >= usual && variant % 2 == 0))
             keep_if_new(&search, &attempt, &collection);
     }
+    if (collection.kept.count == 0 && !rule->live)
+        find_after_sources(&search, &collection);
+    if (collection.kept.count == 0 && !rule->live)
+        find_by_lengthening(&search, &collection);
     nm_composer_begin(composer, arena, NULL);
     nm_map_free(&collection.kept);
     nm_arena_free(&scratch);

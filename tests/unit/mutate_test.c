@@ -13,7 +13,8 @@ static const char description[] =
     "    body: { sum: u32 := crc32(data)  keep: bytes(2) fixed = \"KK\"\n"
     "            data: bytes = \"some 12 words\" | \"more\" try \"x\" }\n"
     "}\n"
-    "message b { op: u8 command = 2  n: u32 := size(items)  items: list of item }\n";
+    "message b { op: u8 command = 2  n: u32 := size(items)  items: list of item\n"
+    "            m: u32 := size(tree)  tree: hex of ber }\n";
 
 struct rig {
     struct nm_protocol *protocol;

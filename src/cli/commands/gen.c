@@ -3,6 +3,7 @@
 #include "cli/outputs.h"
 #include "cli/protocol_options.h"
 #include "message/case_file.h"
+#include "rules/no_witness.h"
 #include "rules/witness.h"
 
 #include <stdio.h>
@@ -66,10 +67,14 @@ static enum nm_status generate_for(struct generator *generator, const struct nm_
             NM_TRY(write_case(generator, &witnesses.items[i], ++written, arena, err));
     generator->cases += written;
     generator->covered += written > 0;
-    if (written == 0)
-        json_array_append_new(
-            generator->uncovered,
-            json_pack("{ss ss}", "id", rule->id, "cause", why_uncovered(rule, witnesses.count)));
+    if (written > 0)
+        return NM_OK;
+    json_t *gap =
+        json_pack("{ss ss}", "id", rule->id, "cause", why_uncovered(rule, witnesses.count));
+    if (rule->implied_by.count == 0 && !rule->live && witnesses.count == 0)
+        json_object_set_new(gap, "reason",
+                            nm_json_text(nm_why_no_witness(&generator->composer, rule, arena)));
+    json_array_append_new(generator->uncovered, gap);
     return NM_OK;
 }
 
@@ -85,8 +90,10 @@ static void print_result(const struct nm_args *args, const struct generator *gen
     printf("Wrote %zu cases, for %zu of %zu rules.\n", generator->cases, generator->covered, rules);
     for (size_t i = 0; i < json_array_size(generator->uncovered); i++) {
         const json_t *gap = json_array_get(generator->uncovered, i);
-        printf("    %-30s %s\n", json_string_value(json_object_get(gap, "id")),
-               json_string_value(json_object_get(gap, "cause")));
+        const char *reason = json_string_value(json_object_get(gap, "reason"));
+        printf("    %-30s %s%s%s\n", json_string_value(json_object_get(gap, "id")),
+               json_string_value(json_object_get(gap, "cause")), reason != NULL ? ": " : "",
+               reason != NULL ? reason : "");
     }
 }
 
