@@ -282,6 +282,34 @@ static enum nm_status transmit(struct nm_player *player, struct nm_outgoing *out
     return send_as_it_is(player, outgoing, delivered, err);
 }
 
+/* At a pause, an interim reply is all that comes. */
+static bool ends_pause(void *context, struct nm_span reply)
+{
+    struct nm_player *player = context;
+    size_t events = player->progress->session.events.count;
+    nm_session_branch(&player->probe, &player->progress->session);
+    return is_complete(context, reply) || last_reply(&player->probe, events) != NULL;
+}
+
+/* Sends the bytes up to each pause. *sent is SIZE_MAX if the server would hear no more of them. */
+static enum nm_status send_to_pauses(struct nm_player *player, const struct nm_encoded *wire,
+                                     size_t *sent, bool *delivered, struct nm_error *err)
+{
+    const struct nm_session *session = &player->progress->session;
+    for (size_t i = 0; i < wire->pauses.count && *sent != SIZE_MAX; i++) {
+        size_t events = session->events.count;
+        struct nm_outgoing part = { .bytes = nm_span_slice(wire->bytes, *sent,
+                                                           wire->pauses.items[i] - *sent),
+                                    .is_complete = ends_pause,
+                                    .context = player };
+        NM_TRY(transmit(player, &part, delivered, err));
+        const struct nm_event *reply = last_reply(session, events);
+        bool is_over = player->progress->ended || (reply != NULL && !reply->interim);
+        *sent = is_over ? SIZE_MAX : wire->pauses.items[i];
+    }
+    return NM_OK;
+}
+
 static enum nm_status exchange(struct nm_player *player, const struct nm_encoded *wire,
                                enum nm_side_channel channel, bool last, bool *delivered,
                                struct nm_error *err)
@@ -294,8 +322,12 @@ static enum nm_status exchange(struct nm_player *player, const struct nm_encoded
         if (player->progress->ended)
             return NM_OK;
     }
+    size_t sent = wire->split_at;
+    NM_TRY(send_to_pauses(player, wire, &sent, delivered, err));
+    if (sent == SIZE_MAX)
+        return NM_OK;
     struct nm_outgoing rest = {
-        .bytes = nm_span_slice(wire->bytes, wire->split_at, SIZE_MAX),
+        .bytes = nm_span_slice(wire->bytes, sent, SIZE_MAX),
         .uses_side = channel == NM_CHANNEL_USES,
         .side_data = wire->upload,
         .is_last = last && player->progress == &player->own && channel != NM_CHANNEL_OPENS,

@@ -182,6 +182,10 @@ static bool confirm(struct nm_steering *steering, struct nm_attempt *attempt)
     const struct nm_rule *rule = attempt->rule;
     nm_compose_trial(composer, &steering->step);
     attempt->confirmed = nm_judge_sole_violation(judge) == rule;
+    for (size_t i = 0; i < judge->violated.count; i++)
+        if (judge->violated.items[i] != rule &&
+            (judge->outcomes[rule->index] & NM_RULE_VIOLATED) != 0)
+            attempt->companion = judge->violated.items[i];
     /* A flaw in the layout would block a live rule even with the replies. */
     bool may_be_broken = rule->reads_server && nm_judge_is_valid(judge) &&
                          judge->oracle.request != NULL && !judge->oracle.request->root->flawed &&

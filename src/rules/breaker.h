@@ -14,8 +14,9 @@ struct nm_attempt {
     /* Results. */
     struct nm_step step; /* in the composer's arena; not added to its case */
     const char *how;
-    bool changed_past; /* set even when the attempt fails */
-    bool confirmed;    /* see struct nm_witness */
+    bool changed_past;               /* set even when the attempt fails */
+    bool confirmed;                  /* see struct nm_witness */
+    const struct nm_rule *companion; /* another that was broken along with it, or NULL */
 };
 
 /* True when the judge finds that the step violates the rule and nothing else is wrong. For a live

@@ -26,12 +26,9 @@ static void attempt_once(struct nm_composer *composer, struct nm_attempt *attemp
     uint8_t outcome = judge->outcomes[rule->index];
     found->blocked |= (outcome & NM_RULE_BLOCKED) != 0;
     found->held |= (outcome & NM_RULE_HELD) != 0;
-    if ((outcome & NM_RULE_VIOLATED) == 0)
-        return;
-    found->obscured |= judge->obscured;
-    for (size_t i = 0; i < judge->violated.count; i++)
-        if (judge->violated.items[i] != rule)
-            found->companion = judge->violated.items[i];
+    found->obscured |= (outcome & NM_RULE_VIOLATED) != 0 && judge->obscured;
+    if (attempt->companion != NULL)
+        found->companion = attempt->companion;
 }
 
 static const char *explain(const struct obstacles *found, struct nm_arena *arena)

@@ -33,8 +33,7 @@ def test_a_fault_behind_a_home_made_signature_and_compression_is_found(tmp_path)
     result = fuzz_until(["planted_long_label"], COURIER, out, server=server)
     finding = folder_of(out, result, "planted_long_label")
     nearmiss("replay", finding, "--", *server, status=1)
-    [case] = sorted(finding.glob("*.case"))[:1]
-    [send] = json_lines(nearmiss("show", COURIER, case, "--json"))[-1:]
+    [send] = json_lines(nearmiss("show", COURIER, finding / "case", "--json"))[-1:]
     request = send["fields"][-1]["fields"][0]["fields"]
     assert [field["size"] for field in request if field["name"] == "street"] == [49]
     assert status_after_repro(finding, server, 7373) == 128 + signal.SIGSEGV
