@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "protocol/transform.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { SHOWN_BYTES = 48, INDENT = 2 };
@@ -64,8 +65,7 @@ static void add_value(const struct nm_node *node, struct nm_buffer *out)
     struct nm_span shown = nm_span_slice(node->bytes, 0, SHOWN_BYTES);
     size_t binary = 0;
     for (size_t i = 0; i < shown.size; i++)
-        binary += shown.bytes[i] > '~' ||
-                  (shown.bytes[i] < ' ' && memchr("\r\n\t", shown.bytes[i], 3) == NULL);
+        binary += !isprint(shown.bytes[i]) && !isspace(shown.bytes[i]);
     bool in_hex = binary * 3 > shown.size;
     nm_buffer_add_text(out, in_hex ? "x\"" : "\"");
     (in_hex ? nm_text_hex : nm_text_escape)(out, shown);

@@ -202,7 +202,7 @@ static void read_removal(struct nm_compiler *c)
 static void record_declaration(struct nm_compiler *c, struct nm_declaration found)
 {
     struct nm_declaration *earlier = NULL;
-    if (found.keyword >= c->library_start) {
+    if (found.symbol != NULL && found.keyword >= c->library_start) {
         found.symbol->library_type = NM_NEW(c->arena, struct nm_declaration, 1);
         *found.symbol->library_type = found;
         return;

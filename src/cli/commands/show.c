@@ -112,9 +112,9 @@ static void show_valid_sessions(struct viewer *viewer, const struct nm_protocol 
     nm_composer_init(&composer, protocol);
     for (;; viewer->session++) {
         nm_composer_begin(&composer, arena, NULL);
-        for (size_t i = 0; i < 2 * protocol->message_count; i++)
-            add_message(&composer, &protocol->messages[i % protocol->message_count], shown,
-                        i >= protocol->message_count);
+        for (int may_end = 0; may_end < 2; may_end++)
+            for (size_t i = 0; i < protocol->message_count; i++)
+                add_message(&composer, &protocol->messages[i], shown, may_end);
         if (composer.test.steps.count == 0)
             break;
         print_session(viewer, &composer.session, "valid");
