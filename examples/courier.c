@@ -89,7 +89,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     static const struct protocol courier = {
-        .port = 7373, .session_size = NONCE_SIZE, .greet = greet, .handle = handle
+        .port = 7676, .session_size = NONCE_SIZE, .greet = greet, .handle = handle
     };
     return serve(&courier, argv);
 }

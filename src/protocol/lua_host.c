@@ -57,8 +57,11 @@ static size_t skip_token(struct nm_span text, size_t at)
         return end;
     if (!comment && first != '"' && first != '\'')
         return at + 1;
-    for (at++; at < text.size && text.bytes[at] != '\n' && (comment || text.bytes[at] != first);)
-        at += !comment && text.bytes[at] == '\\' ? 2 : 1;
+    for (at++; at < text.size && text.bytes[at] != '\n' && text.bytes[at] != '\r' &&
+               (comment || text.bytes[at] != first);)
+        at += comment || text.bytes[at] != '\\'                                    ? 1
+              : nm_span_starts_with(nm_span_slice(text, at, 3), NM_SPAN("\\\r\n")) ? 3
+                                                                                   : 2;
     return at + 1;
 }
 

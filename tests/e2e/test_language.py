@@ -36,7 +36,7 @@ def test_a_fault_behind_a_home_made_signature_and_compression_is_found(tmp_path)
     [send] = json_lines(nearmiss("show", COURIER, finding / "case", "--json"))[-1:]
     request = send["fields"][-1]["fields"][0]["fields"]
     assert [field["size"] for field in request if field["name"] == "street"] == [49]
-    assert status_after_repro(finding, server, 7373) == 128 + signal.SIGSEGV
+    assert status_after_repro(finding, server, 7676) == 128 + signal.SIGSEGV
 
 
 def test_a_pause_a_file_and_live_values_inside_encodings_reach_the_reproducer(tmp_path):

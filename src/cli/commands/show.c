@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/input_options.h"
 #include "inputs/learning.h"
+#include "message/mask.h"
 #include "message/tree_view.h"
 #include "rules/valid.h"
 
@@ -68,8 +69,10 @@ static void print_session(const struct viewer *viewer, const struct nm_session *
         nm_tree_text(event->root, &text);
         index += event->from == NM_CLIENT;
         nm_buffer_clear(&safe);
-        nm_text_printable(&safe, nm_buffer_span(&text));
-        fputs(nm_buffer_text(&safe), stdout);
+        nm_mask_values(session->protocol, nm_buffer_span(&text), &safe);
+        nm_buffer_clear(&text);
+        nm_text_printable(&text, nm_buffer_span(&safe));
+        fputs(nm_buffer_text(&text), stdout);
         nm_buffer_clear(&text);
     }
     if (!viewer->json)
