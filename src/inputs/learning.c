@@ -92,7 +92,8 @@ static enum nm_status learn_offline(const struct nm_inputs *inputs, struct nm_re
     if (status == NM_OK)
         status = compile(&learning, &inputs->compiling, &protocol, err);
     *out = protocol;
-    return end(&learning, status);
+    end(&learning, status);
+    return status;
 }
 
 static enum nm_status learn_from_inputs(struct nm_inputs *inputs, struct nm_error *err)
