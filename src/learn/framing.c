@@ -111,6 +111,45 @@ static void divide_as_dissected(struct nm_study *study, struct nm_streams *strea
     }
 }
 
+/* Where a run of framed messages starts that ends the bytes, after a signature; or 0. */
+static size_t signature_size(const struct nm_length_prefix *prefix, struct nm_span bytes)
+{
+    enum { LONGEST_SIGNATURE = 64, LEAST_MESSAGES = 2 };
+    for (size_t start = 1; start <= LONGEST_SIGNATURE && prefix->form->width > 1; start++) {
+        size_t at = start;
+        size_t count = 0;
+        for (size_t size;
+             (size = nm_length_prefix_measure(prefix, nm_span_slice(bytes, at, SIZE_MAX))) > 0;
+             at += size)
+            count +=
+                size > prefix->offset + prefix->form->width + (size_t)NM_MAX(prefix->uncounted, 0);
+        if (at == bytes.size && count >= LEAST_MESSAGES)
+            return start;
+    }
+    return 0;
+}
+
+/* A client may write its first messages together with the signature that it opens with. */
+static void part_signatures(struct nm_study *study, struct nm_streams *sent)
+{
+    struct nm_stream_framing *framing = &study->framing[NM_FROM_CLIENT];
+    for (size_t i = 0; i < sent->count; i++) {
+        struct nm_stream *stream = &sent->items[i];
+        struct nm_stream_chunk first = stream->chunks.items[0];
+        size_t size =
+            nm_length_prefix_openings(&framing->prefix, stream) == 1
+                ? signature_size(&framing->prefix, nm_span_slice(stream->bytes, 0, first.end))
+                : 0;
+        if (size == 0)
+            continue;
+        NM_ARENA_PUSH(&study->arena, stream->chunks, first);
+        memmove(stream->chunks.items + 1, stream->chunks.items,
+                (stream->chunks.count - 1) * sizeof first);
+        stream->chunks.items[0] = (struct nm_stream_chunk){ size, first.place, NM_PAUSE_CHUNK };
+        framing->has_signature = true;
+    }
+}
+
 void nm_study_request_framing(struct nm_study *study, struct nm_streams *sent,
                               struct nm_streams *received)
 {
@@ -126,6 +165,8 @@ void nm_study_request_framing(struct nm_study *study, struct nm_streams *sent,
     }
     framing->prefix =
         find_prefix(study, sent, received, &study->evidence->no_length_at, framing->by_dissection);
+    if (framing->prefix.form != NULL && !framing->by_dissection && study->transport == NM_TCP)
+        part_signatures(study, sent);
 }
 
 void nm_study_reply_framing(struct nm_study *study, const struct nm_streams *sent,

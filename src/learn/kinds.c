@@ -130,17 +130,26 @@ static void order_shapes(struct nm_study *study)
 }
 
 /* The live server's silence is no refusal where the capture shows it too, or where the session goes
- * on: a server that does not wait for the client has then said its part already. */
+ * on. Nor is it where the server, which need not wait for the client, has said its part already. */
 static void find_live_silence(const struct nm_dialogue *dialogue)
 {
-    bool goes_on = false;
-    for (size_t i = dialogue->exchanges.count - 1; i > 0; i--) {
+    size_t last_answered = 0;
+    for (size_t i = 1; i < dialogue->exchanges.count; i++)
+        if (dialogue->exchanges.items[i].again[0].size +
+                dialogue->exchanges.items[i].again[1].size >
+            0)
+            last_answered = i;
+    size_t recorded = 0;
+    size_t live = 0;
+    for (size_t i = 0; i < dialogue->exchanges.count; i++) {
         const struct nm_exchange *exchange = &dialogue->exchanges.items[i];
-        bool is_answered = exchange->again[0].size > 0 || exchange->again[1].size > 0;
-        bool as_recorded = dialogue->has_replies && exchange->reply.size == 0;
-        if (exchange->kind != NULL && !is_answered && (goes_on || as_recorded))
+        size_t answer = NM_MAX(exchange->again[0].size, exchange->again[1].size);
+        recorded += exchange->reply.size;
+        live += answer;
+        bool as_recorded = dialogue->has_replies && (exchange->reply.size == 0 ||
+                                                     live >= recorded - exchange->reply.size / 8);
+        if (exchange->kind != NULL && answer == 0 && (i < last_answered || as_recorded))
             exchange->kind->silent = true;
-        goes_on |= is_answered;
     }
 }
 

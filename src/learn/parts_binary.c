@@ -239,7 +239,7 @@ static bool find_structure(struct nm_part *message, struct nm_arena *arena,
 static bool has_own_end(const struct nm_study *study)
 {
     const struct nm_stream_framing *framing = &study->framing[NM_FROM_CLIENT];
-    return study->transport == NM_UDP || !framing->by_dissection;
+    return study->transport == NM_UDP || !(framing->by_dissection || framing->has_signature);
 }
 
 static void cut_request(struct cutter *cutter, struct nm_exchange *exchange,
@@ -256,7 +256,7 @@ static void cut_request(struct cutter *cutter, struct nm_exchange *exchange,
     }
     bool nests = searches && find_structure(&message, arena, exchange, lengths);
     fill_gaps(cutter, &message);
-    if (nests) {
+    if (nests || (exchange->request.is_opening && !has_own_end(cutter->study))) {
         nm_nest_settle(&message, arena, has_own_end(cutter->study));
         exchange->shape = nm_nest_shape(&message.children);
     }

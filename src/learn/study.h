@@ -78,6 +78,7 @@ struct nm_header_kind {
 struct nm_stream_framing {
     struct nm_span line_end;
     struct nm_length_prefix prefix;
+    bool has_signature; /* an opening that other messages follow at once */
     bool by_dissection; /* the streams' chunks are messages as tshark has them */
 };
 

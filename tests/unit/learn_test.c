@@ -278,6 +278,28 @@ TEST(a_body_that_the_client_waited_to_send_is_part_of_its_message)
     CHECK(session.events.items[1]->interim);
 }
 
+TEST(messages_that_were_written_with_a_signature_are_parted_from_it)
+{
+    given(TALK(S("HI\1THERE\0\0\5\1\x81\2\3\4\5\0\0\2\2\x86\7"), S("\0\0\1\4\xf0"),
+               S("\0\0\3\1\x91\2\3"), S("\0\0\2\4\xf0\1"), S("\0\0\1\7\x90"), S("\0\0\0\4")));
+    learn();
+    struct nm_case test = first_input();
+    assert_int_equal(test.steps.count, 5);
+    CHECK_BYTES(nm_node_bytes(&arena, test.steps.items[0].root), "HI\1THERE");
+}
+
+TEST(a_reply_that_came_late_in_the_capture_is_not_missed)
+{
+    given(TALK(S("GET a\r\n"), S("OK wait\r\n"), S("ACK\r\n"), S("OK here it is\r\n")));
+    replayed(TALK(S("GET a\r\n"), S("OK wait\r\nOK here it is\r\n"), S("ACK\r\n")));
+    learn();
+    CHECK(nm_protocol_message(protocol, "ack")->silent);
+    evidence.replays.count = 0;
+    replayed(TALK(S("GET a\r\n"), S("OK wait\r\n"), S("ACK\r\n")));
+    learn();
+    CHECK(!nm_protocol_message(protocol, "ack")->silent);
+}
+
 TEST(broken_messages_show_which_word_is_the_status)
 {
     given(TALK(S("GET a\n"), S("RESULT from node fine 1\n"), S("PUT b\n"),
@@ -428,6 +450,8 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(an_echoed_id_is_no_class_where_all_requests_have_one_type),
           CASE(a_tagged_line_gives_the_class_whatever_comes_before_it),
           CASE(a_body_that_the_client_waited_to_send_is_part_of_its_message),
+          CASE(messages_that_were_written_with_a_signature_are_parted_from_it),
+          CASE(a_reply_that_came_late_in_the_capture_is_not_missed),
           CASE(broken_messages_show_which_word_is_the_status),
           CASE(a_reply_that_ends_every_turn_does_not_hide_a_refusal),
           CASE(every_length_around_a_nested_item_follows_it),
