@@ -153,6 +153,8 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "how many different cases to look for, for each rule; default 6", 1, 1000 },
     [NM_OPT_PROGRAM] = { "program", 0, TEXT("PATH"),
         "the program to measure, if not the one that takes the connection" },
+    [NM_OPT_SOURCE] = { "source", 0, FLAG,
+        "also write pages of the server's source, reached and not, to OUT/source; needs DWARF" },
     [NM_OPT_TESTS_PER_RULE] = { "tests-per-rule", 'j', NM_OPTION_NUMBER, "J",
         "a rule is covered once J tests cover it; default 1", 1, UINT32_MAX },
     [NM_OPT_VIOLATIONS] = { "violations", 'k', NM_OPTION_NUMBER, "K",

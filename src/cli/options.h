@@ -75,6 +75,7 @@ enum nm_option_id {
     NM_OPT_LCOV,
     NM_OPT_PER_RULE,
     NM_OPT_PROGRAM,
+    NM_OPT_SOURCE,
     NM_OPT_TESTS_PER_RULE,
     NM_OPT_VIOLATIONS,
 

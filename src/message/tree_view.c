@@ -75,7 +75,7 @@ static void add_value(const struct nm_node *node, struct nm_buffer *out)
 }
 
 static void add_lines(const struct nm_node *node, const uint8_t *base, size_t level,
-                      struct nm_buffer *out)
+                      const struct nm_tree_notes *notes, struct nm_buffer *out)
 {
     bool has_line = nm_node_is_leaf(node) || (node->parent != NULL && !is_mere_grouping(node));
     if (has_line) {
@@ -88,22 +88,29 @@ static void add_lines(const struct nm_node *node, const uint8_t *base, size_t le
         nm_buffer_add_text(out, *name != '\0' || nm_node_is_leaf(node) ? name : "item");
         if (nm_node_is_leaf(node) && !node->missing && !node->type->pause) {
             nm_buffer_add_text(out, *name != '\0' ? ": " : "");
-            add_value(node, out);
+            if (notes != NULL && notes->hides(notes->context, node))
+                nm_buffer_add_text(out, "<secret>");
+            else
+                add_value(node, out);
         } else if (node->type->transform != NULL && name != node->type->transform->name) {
             nm_buffer_printf(out, " (%s)", node->type->transform->name);
         }
-        if (flaw_of(node) != NULL)
-            nm_buffer_printf(out, "  <- %s", flaw_of(node));
+        const char *flaw = flaw_of(node);
+        if (flaw == NULL && notes != NULL)
+            flaw = notes->remark(notes->context, node);
+        if (flaw != NULL)
+            nm_buffer_printf(out, NM_TREE_MARK "%s", flaw);
         nm_buffer_add_byte(out, '\n');
     }
     for (const struct nm_node *child = node->first; child != NULL; child = child->next)
         if (is_shown(child))
-            add_lines(child, base_inside(node, base), level + has_line, out);
+            add_lines(child, base_inside(node, base), level + has_line, notes, out);
 }
 
-void nm_tree_text(const struct nm_node *root, struct nm_buffer *out)
+void nm_tree_text(const struct nm_node *root, const struct nm_tree_notes *notes,
+                  struct nm_buffer *out)
 {
-    add_lines(root, root->bytes.bytes, 0, out);
+    add_lines(root, root->bytes.bytes, 0, notes, out);
 }
 
 static void add_objects(const struct nm_node *node, const uint8_t *base, json_t *array)

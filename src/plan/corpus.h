@@ -32,7 +32,8 @@ struct nm_entry {
     size_t length; /* of visits: the messages that were sent */
     size_t focus;  /* the message that brought what was new */
     enum nm_merit merit;
-    size_t new_code;       /* blocks; 0 where it brought only an edge or a loop count */
+    size_t new_code; /* blocks; 0 where it brought only an edge or a loop count */
+    size_t prospect; /* blocks behind the comparisons that input moves, and it comes closest to */
     struct nm_yield yield; /* of the tests made from it */
     int outcome;           /* the executor's word for how it ended */
     bool imported;         /* from another worker, and not yet mutated here */

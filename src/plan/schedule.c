@@ -8,6 +8,10 @@ static const double patience = 20000;
 /* A new way through known code opens less than new code does, and there are more of them. */
 static const double worth_of_a_path = 0.4;
 
+/* In blocks. Most of what lies behind a branch is behind others too, so a case's share grows only
+ * by the root of what it can still open, to four times. */
+static const double small_prospect = 20, large_prospect = 300;
+
 struct nm_schedule *nm_schedule_new(size_t message_count)
 {
     struct nm_schedule *schedule = nm_alloc(1, sizeof *schedule);
@@ -62,6 +66,7 @@ static double entry_weight(const struct nm_schedule *schedule, const struct nm_e
     double weight = by_merit[entry->merit] * sqrt(NM_MAX(share, 0.05));
     if (entry->merit == NM_MERIT_CODE)
         weight *= entry->new_code > 0 ? sqrt(sqrt((double)entry->new_code + 1)) : worth_of_a_path;
+    weight *= sqrt(1 + NM_MIN((double)entry->prospect, large_prospect) / small_prospect);
     double spent = (double)entry->yield.cost / (patience * (1 + entry->yield.recent_gain));
     return weight / (1 + spent) / (1 + (double)entry->focus / 8);
 }

@@ -1,5 +1,6 @@
 #include "report/advice.h"
 
+#include "report/blockers.h"
 #include "report/wording.h"
 
 enum { MOST_NAMED_STATES = 4, ENOUGH_TESTS = 1000 };
@@ -114,28 +115,60 @@ static void cover_every_rule(const struct nm_overview *overview, struct nm_buffe
                          nm_figure_counted(gaps, "rule").text, gaps == 1 ? "has" : "have");
 }
 
-static void go_on_or_change(const struct nm_overview *overview, struct nm_buffer *out)
+/* The first moment at which the campaign had all that it has now. */
+static struct nm_stats_point last_gain(const struct nm_overview *overview)
 {
-    const struct nm_stats_point *now = &overview->now;
-    if (now->tests == 0 || overview->total.suite_total > 0)
-        return;
-    double last_gain = now->seconds;
+    struct nm_stats_point gain = overview->now;
     for (size_t i = overview->series.count; i-- > 0;) {
         const struct nm_stats_point *then = &overview->series.items[i];
-        if (then->coverage >= now->coverage && then->states >= now->states)
-            last_gain = then->seconds;
+        bool has_coverage = overview->now.coverage > 0;
+        if (has_coverage ? then->coverage >= overview->now.coverage
+                         : then->states >= overview->now.states)
+            gain = *then;
     }
-    if (now->seconds < 60 || last_gain > now->seconds / 2)
-        nm_buffer_printf(out, "%s Go on with --resume%s.",
-                         now->seconds < 60 ? "This was a short campaign."
-                                           : "The campaign was still reaching new ground.",
-                         overview->settings->command.count > 0 ? ", and add cores with -j"
-                                                               : " and --connect");
-    else
-        nm_buffer_printf(out,
-                         "Nothing new was reached after %s. Add real sessions with -i or a "
-                         "dictionary with -x, or turn on more of the server's features.",
-                         nm_figure_duration(last_gain).text);
+    return gain;
+}
+
+/* For the second half of its time, and through enough tests to tell. */
+static bool is_flat(const struct nm_overview *overview)
+{
+    enum { BARREN_TESTS = 20000, BARREN_SECONDS = 30 };
+    struct nm_stats_point gain = last_gain(overview), now = overview->now;
+    return overview->total.suite_total == 0 && gain.seconds <= now.seconds / 2 &&
+           (now.tests >= gain.tests + BARREN_TESTS || now.seconds >= gain.seconds + BARREN_SECONDS);
+}
+
+static void open_the_way(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests < ENOUGH_TESTS && !is_flat(overview))
+        return;
+    struct nm_stats_point gain = last_gain(overview);
+    if (is_flat(overview))
+        nm_buffer_printf(
+            out, "The campaign has been flat since %s: the %s after that reached nothing new. ",
+            nm_figure_duration(gain.seconds).text,
+            nm_figure_counted(overview->now.tests - NM_MIN(gain.tests, overview->now.tests), "test")
+                .text);
+    if (!nm_advise_on_settings(overview, out) && is_flat(overview))
+        nm_buffer_add_text(out, "Add real sessions with -i or a dictionary with -x, or turn on "
+                                "more of the server's features.");
+}
+
+static void vary_a_message(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->total.tests >= ENOUGH_TESTS)
+        nm_advise_on_messages(overview, out);
+}
+
+static void go_on(const struct nm_overview *overview, struct nm_buffer *out)
+{
+    if (overview->now.tests == 0 || overview->total.suite_total > 0 || is_flat(overview))
+        return;
+    nm_buffer_printf(out, "%s Go on with --resume%s.",
+                     overview->now.seconds < 60 ? "This was a short campaign."
+                                                : "The campaign was still reaching new ground.",
+                     overview->settings->command.count > 0 ? ", and add cores with -j"
+                                                           : " and --connect");
 }
 
 static void look_for_silent_faults(const struct nm_overview *overview, struct nm_buffer *out)
@@ -169,11 +202,10 @@ static void mind_other_builds(const struct nm_overview *overview, struct nm_buff
 }
 
 static adviser *const advisers[] = {
-    replay_a_finding,    look_into_unconfirmed,  run_a_test,
-    give_a_login,        reach_every_state,      steady_the_server,
-    get_past_the_parser, get_feedback,           cover_every_rule,
-    go_on_or_change,     look_for_silent_faults, pin_down_wild_faults,
-    mind_other_builds,
+    replay_a_finding,       look_into_unconfirmed, run_a_test,          give_a_login,
+    reach_every_state,      steady_the_server,     get_past_the_parser, get_feedback,
+    open_the_way,           vary_a_message,        cover_every_rule,    go_on,
+    look_for_silent_faults, pin_down_wild_faults,  mind_other_builds,
 };
 
 struct nm_names nm_advice(const struct nm_overview *overview, struct nm_arena *arena)

@@ -1,12 +1,11 @@
-/* The page holds no script and loads nothing, and its policy forbids both. */
+#include "message/tree_view.h"
 #include "report/advice.h"
+#include "report/blockers.h"
 #include "report/chart.h"
 #include "report/diagram.h"
 #include "report/markup.h"
 #include "report/report.h"
 #include "report/wording.h"
-
-extern const char nm_file_report_style_css[]; /* the build embeds it */
 
 enum { MOST_ROWS = 2000, MOST_OPEN_FINDINGS = 3 };
 
@@ -98,6 +97,25 @@ static void add_conversation(struct page *page, const struct nm_names *lines)
     nm_markup(page->out, "</pre>\n");
 }
 
+static void add_fields(struct page *page, const struct nm_names *lines)
+{
+    /* Bytes that are no text say little as a conversation. */
+    bool is_binary = false;
+    for (size_t i = 0; i < lines->count; i++)
+        is_binary |= strstr(lines->items[i], " x\"") != NULL;
+    nm_markup(page->out, "<details%s><summary>What was sent, field by field</summary><pre>",
+              is_binary ? " open" : "");
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *line = lines->items[i];
+        nm_markup(page->out, "<span class='%s'>%s</span>\n",
+                  strstr(line, NM_TREE_MARK) != NULL ? "bad"
+                  : *line == '>'                     ? "sent"
+                                                     : "",
+                  line);
+    }
+    nm_markup(page->out, "</pre></details>\n");
+}
+
 static void add_finding(struct page *page, const struct nm_overview_finding *item, bool open)
 {
     static const char *const files[] = { "report.txt", "case", "session.pcap", "repro.py" };
@@ -115,6 +133,8 @@ static void add_finding(struct page *page, const struct nm_overview_finding *ite
                   finding->rule, finding->rule);
     if (finding->conversation.count > 0)
         add_conversation(page, &finding->conversation);
+    if (finding->fields.count > 0)
+        add_fields(page, &finding->fields);
     if (*finding->cause != '\0')
         nm_markup(page->out, "<h3>Cause</h3><pre>%s</pre>\n", finding->cause);
     for (size_t i = 0; i < finding->frames.count; i++) {
@@ -159,6 +179,42 @@ static void add_advice(struct page *page)
     for (size_t i = 0; i < advice.count; i++)
         nm_markup(page->out, "<li>%s</li>\n", advice.items[i]);
     nm_markup(page->out, "</ul>\n");
+}
+
+static void add_blocker(struct page *page, const struct nm_blocker_stats *blocker)
+{
+    nm_blocker_place_text(blocker, &page->scratch);
+    nm_markup(page->out, "<tr><td class='wide'><code>%s</code>", take_scratch(page));
+    for (size_t i = 0; i < blocker->mentions.count; i++)
+        nm_buffer_printf(&page->scratch, "%s\"%s\"", i == 0 ? "" : ", ",
+                         blocker->mentions.items[i]);
+    if (blocker->mentions.count > 0)
+        nm_markup(page->out, "<br><small>Behind it: %s</small>", take_scratch(page));
+    nm_markup(page->out, "</td>");
+    add_count_cell(page, blocker->behind);
+    nm_blocker_wish_text(blocker, &page->scratch);
+    nm_markup(page->out, "<td class='wide'>%s</td><td>%s</td><td>%s</td></tr>\n",
+              take_scratch(page),
+              !blocker->was_probed ? "unknown"
+              : blocker->moves     ? "yes"
+                                   : "no",
+              blocker->message);
+}
+
+static void add_blockers(struct page *page)
+{
+    size_t count = NM_MIN(page->total->blockers.count, NM_LISTED_BLOCKERS);
+    if (count == 0) {
+        nm_markup(page->out, "<p>No blocker is known.</p>\n");
+        return;
+    }
+    nm_markup(page->out, "<p class='soft'>A blocker is a branch that has gone only one way. Each "
+                         "unreached block counts behind one of them. What no input moves is most "
+                         "likely a setting.</p>\n");
+    OPEN_TABLE(page, "Blocker", "#Blocks behind", "It wants", "Input moves it", "Reached by");
+    for (size_t i = 0; i < count; i++)
+        add_blocker(page, &page->total->blockers.items[i]);
+    close_table(page, 0);
 }
 
 #define SAMPLED(member) offsetof(struct nm_stats_point, member)
@@ -342,9 +398,13 @@ static const struct {
     const char *id, *title;
     void (*add)(struct page *page);
 } sections[] = {
-    { "findings", "Findings", add_findings }, { "next", "What to try next", add_advice },
-    { "progress", "Over time", add_charts },  { "machine", "State machine", add_machines },
-    { "rules", "Rules", add_rules },          { "strategies", "Strategies", add_strategies },
+    { "findings", "Findings", add_findings },
+    { "next", "What to try next", add_advice },
+    { "blockers", "What blocks the way", add_blockers },
+    { "progress", "Over time", add_charts },
+    { "machine", "State machine", add_machines },
+    { "rules", "Rules", add_rules },
+    { "strategies", "Strategies", add_strategies },
     { "workers", "Workers", add_workers },
 };
 
@@ -367,14 +427,8 @@ static void add_heading(struct page *page)
 void nm_report_html(const struct nm_overview *overview, struct nm_buffer *out)
 {
     struct page page = { overview, &overview->total, out };
-    nm_markup(out,
-              "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
-              "<meta http-equiv='Content-Security-Policy' "
-              "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-              "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
-              "<title>nearmiss report: %s</title>\n",
-              overview->settings->protocol);
-    nm_buffer_printf(out, "<style>\n%s</style></head><body>\n", nm_file_report_style_css);
+    nm_markup_open_page(
+        out, nm_arena_format(&page.arena, "nearmiss report: %s", overview->settings->protocol));
     add_heading(&page);
     add_tiles(&page);
     for (size_t i = 0; i < NM_COUNT(sections); i++) {

@@ -4,6 +4,8 @@
 
 #include <stdarg.h>
 
+extern const char nm_file_report_style_css[]; /* the build embeds it */
+
 static void add_escaped(struct nm_buffer *out, const char *text)
 {
     struct nm_buffer printable = { 0 };
@@ -35,4 +37,16 @@ void nm_markup(struct nm_buffer *out, const char *format, ...)
         }
     }
     va_end(args);
+}
+
+void nm_markup_open_page(struct nm_buffer *out, const char *title)
+{
+    nm_markup(out,
+              "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
+              "<meta http-equiv='Content-Security-Policy' "
+              "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+              "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+              "<title>%s</title>\n",
+              title);
+    nm_buffer_printf(out, "<style>\n%s</style></head><body>\n", nm_file_report_style_css);
 }

@@ -27,6 +27,7 @@ struct nm_finding {
         conversation; /* escaped lines: "> " was sent, "< " received, others are notes */
     double found;     /* set by the store, in seconds since 1970 */
 
+    struct nm_names fields;  /* escaped lines: each message that was sent, field by field */
     uint64_t first_test;     /* how many tests had run when it first showed */
     struct nm_names replies; /* the class of the reply to each step that reached the server */
     bool fixed;              /* it no longer shows */

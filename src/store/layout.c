@@ -61,6 +61,7 @@ static const struct nm_schema_field finding_fields[] = {
     FIELD(nm_finding, version_0_id, TEXT, NONE, NULL),
     FIELD(nm_finding, replies, LIST, NONE, &nm_schema_exact_text),
     FIELD(nm_finding, frames, LIST, NONE, &frame),
+    FIELD(nm_finding, fields, LIST, NONE, &nm_schema_text),
     FIELD(nm_finding, conversation, LIST, NONE, &nm_schema_text),
 };
 const struct nm_schema nm_finding_schema = NM_SCHEMA(nm_finding, finding_fields);
@@ -133,7 +134,27 @@ static const struct nm_schema_field coverage_fields[] = {
 };
 static const struct nm_schema coverage = NM_SCHEMA(nm_coverage_stats, coverage_fields);
 
-/* The overview joins seconds, coverage and warnings itself: they depend on who ran what, when. */
+static const struct nm_schema_field blocker_fields[] = {
+    FIELD(nm_blocker_stats, module, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, offset, HASH, NONE, NULL),
+    FIELD(nm_blocker_stats, function, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, file, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, line, COUNT, NONE, NULL),
+    FIELD(nm_blocker_stats, behind, COUNT, NONE, NULL),
+    FIELD(nm_blocker_stats, wanted, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, is_string, FLAG, NONE, NULL),
+    FIELD(nm_blocker_stats, looks_up, FLAG, NONE, NULL),
+    FIELD(nm_blocker_stats, call, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, variable, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, was_probed, FLAG, NONE, NULL),
+    FIELD(nm_blocker_stats, moves, FLAG, NONE, NULL),
+    FIELD(nm_blocker_stats, message, TEXT, NONE, NULL),
+    FIELD(nm_blocker_stats, mentions, LIST, NONE, &nm_schema_text),
+};
+static const struct nm_schema blocker = NM_SCHEMA(nm_blocker_stats, blocker_fields);
+
+/* The overview joins seconds, coverage, blockers and warnings itself: they depend on who ran what,
+ * when. */
 static const struct nm_schema_field stats_fields[] = {
     FIELD(nm_stats, seconds, TIME, NONE, NULL),
     FIELD(nm_stats, tests, COUNT, SUM, NULL),
@@ -157,6 +178,7 @@ static const struct nm_schema_field stats_fields[] = {
     FIELD(nm_stats, rules, LIST, SUM, &rule),
     FIELD(nm_stats, strategies, LIST, SUM, &strategy),
     FIELD(nm_stats, findings, LIST, SUM, &hit),
+    FIELD(nm_stats, blockers, LIST, NONE, &blocker),
     FIELD(nm_stats, warnings, LIST, NONE, &nm_schema_text),
     FIELD(nm_stats, baseline_reports, LIST, SUM, &nm_schema_text),
 };

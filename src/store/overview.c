@@ -69,6 +69,21 @@ static void join_coverage(struct nm_overview *overview, const struct nm_life *li
             nm_covered_files_join(total, &lives[i].file->stats.coverage, &overview->cache->arena);
 }
 
+/* Workers share their coverage, so the one that looked last speaks for all. */
+static void join_blockers(struct nm_overview *overview, const struct nm_life *lives, size_t count)
+{
+    double latest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct nm_stats *stats = &lives[i].file->stats;
+        if (stats->coverage.identity != overview->total.coverage.identity ||
+            lives[i].file->updated < latest ||
+            (stats->blockers.count == 0 && !lives[i].file->finished))
+            continue;
+        latest = lives[i].file->updated;
+        overview->total.blockers = stats->blockers;
+    }
+}
+
 static void join_warnings(struct nm_overview *overview, const struct nm_life *lives, size_t count)
 {
     struct nm_map said = { 0 };
@@ -129,6 +144,7 @@ static void read_workers(struct nm_overview *overview)
     }
     nm_map_free(&joiner.places);
     join_coverage(overview, lives, count);
+    join_blockers(overview, lives, count);
     join_warnings(overview, lives, count);
     overview->now = nm_stats_point_of(&overview->total);
     nm_timeline_series(lives, count, &cache->arena, overview);

@@ -62,6 +62,23 @@ struct nm_coverage_stats {
 
 uint64_t nm_bitmap_count(struct nm_span bitmap);
 
+/* A branch that has gone only one way. Whatever is unknown is empty or 0. */
+struct nm_blocker_stats {
+    const char *module, *function, *file;
+    uint64_t offset, line;
+    uint64_t behind;             /* unreached blocks that it shuts off */
+    const char *wanted;          /* by the comparison */
+    bool is_string;              /* that is a string, which was given to the call */
+    bool looks_up;               /* and most likely the name of a setting */
+    const char *call, *variable; /* where the compared value comes from */
+    bool was_probed, moves;      /* its operands have been seen; they have varied */
+    const char *message;         /* a type that reaches it */
+    struct nm_names mentions;    /* strings in the code behind it */
+};
+
+/* Reports list so many. Their advice draws on the smaller ones too. */
+enum { NM_LISTED_BLOCKERS = 20 };
+
 struct nm_stats {
     double seconds; /* since this worker's first test */
     uint64_t tests, messages;
@@ -81,6 +98,7 @@ struct nm_stats {
     NM_ARRAY(struct nm_rule_stats) rules;
     NM_ARRAY(struct nm_strategy_stats) strategies;
     NM_ARRAY(struct nm_finding_stats) findings;
+    NM_ARRAY(struct nm_blocker_stats) blockers; /* the largest first */
     struct nm_names warnings;
     struct nm_names baseline_reports; /* Memcheck reports that valid sessions cause too */
 };

@@ -54,6 +54,30 @@ static json_t *svcov(const struct nm_overview *overview)
                      count(overview->now.rules_violated));
 }
 
+static json_t *text_or_null(const char *text)
+{
+    return *text != '\0' ? json_string(text) : json_null();
+}
+
+static json_t *blockers(const struct nm_stats *total)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < NM_MIN(total->blockers.count, NM_LISTED_BLOCKERS); i++) {
+        const struct nm_blocker_stats *blocker = &total->blockers.items[i];
+        json_array_append_new(
+            list,
+            json_pack("{so so so so so so so so so ss so}", "function",
+                      text_or_null(blocker->function), "file", text_or_null(blocker->file), "line",
+                      blocker->line > 0 ? count(blocker->line) : json_null(), "behind",
+                      count(blocker->behind), "wanted", text_or_null(blocker->wanted), "moves",
+                      blocker->was_probed ? json_boolean(blocker->moves) : json_null(), "call",
+                      text_or_null(blocker->call), "variable", text_or_null(blocker->variable),
+                      "message", text_or_null(blocker->message), "module", blocker->module,
+                      "offset", count(blocker->offset)));
+    }
+    return list;
+}
+
 static json_t *findings(const struct nm_overview *overview)
 {
     json_t *list = json_array();
@@ -98,6 +122,7 @@ void nm_overview_summary(const struct nm_overview *overview, struct nm_buffer *o
         { "coverage", coverage(overview) },
         { "svcov", svcov(overview) },
         { "findings", findings(overview) },
+        { "blockers", blockers(total) },
     };
     json_t *summary = json_object();
     for (size_t i = 0; i < NM_COUNT(members); i++)

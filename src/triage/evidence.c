@@ -8,6 +8,7 @@
 #include "message/case_file.h"
 #include "message/mask.h"
 #include "repro/script.h"
+#include "triage/field_view.h"
 
 #include <inttypes.h>
 
@@ -90,6 +91,30 @@ struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
     return lines;
 }
 
+/* Of the last messages, since those of a long case are mostly alike. */
+static struct nm_names list_fields(const struct nm_run *run, struct nm_arena *arena)
+{
+    enum { SHOWN_MESSAGES = 12 };
+    struct nm_names lines = { 0 };
+    if (run->turn_count == 0)
+        return lines;
+    struct nm_buffer room = { 0 };
+    struct nm_judge judge;
+    nm_judge_init(&judge, run->session->protocol);
+    size_t first =
+        run->turns[run->turn_count - NM_MIN(run->turn_count, SHOWN_MESSAGES)].first_event;
+    for (size_t i = 0; i < run->turns[run->turn_count - 1].end_event; i++) {
+        const struct nm_event *event = nm_judge_next(&judge, run->session);
+        if (i >= first && event->from == NM_CLIENT)
+            nm_field_view_add(event, masked(run, i, &room),
+                              judge.just_violated.count > 0 ? judge.just_violated.items[0] : NULL,
+                              arena, &lines);
+    }
+    nm_judge_free(&judge);
+    nm_buffer_free(&room);
+    return lines;
+}
+
 static const char *copy_or_null(struct nm_arena *arena, const char *text)
 {
     return text == NULL ? NULL : nm_arena_text(arena, nm_span_of_text(text));
@@ -125,6 +150,7 @@ struct nm_finding nm_finding_of(const struct nm_run *run, const struct nm_sympto
         .kind = nm_finding_kind_name(symptom->kind),
         .title = nm_mask_text(run->session->protocol, nm_symptom_title(symptom, arena), arena),
         .conversation = nm_transcript(run, arena),
+        .fields = list_fields(run, arena),
         .id_version = NM_ID_VERSION,
     };
     for (size_t i = 0; i < run->turn_count; i++)
@@ -196,6 +222,10 @@ static void write_report(const struct nm_finding *finding, const struct nm_scena
         nm_buffer_printf(out, "  %s\n", finding->conversation.items[i]);
     nm_buffer_add_byte(out, '\n');
     nm_finding_print_cause(finding, out);
+    if (finding->fields.count > 0)
+        nm_buffer_add_text(out, "\nWhat was sent, field by field:\n");
+    for (size_t i = 0; i < finding->fields.count; i++)
+        nm_buffer_printf(out, "  %s\n", finding->fields.items[i]);
 }
 
 struct folder {

@@ -14,7 +14,8 @@ static const char description[] =
     "            data: bytes = \"some 12 words\" | \"more\" try \"x\" }\n"
     "}\n"
     "message b { op: u8 command = 2  n: u32 := size(items)  items: list of item\n"
-    "            m: u32 := size(tree)  tree: hex of ber }\n";
+    "            m: u32 := size(tree)  tree: hex of ber\n"
+    "            k: varint := size(note)  note: bytes = \"n\" }\n";
 
 struct rig {
     struct nm_protocol *protocol;

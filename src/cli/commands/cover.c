@@ -3,10 +3,15 @@
 #include "cli/cover_results.h"
 #include "cli/input_options.h"
 #include "cli/outputs.h"
+#include "cli/recorded.h"
 #include "cli/target_options.h"
 #include "cover/meter/spaces.h"
 #include "inputs/learning.h"
+#include "inputs/stored_protocol.h"
 #include "play/player.h"
+#include "store/layout.h"
+
+extern const struct nm_command nm_command_cover;
 
 static const struct nm_option_use options[] = {
     { NM_OPT_LCOV },
@@ -155,19 +160,23 @@ static enum nm_status publish(const struct measurement *work, struct nm_error *e
     return NM_OK;
 }
 
-static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+/* `settings` are the campaign's, or NULL. With no protocol among the inputs, it is the first
+ * operand.
+ */
+static enum nm_status measure(const struct nm_args *args, struct nm_inputs inputs,
+                              const struct nm_settings *settings, struct nm_error *err)
 {
-    (void)found;
     static const enum nm_executor_kind executors[] = { NM_EXECUTOR_REUSE, NM_EXECUTOR_RESTART };
     struct measurement work = { .args = args };
-    struct nm_inputs inputs = nm_inputs_from(args, 1);
     if (nm_args_has(args, NM_OPT_CONNECT))
         return nm_fail(err, NM_BAD_INPUT,
                        "cover has to start the server itself: end with -- SERVER [ARG...]");
     nm_tls_from_args(args, &work.config);
-    NM_TRY(nm_target_config_from(args, &work.config.target, err));
+    NM_TRY(nm_target_or_recorded(args, settings, &work.config.target, err));
     work.config.target.executor = executors[nm_args_choice(args, NM_OPT_COVER_EXECUTOR)];
-    NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
+    work.config.protocol = inputs.protocol;
+    if (inputs.protocol == NULL)
+        NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &work.config.protocol, err));
     NM_TRY(check_outputs(args, err));
 
     enum nm_status status = nm_inputs_each(&inputs, play, &work, err);
@@ -179,15 +188,51 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     return status;
 }
 
+static enum nm_status measure_campaign(const struct nm_args *given, const struct nm_store *store,
+                                       struct nm_error *err)
+{
+    const struct nm_settings *settings = nm_store_settings(store);
+    struct nm_args args = nm_args_with_recorded(given, &nm_command_cover, settings);
+    struct nm_inputs inputs = nm_inputs_from(&args, args.operands.count);
+    const char *path = args.operands.items[0];
+    NM_ARENA_PUSH(args.arena, inputs.paths,
+                  nm_file_identity(path) == nm_file_identity(nm_store_path(store))
+                      ? nm_arena_format(args.arena, "%s/" NM_CORPUS, path)
+                      : path);
+    struct nm_protocol *protocol;
+    NM_TRY(nm_stored_protocol(store, inputs.compiling, &protocol, err));
+    inputs.protocol = protocol;
+    enum nm_status status = measure(&args, inputs, settings, err);
+    nm_protocol_free(protocol);
+    return status;
+}
+
+static enum nm_status run(const struct nm_args *args, bool *found, struct nm_error *err)
+{
+    (void)found;
+    if (args->operands.count > 1)
+        return measure(args, nm_inputs_from(args, 1), NULL, err);
+    const char *folder = nm_store_locate(args->operands.items[0], args->arena);
+    if (folder == NULL)
+        return nm_fail(err, NM_BAD_INPUT, "%s is no campaign; give OUT, or PROTOCOL and INPUT...",
+                       args->operands.items[0]);
+    struct nm_store *store;
+    NM_TRY(nm_store_open(folder, NM_STORE_READ, NULL, NM_SPAN(""), &store, err));
+    enum nm_status status = measure_campaign(args, store, err);
+    nm_store_close(store);
+    return status;
+}
+
 const struct nm_command nm_command_cover = {
     .name = "cover",
-    .operands = "PROTOCOL INPUT...",
+    .operands = "OUT | PROTOCOL INPUT...",
     .summary = "Measure the functions, blocks and edges that the inputs reach in a server, with "
-               "no rebuild.",
-    .examples = "nearmiss cover ftp out/corpus -- proftpd -n -c proftpd.conf\n"
+               "no rebuild. A campaign brings its own cases, protocol and server.",
+    .examples = "nearmiss cover out\n"
+                "nearmiss cover ftp out/corpus -- proftpd -n -c proftpd.conf\n"
                 "nearmiss cover tls out/corpus --cover-library libssl -- ./server\n"
                 "nearmiss cover smtp session.pcap --lcov lines.info -- ./server\n",
-    .least_operands = 2,
+    .least_operands = 1,
     .takes_server = true,
     .options = { options, nm_param_options, nm_input_options, nm_target_options },
     .run = run,

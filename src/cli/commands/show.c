@@ -66,7 +66,7 @@ static void print_session(const struct viewer *viewer, const struct nm_session *
             continue;
         }
         add_heading(session, event, index, &text);
-        nm_tree_text(event->root, &text);
+        nm_tree_text(event->root, NULL, &text);
         index += event->from == NM_CLIENT;
         nm_buffer_clear(&safe);
         nm_mask_values(session->protocol, nm_buffer_span(&text), &safe);

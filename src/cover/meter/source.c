@@ -1,7 +1,7 @@
 #include "cover/meter/source.h"
 
 #include "base/map.h"
-#include "base/text.h"
+#include "cover/binary/debug_info.h"
 #include "cover/binary/search.h"
 #include "cover/binary/symbols.h"
 
@@ -11,8 +11,8 @@
 struct source {
     const struct nm_tally *tally;
     const struct nm_graph *graph;
-    struct nm_binary *debug_file; /* or NULL */
-    const char **names;           /* for each function, or NULL */
+    struct nm_debug_info info;
+    const char **names; /* for each function, or NULL */
 };
 
 /* In the order of an lcov record. */
@@ -33,22 +33,6 @@ struct facts {
     struct nm_arena arena;
 };
 
-static struct nm_binary *open_debug_file(const struct nm_binary *binary)
-{
-    struct nm_buffer path = { 0 };
-    nm_buffer_add_text(&path, "/usr/lib/debug/.build-id/");
-    nm_text_hex(&path, nm_span_slice(binary->build_id, 0, 1));
-    nm_buffer_add_byte(&path, '/');
-    nm_text_hex(&path, nm_span_slice(binary->build_id, 1, SIZE_MAX));
-    nm_buffer_add_text(&path, ".debug");
-    struct nm_binary *debug_file = NULL;
-    struct nm_error ignored;
-    if (nm_binary_open(nm_buffer_text(&path), &debug_file, &ignored) != NM_OK)
-        debug_file = NULL;
-    nm_buffer_free(&path);
-    return debug_file;
-}
-
 static size_t function_at(const struct nm_graph *graph, uint64_t address)
 {
     size_t block = nm_graph_block_at(graph, address);
@@ -61,13 +45,13 @@ static size_t function_at(const struct nm_graph *graph, uint64_t address)
 static struct source open_source(const struct nm_tally *tally)
 {
     const struct nm_graph *graph = &tally->module->graph;
-    struct source source = { tally, graph, open_debug_file(tally->module->binary),
+    struct source source = { tally, graph, nm_debug_info_open(tally->module->binary),
                              nm_alloc(graph->functions.count, sizeof(const char *)) };
     for (size_t i = 0; i < graph->functions.count; i++)
         source.names[i] = graph->functions.items[i].name;
-    if (source.debug_file == NULL)
+    if (source.info.debug_file == NULL)
         return source;
-    struct nm_symbols symbols = nm_symbols_functions(source.debug_file);
+    struct nm_symbols symbols = nm_symbols_functions(source.info.debug_file);
     for (size_t i = 0; i < symbols.count; i++) {
         size_t function = function_at(graph, symbols.items[i].address);
         if (function != NM_NOT_FOUND && source.names[function] == NULL)
@@ -79,7 +63,7 @@ static struct source open_source(const struct nm_tally *tally)
 
 static void close_source(struct source *source)
 {
-    nm_binary_free(source->debug_file);
+    nm_debug_info_close(&source->info);
     free(source->names);
 }
 
@@ -235,28 +219,62 @@ static const struct fact *write_record(const struct source *source, const struct
     return fact;
 }
 
-bool nm_source_lcov(const struct nm_tally *tally, struct nm_buffer *out)
+/* Sorted. */
+static struct facts read_facts(const struct source *source)
 {
-    struct source source = open_source(tally);
-    const struct nm_binary *holder = source.debug_file ? source.debug_file : tally->module->binary;
-    Dwarf *dwarf = holder->elf != NULL ? dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = source->info.dwarf;
     struct facts facts = { 0 };
     Dwarf_Die root;
     for (Dwarf_CU *unit = NULL;
          dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
-        add_unit(&source, &root, &facts);
+        add_unit(source, &root, &facts);
+    if (facts.list.count > 0)
+        qsort(facts.list.items, facts.list.count, sizeof *facts.list.items, compare_facts);
+    return facts;
+}
 
+static void free_facts(struct facts *facts)
+{
+    free(facts->list.items);
+    free(facts->full_paths.items);
+    nm_map_free(&facts->paths);
+    nm_arena_free(&facts->arena);
+}
+
+bool nm_source_lcov(const struct nm_tally *tally, struct nm_buffer *out)
+{
+    struct source source = open_source(tally);
+    struct facts facts = read_facts(&source);
     size_t count = facts.list.count;
-    if (count > 0) {
-        qsort(facts.list.items, count, sizeof *facts.list.items, compare_facts);
-        for (const struct fact *next = facts.list.items, *end = next + count; next < end;)
-            next = write_record(&source, next, end, out);
-    }
-    free(facts.list.items);
-    free(facts.full_paths.items);
-    nm_map_free(&facts.paths);
-    nm_arena_free(&facts.arena);
-    dwarf_end(dwarf);
+    for (size_t at = 0; at < count;)
+        at = (size_t)(write_record(&source, &facts.list.items[at], &facts.list.items[count], out) -
+                      facts.list.items);
+    free_facts(&facts);
     close_source(&source);
     return count > 0;
+}
+
+struct nm_source_files nm_source_files(const struct nm_tally *tally, struct nm_arena *arena)
+{
+    struct source source = open_source(tally);
+    struct facts facts = read_facts(&source);
+    struct nm_source_files files = { 0 };
+    for (size_t i = 0; i < facts.list.count; i++) {
+        const struct fact *fact = &facts.list.items[i];
+        if (files.count == 0 || strcmp(files.items[files.count - 1].path, fact->file) != 0)
+            NM_ARENA_PUSH(
+                arena, files,
+                (struct nm_source_file){ nm_arena_text(arena, nm_span_of_text(fact->file)) });
+        struct nm_source_file *file = &files.items[files.count - 1];
+        struct nm_source_line line = { (unsigned)fact->line, fact->hit };
+        if (fact->kind == FUNCTION) {
+            line.function = nm_arena_text(arena, nm_span_of_text(source.names[fact->index]));
+            NM_ARENA_PUSH(arena, file->functions, line);
+        } else if (fact->kind == LINE && (file->lines.count == 0 || fact[-1].line != fact->line)) {
+            NM_ARENA_PUSH(arena, file->lines, line);
+        }
+    }
+    free_facts(&facts);
+    close_source(&source);
+    return files;
 }
