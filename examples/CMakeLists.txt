@@ -35,3 +35,11 @@ add_example(vault-clean vault 0 -s)
 if(NM_HAVE_ASAN AND NOT NM_SANITIZE)
   add_example(vault-asan vault 1 -s -fsanitize=address)
 endif()
+
+# This one stands for a stock binary, whose faults only the heap guard sees.
+set(example_flags -O2 -g)
+add_example(shelf shelf 1)
+add_example(shelf-clean shelf 0)
+if(NM_HAVE_ASAN AND NOT NM_SANITIZE)
+  add_example(shelf-asan shelf 1 -fsanitize=address)
+endif()

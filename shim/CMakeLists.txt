@@ -2,7 +2,7 @@
 #
 # Its code runs in place of system calls, which keep the vector registers, and on threads whose
 # thread pointer it is changing. So it uses neither, and calls no built-in function of libc.
-file(GLOB shim_sources CONFIGURE_DEPENDS *.c *.S session/*.c session/*.S
+file(GLOB shim_sources CONFIGURE_DEPENDS *.c *.S heap/*.c session/*.c session/*.S
      session/*/*.c session/*/*.S)
 add_library(shim MODULE ${shim_sources})
 target_include_directories(shim PRIVATE .)

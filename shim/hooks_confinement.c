@@ -1,6 +1,6 @@
 /* A server that confines itself leaves no room for this library: a breakpoint makes calls, such as
  * sigreturn, that a seccomp filter forbids, and the shared memory is larger than a limit on address
- * space. So those two are left out here. Findings are confirmed with both in place. */
+ * space. So those two are left out here. Crashes are confirmed with both in place. */
 #include "shim.h"
 
 #include <linux/seccomp.h>
@@ -12,7 +12,7 @@
 /* A snapshot sees the call itself, and leaves such a server to a slower executor. */
 static bool leaves_filter_out(void)
 {
-    return nm_shared && nm_shared->covers && !nm_shared->session.wanted;
+    return nm_shared && (nm_shared->covers || nm_shared->heap.wanted) && !nm_shared->session.wanted;
 }
 
 NM_HOOK int prctl(int option, ...)

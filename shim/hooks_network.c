@@ -1,5 +1,6 @@
 /* Finds the server among the processes: it is whichever opens a port. A session starts in the one
  * that takes nearmiss's connection, or its opening datagram. */
+#include "heap/heap.h"
 #include "session/base/state.h"
 #include "session/io/address.h"
 #include "session/io/connection.h"
@@ -22,6 +23,7 @@ static void note_server(void)
     }
     nm_objects_serve();
     nm_afl_publish_size();
+    nm_heap_name_allocator();
     errno = saved_errno;
 }
 
@@ -45,8 +47,9 @@ static bool is_from_nearmiss(int fd)
            nm_address_port(&peer) == nm_shared->session.client_port;
 }
 
-static int accepted(int fd)
+static int accepted(int fd, void *caller)
 {
+    nm_heap_note_descriptor(fd, caller);
     if (fd < 0 || !nm_shared || nm_session.is_running)
         return fd;
     nm_note_serving_thread();
@@ -58,12 +61,14 @@ static int accepted(int fd)
 
 NM_HOOK int accept(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
-    return accepted(NM_NEXT(accept)(fd, address, size));
+    nm_heap_check();
+    return accepted(NM_NEXT(accept)(fd, address, size), __builtin_return_address(0));
 }
 
 NM_HOOK int accept4(int fd, __SOCKADDR_ARG address, socklen_t *size, int flags)
 {
-    return accepted(NM_NEXT(accept4)(fd, address, size, flags));
+    nm_heap_check();
+    return accepted(NM_NEXT(accept4)(fd, address, size, flags), __builtin_return_address(0));
 }
 
 /* Datagrams */
@@ -82,6 +87,7 @@ static bool look_for_opening(int fd, int flags)
     if (!nm_shared)
         return true;
     nm_note_serving_thread();
+    nm_heap_check();
     if (!awaits_session() || (flags & MSG_ERRQUEUE) || !is_udp(fd))
         return true;
     char bytes[sizeof NM_OPENING_DATAGRAM + 1] = "";

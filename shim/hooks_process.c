@@ -1,5 +1,6 @@
 /* Keeps the library with a server that closes every descriptor, or clears its environment and
  * starts itself again. Nothing here allocates, since it may run in the child of a vfork. */
+#include "heap/heap.h"
 #include "shim.h"
 
 #include <fcntl.h>
@@ -100,6 +101,7 @@ NM_HOOK int close(int fd)
 {
     if (nm_shared && (fd == NM_SHARED_FD || fd == NM_PROC_FD))
         return 0;
+    nm_heap_check();
     return NM_NEXT(close)(fd);
 }
 

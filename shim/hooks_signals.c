@@ -1,5 +1,7 @@
 /* The kernel kills a process that traps while SIGTRAP is blocked or has no handler. So that signal
- * stays ours and stays out of every mask, as does SIGSYS where a session may need it. */
+ * stays ours and stays out of every mask, as does SIGSYS where a session may need it, and
+ * SIGSEGV where a fence may. */
+#include "heap/heap.h"
 #include "shim.h"
 
 #include <poll.h>
@@ -11,7 +13,8 @@ static struct sigaction server_action; /* for SIGTRAP, held here in place of the
 static uint64_t our_signals(void)
 {
     return (catches_breakpoints ? nm_signal_bit(SIGTRAP) : 0) |
-           (nm_shared && nm_shared->session.wanted ? nm_signal_bit(SIGSYS) : 0);
+           (nm_shared && nm_shared->session.wanted ? nm_signal_bit(SIGSYS) : 0) |
+           (nm_shared && nm_shared->heap.wanted ? nm_signal_bit(SIGSEGV) : 0);
 }
 
 const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy)
@@ -129,6 +132,7 @@ NM_HOOK int epoll_pwait(int fd, struct epoll_event *events, int count, int timeo
                         const sigset_t *set)
 {
     sigset_t copy;
+    nm_heap_check();
     return NM_NEXT(epoll_pwait)(fd, events, count, timeout, nm_without_our_signals(set, &copy));
 }
 
@@ -136,5 +140,6 @@ NM_HOOK int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeo
                   const sigset_t *set)
 {
     sigset_t copy;
+    nm_heap_check();
     return NM_NEXT(ppoll)(fds, count, timeout, nm_without_our_signals(set, &copy));
 }

@@ -1,5 +1,6 @@
 /* Skips the sleeps of a server that runs on the real clock. Only threads that accept or receive
  * are hurried, and only so often in a session: a thread that sleeps in a loop would spin. */
+#include "heap/heap.h"
 #include "shim.h"
 
 #include <poll.h>
@@ -47,12 +48,14 @@ NM_HOOK int clock_nanosleep(clockid_t clock, int flags, const struct timespec *d
 
 NM_HOOK int poll(struct pollfd *fds, nfds_t count, int timeout)
 {
+    nm_heap_check();
     return count == 0 && timeout > 0 && skips_sleep() ? 0 : NM_NEXT(poll)(fds, count, timeout);
 }
 
 NM_HOOK int select(int count, fd_set *readers, fd_set *writers, fd_set *urgent,
                    struct timeval *timeout)
 {
+    nm_heap_check();
     if ((count > 0 && (readers || writers || urgent)) || !timeout || !skips_sleep())
         return NM_NEXT(select)(count, readers, writers, urgent, timeout);
     *timeout = (struct timeval){ 0 };
@@ -63,6 +66,7 @@ NM_HOOK int pselect(int count, fd_set *readers, fd_set *writers, fd_set *urgent,
                     const struct timespec *timeout, const sigset_t *set)
 {
     static const struct timespec no_time;
+    nm_heap_check();
     if ((count == 0 || !(readers || writers || urgent)) && timeout && skips_sleep())
         timeout = &no_time;
     sigset_t copy;

@@ -5,6 +5,7 @@
 #ifndef NM_SHIM_SHARED_H
 #define NM_SHIM_SHARED_H
 
+#include "heap/shared.h"
 #include "probes.h"
 
 #include <stdatomic.h>
@@ -169,6 +170,7 @@ struct nm_shared {
     _Atomic uint32_t text_lock, text_count;
     uint32_t afl_last_edge; /* 0 where it is not known */
     struct nm_shared_session session;
+    struct nm_shared_heap heap;
 
     char named_libraries[NM_PAGE_SIZE]; /* each ends with a zero; an empty one ends the list */
     struct nm_shared_text texts[NM_MAX_TEXTS];

@@ -20,6 +20,8 @@ enum { NM_PROC_FD = NM_SHARED_FD + 1 };
 
 /* NULL until the constructor has run; a sanitizer's start-up calls the hooks before that. */
 extern struct nm_shared *nm_shared;
+/* For one that cannot wait. */
+void nm_map_shared_memory(void);
 
 static inline uintptr_t nm_page_down(uintptr_t address)
 {
@@ -48,13 +50,16 @@ struct nm_next {
 /* As dlsym with RTLD_NEXT and RTLD_DEFAULT, but safe anywhere: no lock, and no allocation. */
 void *nm_find_next(struct nm_next *next);
 void *nm_find_first(const char *name);
+/* The path of the first object but this library that has it; "" for the program, or for none. */
+const char *nm_other_definer(const char *name);
 
 /* The function that a hook stands in front of. The constructor looks all of them up, or each
  * session would after its rewind. */
-#define NM_NEXT(hooked)                                                                            \
+#define NM_NEXT(hooked) ((__typeof__(&(hooked)))NM_NEXT_NAMED(#hooked))
+#define NM_NEXT_NAMED(name)                                                                        \
     (__extension__({                                                                               \
-        static struct nm_next next __attribute__((section("nm_next"), used)) = { #hooked };        \
-        (__typeof__(&(hooked)))(next.function ? next.function : nm_find_next(&next));              \
+        static struct nm_next next __attribute__((section("nm_next"), used)) = { name };           \
+        next.function ? next.function : nm_find_next(&next);                                       \
     }))
 
 /* Text, without libc: its versions are hooked, here or by a sanitizer. */

@@ -1,4 +1,5 @@
 /* Runs in every process that loads the library, before the program's own code. */
+#include "heap/heap.h"
 #include "shim.h"
 
 #include <errno.h>
@@ -12,8 +13,10 @@ extern struct nm_next __start_nm_next[] __attribute__((visibility("hidden")));
 extern struct nm_next __stop_nm_next[] __attribute__((visibility("hidden")));
 
 /* Now, since the server may later change its root or user, or close every descriptor. */
-static void map_shared_memory(void)
+void nm_map_shared_memory(void)
 {
+    if (nm_shared)
+        return;
     long address = nm_sys(SYS_mmap, 0, sizeof *nm_shared, PROT_READ | PROT_WRITE, MAP_SHARED,
                           NM_SHARED_FD, NM_SHARED_OFFSET);
     if (nm_failed(address))
@@ -45,9 +48,10 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     for (struct nm_next *next = __start_nm_next; next < __stop_nm_next; next++)
         nm_find_next(next);
-    map_shared_memory();
+    nm_map_shared_memory();
     if (nm_shared) {
         nm_remember_environment();
+        nm_heap_start();
         nm_objects_scan();
         if (nm_shared->session.wanted) {
             make_room_for_descriptors();

@@ -90,6 +90,14 @@ void *nm_find_first(const char *name)
     return find_from(_r_debug.r_map, name);
 }
 
+const char *nm_other_definer(const char *name)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (map->l_ld != _DYNAMIC && find_symbol(map, name))
+            return map->l_name;
+    return "";
+}
+
 void *nm_find_next(struct nm_next *next)
 {
     const struct link_map *map = _r_debug.r_map;

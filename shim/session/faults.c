@@ -2,6 +2,7 @@
  * the ticks of processor time by which a spin is noticed. */
 #include "session/faults.h"
 
+#include "heap/heap.h"
 #include "session/base/calls_x86_64.h"
 #include "session/base/real_signals.h"
 #include "session/base/state.h"
@@ -75,7 +76,7 @@ static void on_fault(int signal, siginfo_t *info, void *data)
         return;
     if (nm_is_tracing())
         nm_trace_cut_short();
-    if (nm_take_return(context))
+    if (nm_take_return(context) || nm_heap_take_fault(info, context))
         return;
     if (!nm_current)
         nm_sys(SYS_exit_group, 1);

@@ -2,6 +2,7 @@
  * fork of itself, the runner, which runs session after session for as long as it can be rewound. */
 #include "session/session.h"
 
+#include "heap/heap.h"
 #include "session/base/calls_x86_64.h"
 #include "session/base/clock.h"
 #include "session/base/keep.h"
@@ -121,7 +122,7 @@ static void hold(void)
 
 static bool can_save(void)
 {
-    return !nm_has_children() && !nm_connection_is_closed() &&
+    return !nm_has_children() && !nm_heap_has_fences() && !nm_connection_is_closed() &&
            NM_PROGRESS->input.taken == NM_PROGRESS->input.size && !NM_PROGRESS->datagram_waits;
 }
 
@@ -196,6 +197,7 @@ static _Noreturn void wind_up(void)
     }
     nm_children_kill();
     nm_set_key_rights(0); /* all, for pages under any key must be put back */
+    nm_heap_end_session();
     /* Even in a spoilt process: it shares pipes with the saved one, and holds ports. */
     nm_journal_undo();
     bool is_undone =
@@ -268,6 +270,7 @@ void nm_session_start(int fd)
     nm_faults_catch();
     nm_clock_start();
     nm_alarm_start();
+    nm_heap_enter_session();
     nm_mappings_start();
     nm_pages_start();
     nm_stand_in_start();

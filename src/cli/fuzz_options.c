@@ -149,7 +149,7 @@ enum nm_status nm_failing_kinds(const struct nm_args *args, struct nm_names *out
     for (size_t i = 0; i < out->count; i++)
         if (!nm_names_have(&all, out->items[i]))
             return nm_fail(err, NM_BAD_INPUT,
-                           "--fail-on takes crash, hang, memory and accepted, not '%s'",
+                           "--fail-on takes crash, hang, memory, resource and accepted, not '%s'",
                            out->items[i]);
     return NM_OK;
 }

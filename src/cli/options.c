@@ -62,6 +62,9 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         .server = NM_FOR_STARTED_SERVER },
     [NM_OPT_NO_SANDBOX] = { "no-sandbox", 0, FLAG,
         "let the server change your files and use your network", .server = NM_FOR_STARTED_SERVER },
+    [NM_OPT_NO_HEAP_GUARD] = { "no-heap-guard", 0, FLAG,
+        "leave the server's heap alone: faster, but most heap faults and all leaks go unseen",
+        .storage = NM_STORED, .server = NM_FOR_STARTED_SERVER },
     [NM_OPT_COVER_LIBRARY] = { "cover-library", 0, TEXT("NAME"),
         "also cover this shared library; may repeat",
         .storage = NM_STORED_FOR_SERVER, .server = NM_FOR_STARTED_SERVER },
@@ -183,9 +186,11 @@ const struct nm_option_use nm_input_port_option[] = {
 };
 
 const struct nm_option_use nm_target_options[] = {
-    { NM_OPT_PORT },       { NM_OPT_SHARE },         { NM_OPT_FORWARD },
-    { NM_OPT_NO_SANDBOX }, { NM_OPT_COVER_LIBRARY }, { NM_OPT_CONNECT },
-    { NM_OPT_RESTART },    { NM_OPT_RATE },          { 0 },
+    { NM_OPT_PORT },          { NM_OPT_SHARE },
+    { NM_OPT_FORWARD },       { NM_OPT_NO_SANDBOX },
+    { NM_OPT_NO_HEAP_GUARD }, { NM_OPT_COVER_LIBRARY },
+    { NM_OPT_CONNECT },       { NM_OPT_RESTART },
+    { NM_OPT_RATE },          { 0 },
 };
 
 const struct nm_option_use nm_case_options[] = { { NM_OPT_PROTOCOL }, { NM_OPT_TLS }, { 0 } };

@@ -32,6 +32,7 @@ enum nm_option_id {
     NM_OPT_SHARE,
     NM_OPT_FORWARD,
     NM_OPT_NO_SANDBOX,
+    NM_OPT_NO_HEAP_GUARD,
     NM_OPT_COVER_LIBRARY,
     NM_OPT_CONNECT,
     NM_OPT_RESTART,

@@ -9,6 +9,9 @@
 #include "message/case_file.h"
 #include "protocol/compile.h"
 #include "store/layout.h"
+#include "triage/scrutiny.h"
+
+#include <limits.h>
 
 void nm_case_loader_free(struct nm_case_loader *loader)
 {
@@ -63,6 +66,25 @@ static enum nm_status find_protocol(struct nm_case_loader *loader, const char *p
                             nm_protocol_options(loader->args), &loader->protocol, err);
 }
 
+/* One of the heap guard's findings is shown as it was found. Any other case is played on a plain
+ * server, and then under the guard. */
+static unsigned ways_for(struct nm_case_loader *loader, const char *path)
+{
+    if (!loader->server.target.heap.is_wanted)
+        return 0;
+    char real[PATH_MAX], *slash = realpath(path, real) != NULL ? strrchr(real, '/') : NULL;
+    struct nm_finding finding = { 0 };
+    struct nm_error ignored;
+    if (loader->store != NULL && slash != NULL) {
+        *slash = '\0';
+        if (nm_finding_read(loader->store, nm_path_name(real), &loader->arena, &finding,
+                            &ignored) == NM_OK &&
+            nm_ways_for_finding(&finding) != 0)
+            return nm_ways_for_finding(&finding);
+    }
+    return NM_WAY_PLAIN | NM_WAYS_OF_MISUSE;
+}
+
 enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, struct nm_error *err)
 {
     struct nm_arena *arena = &loader->arena;
@@ -79,6 +101,7 @@ enum nm_status nm_case_load(struct nm_case_loader *loader, const char *path, str
     NM_TRY(find_campaign(loader, path, err));
     NM_TRY(find_protocol(loader, path, &header, err));
     loader->server.protocol = loader->protocol;
+    loader->ways = ways_for(loader, path);
 
     struct nm_case test;
     NM_TRY(nm_history_read(path, loader->protocol, arena, &loader->scenario, err));

@@ -14,6 +14,7 @@ struct nm_case_loader {
 
     struct nm_scenario scenario;    /* the case, after the history that a finding brings */
     struct nm_player_config server; /* a plain one */
+    unsigned ways;                  /* in which it is to be shown; see triage/scrutiny.h */
 
     const char *path; /* of the case */
     struct nm_store *store;

@@ -35,6 +35,15 @@ struct contest {
     struct nm_arena arena;
 };
 
+static const struct nm_message *pick_enabled(const struct nm_protocol *protocol, struct nm_rng *rng)
+{
+    size_t index = nm_rng_below(rng, protocol->message_count);
+    for (size_t left = protocol->message_count; left > 0 && !protocol->messages[index].enabled;
+         left--)
+        index = (index + 1) % protocol->message_count;
+    return &protocol->messages[index];
+}
+
 /* Valid sessions, and in every other one a field emptied, for the server's error paths. */
 static void make_probes(struct contest *contest)
 {
@@ -48,8 +57,7 @@ static void make_probes(struct contest *contest)
         } else {
             const struct nm_protocol *protocol = contest->server.protocol;
             nm_composer_begin(composer, &contest->arena, i % 3 == 2 ? &rng : NULL);
-            if (!nm_compose_message(
-                    composer, &protocol->messages[nm_rng_below(&rng, protocol->message_count)]))
+            if (!nm_compose_message(composer, pick_enabled(protocol, &rng)))
                 continue;
             nm_compose_suffix(composer);
             test = nm_case_clone(&contest->arena, &composer->test);

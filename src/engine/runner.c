@@ -2,11 +2,16 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "executor/heap_link.h"
+#include "triage/scrutiny.h"
 
 #include <inttypes.h>
 
 /* Such a server is tens of times slower than a snapshot, and few faults need it. */
 enum { SHARING_PERCENT = 2 };
+/* Fences cost two system calls a block, which about doubles a test. Reads past the end are far more
+ * common than those before the start. */
+enum { FENCING_PERCENT = 8, END_FENCES_PER_START = 3 };
 
 /* Not where two servers could disturb each other, nor where --tests asks for a run that repeats:
  * the moment of a confirmation would then decide what is tested. */
@@ -22,6 +27,7 @@ void nm_runner_init(struct nm_runner *runner, struct nm_job *job, struct nm_seen
 {
     *runner = (struct nm_runner){ job, seen, job->campaign->server };
     runner->sharing.percent = SHARING_PERCENT;
+    runner->fencing.percent = FENCING_PERCENT;
     runner->main.traits = nm_executor_traits(runner->server.target.executor);
     runner->server.seed = seed;
     runner->server.times_cost = job->campaign->tests == 0;
@@ -136,17 +142,26 @@ static void weigh(struct nm_runner *runner, const struct nm_trial *trial, const 
 
 /* Faults */
 
+struct rerunning {
+    struct nm_runner *runner;
+    struct nm_heap_request heap;
+};
+
 static enum nm_status rerun(void *context, const struct nm_case *test, struct nm_run *run,
                             struct nm_error *err)
 {
-    struct nm_play_options options = { .prefix = test->steps.count - 1, .once = true };
-    return nm_runner_chore(context, test, &options, run, err);
+    const struct rerunning *as = context;
+    /* A block of the prefix has a fence only if the prefix is run too. */
+    struct nm_play_options options = { .prefix = as->heap.watch.fence ? 0 : test->steps.count - 1,
+                                       .once = true,
+                                       .heap = &as->heap };
+    return nm_runner_chore(as->runner, test, &options, run, err);
 }
 
 /* Memcheck finds something in most servers. A sanitizer's report is a fault wherever it comes. */
 static bool is_from_memcheck(const struct nm_symptom *symptom)
 {
-    return symptom->kind == NM_MEMORY &&
+    return symptom->kind == NM_MEMORY && symptom->fault->heap == NULL &&
            nm_span_find(symptom->fault->report, NM_SPAN("Sanitizer")) == NM_NOT_FOUND;
 }
 
@@ -158,14 +173,20 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
     struct nm_arena arena = { 0 };
     struct nm_case *test = NM_NEW(&arena, struct nm_case, 1);
     *test = nm_case_copy(&arena, trial->test);
-    struct nm_suspect suspect = { test, symptom->kind, symptom->signature,
-                                  nm_instance_history(instance, run, &arena), .context = runner };
+    const struct nm_heap_fault *heap = symptom->fault != NULL ? symptom->fault->heap : NULL;
+    bool is_inferred = heap != NULL && heap->is_inferred;
+    struct rerunning *as = NM_NEW(&arena, struct rerunning, 1);
+    *as = (struct rerunning){ runner, { { heap != NULL ? heap->fence : NM_NO_FENCE } } };
+    struct nm_suspect suspect = { test, symptom->kind, symptom->signature, .context = as };
+    suspect.ways = heap != NULL ? nm_ways_for_cause(symptom->fault->cause) : 0;
+    if (!is_inferred)
+        suspect.history = nm_instance_history(instance, run, &arena);
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
     if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0)
         suspect.rerun = rerun;
     suspect.is_from_snapshot = instance->traits->saves;
     /* A server that we run may only have been slow, where it seemed to hang and does not again. */
-    if (symptom->kind == NM_CRASH || symptom->kind == NM_MEMORY ||
+    if (symptom->kind == NM_CRASH || (symptom->kind == NM_MEMORY && !is_inferred) ||
         (symptom->kind == NM_HANG && instance->traits->is_remote)) {
         struct nm_finding *finding = NM_NEW(&arena, struct nm_finding, 1);
         *finding = nm_finding_of(run, symptom, &arena);
@@ -178,8 +199,16 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
     nm_triage_add(&runner->triage, &suspect, &arena);
 }
 
-static void report_faults(struct nm_runner *runner, const struct nm_instance *instance,
-                          const struct nm_trial *trial, const struct nm_run *run)
+static void excuse(struct nm_runner *runner, const struct nm_symptom *symptom)
+{
+    if (symptom->kind == NM_RESOURCE && !nm_triage_is_excused(&runner->triage, symptom))
+        nm_job_warn(runner->job, "valid sessions cause this too, so it is no finding: %s. %s",
+                    nm_symptom_title(symptom, &runner->job->arena), symptom->fault->heap->account);
+    nm_triage_excuse(&runner->triage, symptom);
+}
+
+void nm_runner_report(struct nm_runner *runner, const struct nm_instance *instance,
+                      const struct nm_trial *trial, const struct nm_run *run)
 {
     struct nm_symptoms symptoms;
     nm_symptoms_of(run, &symptoms);
@@ -191,8 +220,10 @@ static void report_faults(struct nm_runner *runner, const struct nm_instance *in
         /* A probe runs before the valid sessions have shown which of these to excuse. */
         if (is_from_memcheck(symptom) && instance != &runner->main && instance != &runner->shared)
             continue;
-        if (trial->is_valid && is_from_memcheck(symptom)) {
-            nm_triage_excuse(&runner->triage, symptom);
+        if (symptom->kind == NM_RESOURCE && runner->main.player == NULL)
+            continue;
+        if (trial->is_valid && (is_from_memcheck(symptom) || symptom->kind == NM_RESOURCE)) {
+            excuse(runner, symptom);
         } else if (nm_triage_wants(&runner->triage, symptom, &sent)) {
             nm_job_start_clock(runner->job);
             add_suspect(runner, instance, &(struct nm_trial){ &sent, .source = trial->source }, run,
@@ -209,7 +240,7 @@ enum nm_status nm_runner_elsewhere(struct nm_runner *runner, struct nm_instance 
                                    struct nm_error *err)
 {
     NM_TRY(nm_instance_play(instance, test, options, run, err));
-    report_faults(runner, instance, &(struct nm_trial){ test }, run);
+    nm_runner_report(runner, instance, &(struct nm_trial){ test }, run);
     return NM_OK;
 }
 
@@ -244,6 +275,14 @@ static struct nm_instance *shared_instance(struct nm_runner *runner)
     return instance;
 }
 
+static enum nm_fence choose_fence(struct nm_runner *runner)
+{
+    if (!runner->may_fence || !nm_budget_allows(&runner->fencing, runner->cost))
+        return NM_NO_FENCE;
+    return ++runner->fenced_tests % (END_FENCES_PER_START + 1) ? NM_FENCE_AT_END
+                                                               : NM_FENCE_AT_START;
+}
+
 static enum nm_status play(struct nm_runner *runner, const struct nm_trial *trial,
                            struct nm_instance **instance, struct nm_run *run, uint64_t *cost,
                            struct nm_error *err)
@@ -260,7 +299,11 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
     *instance = trial->on_shared_server ? shared_instance(runner) : NULL;
     if (*instance == NULL) {
         *instance = &runner->main;
+        struct nm_heap_request fenced = { { choose_fence(runner) } };
+        options.heap = fenced.watch.fence ? &fenced : NULL;
         NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));
+        options.heap = NULL;
+        runner->fencing.spent += fenced.watch.fence ? run->result.cost : 0;
         *cost += run->result.cost;
         if (run->result.outcome != NM_OUTCOME_UNFAITHFUL || shared_instance(runner) == NULL)
             return NM_OK;
@@ -297,7 +340,9 @@ enum nm_status nm_runner_test(struct nm_runner *runner, const struct nm_trial *t
         nm_yield_record(trial->source, result->cost, result->gain);
         trial->source->kept += result->gain > 0;
     }
-    report_faults(runner, instance, trial, &run);
+    nm_runner_report(runner, instance, trial, &run);
+    if (runner->onlooker != NULL)
+        runner->onlooker(runner->onlooker_context, trial, &run);
     if (trial->look != NULL)
         trial->look(trial->context, &run);
     return NM_OK;

@@ -24,6 +24,14 @@ struct nm_runner {
     struct nm_budget sharing;
     bool shared_failed;
 
+    bool may_fence; /* the heap guard is at work in the main server */
+    struct nm_budget fencing;
+    uint64_t fenced_tests;
+
+    /* If not NULL, sees the run of every test. */
+    void (*onlooker)(void *context, const struct nm_trial *trial, const struct nm_run *run);
+    void *onlooker_context;
+
     NM_ARRAY(struct nm_novelty) novelties; /* that wait to be kept */
     struct nm_arena novelty_arena;
 };
@@ -60,6 +68,10 @@ NM_MUST_USE enum nm_status nm_runner_elsewhere(struct nm_runner *runner,
                                                const struct nm_case *test,
                                                const struct nm_play_options *options,
                                                struct nm_run *run, struct nm_error *err);
+
+/* Hands the faults of a run to triage. For a caller that has played it itself, and sifted them. */
+void nm_runner_report(struct nm_runner *runner, const struct nm_instance *instance,
+                      const struct nm_trial *trial, const struct nm_run *run);
 
 /* Takes what the run shows of the novelty's case, and cuts the case where the run ended. */
 void nm_runner_observe(struct nm_runner *runner, struct nm_novelty *novelty,

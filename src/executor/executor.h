@@ -7,6 +7,7 @@
 /* The first member of each executor's own state. nm_target_open fills in `executor`. */
 struct nm_target {
     const struct nm_executor *executor;
+    struct nm_heap_link *heap;
     uint16_t port;
     uint64_t build;
     uint32_t own_address;

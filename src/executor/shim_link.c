@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/ulimit.h"
+#include "executor/heap_link.h"
 #include "executor/shim_probes.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@
 
 enum {
     SLEEPS_SKIPPED_PER_SESSION = 32,
-    LINKS_OF_A_WORKER = 3,       /* the main server, the one left running, and an audit's */
+    LINKS_OF_A_WORKER = 4, /* for the main server, two that are left running, and a confirmation */
     HEAP_OF_A_WORKER = 64 << 20, /* a long campaign's corpus, and the analysis of a large program */
 };
 
@@ -31,6 +32,8 @@ struct nm_shim_link {
     struct nm_coverage *coverage;
     struct nm_arena arena;
     struct nm_names environment;
+    struct nm_heap_link heap;
+    bool is_plain, is_debugged;
 
     bool examined[NM_MAX_TEXTS];
     struct nm_breakpoints breakpoints;
@@ -111,6 +114,9 @@ enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct n
     link->coverage = config->coverage;
     link->breakpoints.shared = link->shared;
     link->probes.breakpoints = &link->breakpoints;
+    link->heap = (struct nm_heap_link){ &link->shared->heap, config->heap, { config->heap.watch } };
+    link->is_plain = config->plain;
+    link->is_debugged = config->interactive;
     link->shared->covers = config->coverage != NULL;
     NM_ARENA_PUSH(&link->arena, link->environment,
                   nm_arena_format(&link->arena, "__AFL_SHM_ID=%d", NM_AFL_SHM_ID));
@@ -131,6 +137,7 @@ void nm_shim_link_close(struct nm_shim_link *link)
     if (link->file.ours >= 0)
         close(link->file.ours);
     nm_breakpoints_free(&link->breakpoints);
+    nm_heap_link_free(&link->heap);
     nm_arena_free(&link->arena);
     free(link->watched.items);
     free(link->next_watched.items);
@@ -147,10 +154,18 @@ struct nm_shared *nm_shim_link_shared(struct nm_shim_link *link)
     return link->shared;
 }
 
+struct nm_heap_link *nm_shim_link_heap(struct nm_shim_link *link)
+{
+    return &link->heap;
+}
+
 void nm_shim_link_launch(struct nm_shim_link *link, struct nm_launch *launch)
 {
-    launch->preload = NM_SHIM_PATH;
-    launch->environment = link->environment;
+    nm_heap_link_launch(&link->heap);
+    /* A debugger is told to preload it into the server alone. */
+    launch->preload = link->is_debugged ? NULL : NM_SHIM_PATH;
+    if (link->coverage != NULL)
+        launch->environment = link->environment;
     launch->inherited = &link->file;
     launch->inherited_count = 1;
 
@@ -327,7 +342,9 @@ void nm_shim_link_begin(struct nm_shim_link *link)
         link->next_watched = spare;
         set_breakpoints(link, link->watched, true);
     }
-    shared->sleeps_to_skip = shared->session.wanted ? 0 : SLEEPS_SKIPPED_PER_SESSION;
+    shared->sleeps_to_skip =
+        shared->session.wanted || link->is_plain ? 0 : SLEEPS_SKIPPED_PER_SESSION;
+    nm_heap_link_begin(&link->heap, link->is_debugged);
 
     /* Only a server that runs inside the library stands still between sessions. */
     if (!link->afl_map_is_clean || !shared->session.wanted)

@@ -18,6 +18,8 @@ NM_MUST_USE enum nm_status nm_shim_link_open(const struct nm_target_config *conf
 /* NULL is allowed. */
 void nm_shim_link_close(struct nm_shim_link *link);
 
+struct nm_heap_link *nm_shim_link_heap(struct nm_shim_link *link);
+
 /* Before each start: sets preload, environment and inherited, which then point into the link. */
 void nm_shim_link_launch(struct nm_shim_link *link, struct nm_launch *launch);
 

@@ -69,6 +69,11 @@ uint64_t nm_target_build(const struct nm_target *target)
     return target->build;
 }
 
+struct nm_heap_link *nm_target_heap(const struct nm_target *target)
+{
+    return target->heap;
+}
+
 pid_t nm_target_server_pid(const struct nm_target *target)
 {
     return target->executor->server_pid != NULL ? target->executor->server_pid(target) : 0;

@@ -13,12 +13,13 @@
 #include "process/exchange.h"
 
 struct nm_target;
+struct nm_heap_link;
 
 enum nm_outcome {
     NM_OUTCOME_FINISHED,
     NM_OUTCOME_CRASHED,
     NM_OUTCOME_HUNG,
-    NM_OUTCOME_MEMORY,     /* a sanitizer or Memcheck report */
+    NM_OUTCOME_MEMORY,     /* a report of a sanitizer, Memcheck or the heap guard */
     NM_OUTCOME_UNFAITHFUL, /* this executor could not run the session; a slower one can */
 };
 
@@ -44,6 +45,9 @@ struct nm_result {
     uint64_t cost;
     /* Earlier sessions whose traces this server may still hold; 0 when each starts afresh. */
     uint64_t sessions_before;
+    /* In a row of sessions whose leaks are counted: whether each has left something behind. */
+    bool may_leak;
+    size_t descriptors_left;
     enum nm_server_end server_end;
     /* The crash is only an exit, or a signal that is no fault in itself. Some servers end every
      * session so. */
@@ -80,6 +84,9 @@ void nm_target_watch(struct nm_target *target, const uint32_t *features, size_t 
 
 /* By nm_build_of, for a plain server; else 0. */
 uint64_t nm_target_build(const struct nm_target *target);
+
+/* See heap_link.h. NULL without the shim. */
+struct nm_heap_link *nm_target_heap(const struct nm_target *target);
 
 /* The process that serves the open session, under reuse and restart; else, or if unknown, 0. */
 pid_t nm_target_server_pid(const struct nm_target *target);

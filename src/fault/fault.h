@@ -29,9 +29,10 @@ struct nm_fault {
     const char *cause;             /* "SIGSEGV", "heap-buffer-overflow", "spin", "deadlock" */
     const struct nm_frame *frames; /* innermost first; a plain target gives them all */
     size_t frame_count;
-    struct nm_span report; /* the sanitizer's text, or the server's last output */
-    bool is_smash;         /* a return address or its guard has been overwritten */
-    bool is_loop;          /* it lies anywhere in the innermost function of the server's own */
+    struct nm_span report;            /* the sanitizer's text, or the server's last output */
+    const struct nm_heap_fault *heap; /* NULL unless the heap guard has seen it */
+    bool is_smash;                    /* a return address or its guard has been overwritten */
+    bool is_loop; /* it lies anywhere in the innermost function of the server's own */
     bool is_out_of_stack;
     bool owns_abort; /* in a stripped static program, libc's frames seem the server's own */
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "crypto/tls.h"
+#include "executor/heap_link.h"
 #include "play/endings.h"
 #include "play/guard.h"
 #include "play/own_address.h"
@@ -525,6 +526,10 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     }
     struct nm_play_state *progress = player->progress = &player->own;
     player->options = options;
+    if (options->heap != NULL && nm_target_heap(player->target) != NULL)
+        nm_target_heap(player->target)->request = *options->heap;
+    if (options->seed != 0)
+        player->rng.state = options->seed;
     uint64_t began = player->config.times_cost ? nm_clock_nanoseconds() : 0;
     NM_TRY(start_from(player, &slot, err));
     *run = (struct nm_run){ .session = &progress->session, .resumed_at = progress->turns.count };
@@ -563,6 +568,7 @@ static void learn_endings(struct nm_player *player)
     config.target.plain = false;
     config.target.coverage = NULL;
     config.target.probe = NULL;
+    config.target.heap.is_required = false;
     struct nm_player *other;
     struct nm_error ignored;
     player->endings.are_known = true;

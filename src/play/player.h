@@ -7,6 +7,8 @@
 #include "formats/recording.h"
 #include "rules/judge.h"
 
+struct nm_heap_request;
+
 struct nm_player_config {
     const struct nm_protocol *protocol;
     struct nm_target_config target; /* the transport and the usual port come from the protocol */
@@ -47,7 +49,9 @@ struct nm_play_options {
 
     bool spares_captives; /* end too where a mail's body, say, would follow a refused DATA */
 
-    const struct nm_probing *probing; /* or NULL */
+    const struct nm_probing *probing;   /* or NULL */
+    const struct nm_heap_request *heap; /* if not NULL, what the heap guard is to do */
+    uint64_t seed;                      /* not 0: the random values in messages start from this */
 
     /* If not NULL, gets the conversation as it went over the wire, in the arena. */
     struct nm_recording *recording;

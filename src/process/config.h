@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/transport.h"
+#include "shim/heap/shared.h"
 
 #include <sys/types.h>
 
@@ -26,6 +27,12 @@ enum nm_executor_kind {
     NM_EXECUTOR_CONNECT, /* a server that someone else runs */
 };
 
+struct nm_heap_config {
+    bool is_wanted;             /* wherever the shim is preloaded anyway */
+    bool is_required;           /* the shim is preloaded for it, even into a plain server */
+    struct nm_heap_watch watch; /* for the start, and for each session that asks for no other */
+};
+
 /* What the pointers refer to must outlive the target. */
 struct nm_target_config {
     enum nm_executor_kind executor;
@@ -37,6 +44,7 @@ struct nm_target_config {
     bool no_sandbox;
     struct nm_names shares, forwards;
     struct nm_names cover_libraries; /* covered beside those found to implement the protocol */
+    struct nm_heap_config heap;
 
     /* For confirming a finding: a plain server, with no shim and the real clock. It is given
      * seconds before it counts as hung, and a fault comes with its stack. */

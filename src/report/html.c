@@ -162,8 +162,10 @@ static void add_findings(struct page *page)
     const struct nm_names *baseline = &page->total->baseline_reports;
     if (baseline->count == 0)
         return;
-    nm_markup(page->out, "<details><summary>%s that valid sessions cause too</summary><pre>",
-              nm_figure_counted(baseline->count, "Memcheck report").text);
+    nm_markup(page->out,
+              "<details><summary>%s, of Memcheck or of leaks, that valid sessions cause "
+              "too</summary><pre>",
+              nm_figure_counted(baseline->count, "report").text);
     for (size_t i = 0; i < baseline->count; i++)
         nm_markup(page->out, "%s\n", baseline->items[i]);
     nm_markup(page->out, "</pre></details>\n");

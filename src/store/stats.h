@@ -100,7 +100,7 @@ struct nm_stats {
     NM_ARRAY(struct nm_finding_stats) findings;
     NM_ARRAY(struct nm_blocker_stats) blockers; /* the largest first */
     struct nm_names warnings;
-    struct nm_names baseline_reports; /* Memcheck reports that valid sessions cause too */
+    struct nm_names baseline_reports; /* Memcheck's, and leaks, that valid sessions cause too */
 };
 
 /* A point of the time series, which the store takes from the statistics as they are saved. */

@@ -1,8 +1,11 @@
 #include "triage/confirm.h"
 
 #include "base/clock.h"
+#include "fault/heap_fault.h"
+#include "triage/memcheck.h"
 #include "triage/minimise.h"
 #include "triage/overflow.h"
+#include "triage/scrutiny.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -12,6 +15,9 @@ enum { ATTEMPTS = 3, SHRINK_SECONDS = 10 };
 /* Beside a campaign, shrinking takes a quarter of the core, for longer. */
 enum { NICENESS_IN_BACKGROUND = 5, SHRINK_SECONDS_IN_BACKGROUND = 40 };
 
+/* Where each trial is a row of runs, the last few bytes are not worth holding up other suspects. */
+enum { SHRINK_SECONDS_BY_ROWS = 3 };
+
 struct attempt {
     const struct nm_triage *triage;
     const struct nm_suspect *suspect;
@@ -19,6 +25,7 @@ struct attempt {
     struct nm_player_config plain;
     struct nm_showing showing;
     const struct nm_symptom *symptom; /* in the showing; NULL when it had none */
+    unsigned ways;                    /* 0 for a plain server */
     double deadline;
     struct nm_arena arena;
 };
@@ -28,10 +35,12 @@ static const struct nm_symptom *likeliest(const struct attempt *attempt)
 {
     const struct nm_symptoms *symptoms = &attempt->showing.symptoms;
     const struct nm_symptom *same = nm_symptoms_find(symptoms, attempt->suspect->signature);
-    if (same != NULL || attempt->suspect->kind == NM_ACCEPTED)
+    if (same != NULL || attempt->suspect->kind == NM_ACCEPTED ||
+        attempt->suspect->kind == NM_RESOURCE)
         return same;
     for (size_t i = 0; i < symptoms->count && symptoms->items[i].kind != NM_ACCEPTED; i++)
-        if (!nm_triage_is_excused(attempt->triage, &symptoms->items[i]))
+        if (symptoms->items[i].kind != NM_RESOURCE &&
+            !nm_triage_is_excused(attempt->triage, &symptoms->items[i]))
             return &symptoms->items[i];
     return NULL;
 }
@@ -60,8 +69,10 @@ static enum nm_status show(struct attempt *attempt, const struct nm_scenario *sc
                            const struct nm_player_config *config, struct nm_error *err)
 {
     attempt->symptom = NULL;
-    NM_TRY(nm_scenario_play(scenario, config, &attempt->showing, err));
+    NM_TRY(nm_scenario_scrutinise(scenario, config, attempt->ways, &attempt->showing, err));
     attempt->symptom = likeliest(attempt);
+    if (attempt->symptom != NULL)
+        attempt->ways = attempt->showing.way;
     return NM_OK;
 }
 
@@ -102,8 +113,10 @@ static enum nm_status shrink_scenario(struct attempt *attempt, struct nm_scenari
                                       const struct nm_player_config *config, struct nm_error *err)
 {
     bool is_in_background = attempt->confirmation->is_in_background;
-    attempt->deadline =
-        nm_clock_seconds() + (is_in_background ? SHRINK_SECONDS_IN_BACKGROUND : SHRINK_SECONDS);
+    attempt->deadline = nm_clock_seconds() + (attempt->ways & (NM_WAY_FILLINGS | NM_WAY_LEAKS)
+                                                  ? SHRINK_SECONDS_BY_ROWS
+                                              : is_in_background ? SHRINK_SECONDS_IN_BACKGROUND
+                                                                 : SHRINK_SECONDS);
     if (is_in_background && getpriority(PRIO_PROCESS, 0) < NICENESS_IN_BACKGROUND)
         setpriority(PRIO_PROCESS, 0, NICENESS_IN_BACKGROUND);
     for (size_t run = scenario->count / 2; run > 0; run = run == 1 ? 0 : (run + 1) / 2) {
@@ -201,7 +214,8 @@ static enum nm_status search_by_chance(struct attempt *attempt, struct nm_scenar
     enum { MOST_SESSIONS = 400, PATIENT_SECONDS = 6 }; /* 400 all but surely show one of 1 in 50 */
     const struct nm_scenario *cases =
         nm_triage_sightings(attempt->triage, attempt->suspect->signature);
-    if (cases == NULL || nm_executor_traits(attempt->plain.target.executor)->is_remote)
+    if (cases == NULL || attempt->suspect->as_seen == NULL ||
+        nm_executor_traits(attempt->plain.target.executor)->is_remote)
         return NM_OK;
     /* With few cases, more may be about to come. */
     attempt->deadline = nm_clock_seconds() + (double)NM_MIN(cases->count, PATIENT_SECONDS);
@@ -241,7 +255,8 @@ static struct exhibit exhibit_of(struct attempt *attempt, const struct nm_scenar
 static bool may_be_overflow(const struct attempt *attempt)
 {
     const struct nm_symptom *symptom = attempt->symptom;
-    return (symptom->kind == NM_CRASH || symptom->kind == NM_HANG) && symptom->fault->site != 0;
+    return (symptom->kind == NM_CRASH || symptom->kind == NM_HANG) && symptom->fault->site != 0 &&
+           attempt->ways == 0;
 }
 
 /* Addresses differ from start to start, so a small overflow does harm only at times. */
@@ -338,10 +353,48 @@ static enum nm_status give_up(struct attempt *attempt, struct nm_error *err)
     return nm_store_unconfirmed(attempt->triage, suspect, confirmation->attempts, err);
 }
 
+/* What the heap guard has reported is shown under it, and else on a plain server. A crash that a
+ * plain server does not have may come of the guard's filling, where memory is misused. */
+static enum nm_status find_in_some_way(struct attempt *attempt, struct nm_scenario *scenario,
+                                       struct nm_error *err)
+{
+    const struct nm_suspect *suspect = attempt->suspect;
+    attempt->ways = suspect->ways;
+    NM_TRY(find_scenario(attempt, scenario, err));
+    if (attempt->symptom != NULL || suspect->as_seen == NULL || suspect->kind == NM_HANG ||
+        !attempt->plain.target.heap.is_wanted)
+        return NM_OK;
+    attempt->ways = suspect->ways != 0 ? 0 : NM_WAY_END_FENCED | NM_WAY_START_FENCED;
+    *scenario = with_history(attempt, 0);
+    NM_TRY(show(attempt, scenario, &attempt->plain, err));
+    if (attempt->symptom != NULL && !shows_known_finding(attempt))
+        NM_TRY(find_scenario(attempt, scenario, err));
+    if (attempt->symptom == NULL)
+        attempt->ways = suspect->ways;
+    return NM_OK;
+}
+
+/* Adds Memcheck's opinion to a finding that needed the guard. What the guard has caught in the act
+ * stands in any case; a crash under it, or bytes that follow its filling, may have other causes. */
+static bool is_borne_out(struct attempt *attempt, struct exhibit *exhibit)
+{
+    const struct nm_heap_fault *heap = attempt->symptom->fault->heap;
+    if (exhibit->kind == NM_RESOURCE)
+        return true;
+    const char *note;
+    enum nm_opinion opinion =
+        nm_ask_memcheck(&exhibit->scenario, attempt->plain, attempt->showing.run.turn_count,
+                        &attempt->arena, &note);
+    exhibit->finding.cause =
+        nm_arena_format(&attempt->arena, "%s\n\n%s", exhibit->finding.cause, note);
+    return heap == NULL ? opinion == NM_OPINION_AGREES
+                        : !heap->is_inferred || opinion != NM_OPINION_DISAGREES;
+}
+
 static enum nm_status confirm(struct attempt *attempt, struct nm_error *err)
 {
     struct nm_scenario scenario;
-    enum nm_status status = find_scenario(attempt, &scenario, err);
+    enum nm_status status = find_in_some_way(attempt, &scenario, err);
     attempt->confirmation->attempts = attempt->symptom == NULL;
     if (status == NM_OK && attempt->symptom == NULL)
         status = search_by_chance(attempt, &scenario, err);
@@ -352,6 +405,8 @@ static enum nm_status confirm(struct attempt *attempt, struct nm_error *err)
         return status != NM_OK ? status : stored;
     }
     struct exhibit exhibit = exhibit_of(attempt, &scenario);
+    if (attempt->ways != 0 && !shows_known_finding(attempt) && !is_borne_out(attempt, &exhibit))
+        return give_up(attempt, err);
     /* The exhibit stands even if the server will not start again. */
     if (may_be_overflow(attempt) && !shows_known_finding(attempt))
         (void)complete_overflow(attempt, &exhibit, err);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "fault/build.h"
+#include "fault/heap_fault.h"
 #include "fault/stack.h"
 #include "fault/symbols.h"
 #include "formats/capture/pcap_writer.h"
@@ -120,8 +121,25 @@ static const char *copy_or_null(struct nm_arena *arena, const char *text)
     return text == NULL ? NULL : nm_arena_text(arena, nm_span_of_text(text));
 }
 
+static const char *describe_heap_fault(const struct nm_fault *fault, struct nm_arena *arena)
+{
+    struct nm_buffer text = { 0 };
+    nm_heap_fault_describe(fault, &text);
+    nm_buffer_add_text(&text, "\n\nA plain server may show no sign of this. 'nearmiss replay' runs "
+                              "it under the guard. For repro.py, ");
+    nm_buffer_add_text(&text,
+                       fault->heap->is_resource
+                           ? "run that many times, and watch the server's memory or /proc/PID/fd."
+                           : "start the server under valgrind.");
+    const char *described = nm_arena_text(arena, nm_buffer_span(&text));
+    nm_buffer_free(&text);
+    return described;
+}
+
 static const char *describe_fault(const struct nm_fault *fault, struct nm_arena *arena)
 {
+    if (fault->heap != NULL)
+        return describe_heap_fault(fault, arena);
     struct nm_buffer text = { 0 };
     nm_buffer_add_text(&text, fault->cause != NULL ? fault->cause : "unknown");
     struct nm_span report = nm_span_trim(nm_span_slice(fault->report, 0, SHOWN_REPORT));

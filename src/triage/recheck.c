@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "message/case_file.h"
 #include "store/overview.h"
+#include "triage/scrutiny.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -165,8 +166,10 @@ static enum nm_status run_trial(struct recheck *recheck, struct trial *trial, st
          trial->reached < needed && trial->refused < trial->reached + MOST_REFUSALS;) {
         recheck->plain.seed++;
         struct nm_player_config config = recheck->plain;
-        config.target.plain = !may_hurry(trial);
-        NM_TRY(nm_scenario_play(&trial->scenario, &config, &recheck->showing, err));
+        config.target.plain = !may_hurry(trial) || nm_ways_for_finding(&trial->finding) != 0;
+        NM_TRY(nm_scenario_scrutinise(&trial->scenario, &config,
+                                      nm_ways_for_finding(&trial->finding), &recheck->showing,
+                                      err));
         for (size_t i = 0; i < recheck->showing.symptoms.count; i++)
             take_in_symptom(recheck, trial, &recheck->showing.symptoms.items[i]);
         if (trial->shown.id != NULL)

@@ -9,10 +9,23 @@ struct nm_scenario {
     size_t count, capacity;
 };
 
+/* The servers that it can be shown on; see scrutiny.h. A set of them is their sum. */
+enum nm_way {
+    NM_WAY_PLAIN = 1 << 0,
+    NM_WAY_END_FENCED = 1 << 1,
+    NM_WAY_START_FENCED = 1 << 2,
+    NM_WAY_FILLINGS = 1 << 3,
+    NM_WAY_LEAKS = 1 << 4,
+    /* The kernel meets a fence with an error, and no fault. What it writes then shows behind the
+     * other fence, and what it reads shows in the reply. */
+    NM_WAYS_OF_MISUSE = NM_WAY_END_FENCED | NM_WAY_START_FENCED | NM_WAY_FILLINGS,
+};
+
 /* What a scenario came to. All zeroes is an empty one, and one can be played into many times. */
 struct nm_showing {
     struct nm_player *player;
-    size_t played; /* sessions; the last of them is the one described here */
+    size_t played;   /* sessions; the last of them is the one described here */
+    enum nm_way way; /* 0 for the plain one */
     struct nm_run run;
     struct nm_recording recording;
     struct nm_symptoms symptoms;

@@ -1,10 +1,12 @@
 #include "triage/shrink_case.h"
 
 #include "triage/minimise.h"
+#include "triage/scrutiny.h"
 
 struct shrinking {
     struct nm_scenario scenario; /* its last case is the one that shrinks */
     struct nm_player_config server;
+    unsigned ways;
     struct nm_showing showing;
     uint64_t wanted;
     size_t runs;
@@ -17,7 +19,8 @@ static enum nm_status effect_of(struct shrinking *shrinking, const struct nm_cas
     const struct nm_showing *showing = &shrinking->showing;
     shrinking->scenario.items[shrinking->scenario.count - 1] = *test;
     shrinking->runs++;
-    NM_TRY(nm_scenario_play(&shrinking->scenario, &shrinking->server, &shrinking->showing, err));
+    NM_TRY(nm_scenario_scrutinise(&shrinking->scenario, &shrinking->server, shrinking->ways,
+                                  &shrinking->showing, err));
     *effect = 0;
     if (showing->symptoms.count > 0) {
         *effect = showing->symptoms.items[0].signature;
@@ -53,6 +56,7 @@ static enum nm_status shrink(struct shrinking *shrinking, struct nm_case *test,
     uint64_t before, after;
     struct nm_case smaller = *test;
     NM_TRY(effect_of(shrinking, test, &before, err));
+    shrinking->ways = shrinking->showing.symptoms.count > 0 ? shrinking->showing.way : 0;
     NM_TRY(shrink_on(shrinking, false, &smaller, arena, err));
     shrinking->server.target.plain = true;
     NM_TRY(effect_of(shrinking, &smaller, &after, err));
@@ -63,10 +67,10 @@ static enum nm_status shrink(struct shrinking *shrinking, struct nm_case *test,
 }
 
 enum nm_status nm_shrink_last_case(struct nm_scenario *scenario,
-                                   const struct nm_player_config *server, struct nm_arena *arena,
-                                   size_t *runs, struct nm_error *err)
+                                   const struct nm_player_config *server, unsigned ways,
+                                   struct nm_arena *arena, size_t *runs, struct nm_error *err)
 {
-    struct shrinking shrinking = { *scenario, *server };
+    struct shrinking shrinking = { *scenario, *server, ways };
     struct nm_case test = scenario->items[scenario->count - 1];
     enum nm_status status = shrink(&shrinking, &test, arena, err);
     scenario->items[scenario->count - 1] = test;

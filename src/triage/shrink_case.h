@@ -7,7 +7,7 @@
 /* Replaces the scenario's last case with a smaller one, in the arena, that has the same finding,
  * or else the same reply to its last message. */
 NM_MUST_USE enum nm_status nm_shrink_last_case(struct nm_scenario *scenario,
-                                               const struct nm_player_config *server,
+                                               const struct nm_player_config *server, unsigned ways,
                                                struct nm_arena *arena, size_t *runs,
                                                struct nm_error *err);
 

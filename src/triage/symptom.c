@@ -1,5 +1,6 @@
 #include "triage/symptom.h"
 
+#include "fault/heap_fault.h"
 #include "fault/site.h"
 #include "fault/stack.h"
 
@@ -8,7 +9,7 @@
 
 const char *nm_finding_kind_name(enum nm_finding_kind kind)
 {
-    static const char *const names[] = { "crash", "hang", "memory", "accepted" };
+    static const char *const names[] = { "crash", "hang", "memory", "accepted", "resource" };
     return names[kind];
 }
 
@@ -44,8 +45,11 @@ void nm_symptoms_of(const struct nm_run *run, struct nm_symptoms *out)
                   : result->outcome == NM_OUTCOME_HUNG  ? NM_HANG
                                                         : NM_MEMORY,
                   &result->fault, run);
-    for (size_t i = 0; i < result->later_fault_count; i++)
-        add_fault(out, NM_MEMORY, &result->later_faults[i], run);
+    for (size_t i = 0; i < result->later_fault_count; i++) {
+        const struct nm_fault *fault = &result->later_faults[i];
+        add_fault(out, fault->heap != NULL && fault->heap->is_resource ? NM_RESOURCE : NM_MEMORY,
+                  fault, run);
+    }
 
     const struct nm_acceptance *accepted = nm_judge_accepted(run->judge);
     if (accepted != NULL && out->count < NM_MAX_SYMPTOMS) {
@@ -74,7 +78,9 @@ const struct nm_symptom *nm_symptoms_find(const struct nm_symptoms *symptoms, ui
 uint64_t nm_symptom_origin(const struct nm_symptom *symptom)
 {
     bool has_frames = symptom->fault != NULL && symptom->fault->frame_count > 0;
-    return has_frames ? nm_site_origin(symptom->fault) : symptom->signature;
+    /* Every block may come from one wrapper of malloc. */
+    return has_frames && symptom->kind != NM_RESOURCE ? nm_site_origin(symptom->fault)
+                                                      : symptom->signature;
 }
 
 void nm_symptom_id(const struct nm_symptom *symptom, char id[NM_ID_SIZE])

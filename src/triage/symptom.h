@@ -4,7 +4,7 @@
 
 #include "play/player.h"
 
-enum nm_finding_kind { NM_CRASH, NM_HANG, NM_MEMORY, NM_ACCEPTED, NM_FINDING_KINDS };
+enum nm_finding_kind { NM_CRASH, NM_HANG, NM_MEMORY, NM_ACCEPTED, NM_RESOURCE, NM_FINDING_KINDS };
 
 enum { NM_MAX_SYMPTOMS = 16, NM_ID_SIZE = 13 };
 

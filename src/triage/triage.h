@@ -50,6 +50,7 @@ struct nm_suspect {
     void *context;
     const struct nm_case *shrunk; /* triage's own: what `rerun` made of it */
 
+    unsigned ways;    /* in which one of the heap guard's faults can show; else 0 */
     uint64_t *credit; /* counts up if it turns out to be a new finding; or NULL */
 
     /* What was seen, which is stored if it cannot be confirmed. Or NULL. */

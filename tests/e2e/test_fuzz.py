@@ -19,7 +19,7 @@ FTP_CRASHES = ["planted_long_user", "planted_format_in_path", "planted_rename_wi
 def test_each_planted_fault_is_found_once_under_each_process_model(model, scratch):
     # A hang takes seconds to confirm, so one model stands for all.
     hang = ["planted_endless_rounding"] if model == "loop" else []
-    wanted = FTP_CRASHES + hang + ["dele accepted"]
+    wanted = FTP_CRASHES + hang + ["dele accepted", "planted_heap_off_by_one"]
     out = scratch / "out"
     result = fuzz_until(wanted, "ftp", out, *LOGIN, *([] if hang else ["--skip", "allo"]),
                         server=example("ftp", "--model", model))

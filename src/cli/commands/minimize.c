@@ -49,7 +49,8 @@ static enum nm_status minimize(struct nm_case_loader *loader, struct nm_error *e
     struct nm_scenario *scenario = &loader->scenario;
     struct nm_case original = scenario->items[scenario->count - 1];
     size_t runs;
-    NM_TRY(nm_shrink_last_case(scenario, &loader->server, &loader->arena, &runs, err));
+    NM_TRY(
+        nm_shrink_last_case(scenario, &loader->server, loader->ways, &loader->arena, &runs, err));
     struct nm_case test = scenario->items[scenario->count - 1];
     NM_TRY(nm_history_write(out, scenario, &loader->arena, err));
     if (scenario->count > 1)

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "cli/stored_case.h"
 #include "inputs/files.h"
+#include "shim/shared.h"
 #include "triage/evidence.h"
+#include "triage/scrutiny.h"
 
 #include <stdio.h>
 
@@ -53,21 +55,23 @@ static void print_text(const char *path, const struct nm_showing *showing,
     nm_buffer_free(&text);
 }
 
-static char *const *under_gdb(char *const *command, struct nm_arena *arena)
+static char *const *under_gdb(char *const *command, bool with_guard, struct nm_arena *arena)
 {
     /* Both sides of a fork stay under gdb and run, since either may be the one that fails. */
     static const char *const gdb[] = {
-        "gdb",    "-q",
-        "-iex",   "set detach-on-fork off",
-        "-iex",   "set schedule-multiple on",
-        "-iex",   "set non-stop on",
-        "-iex",   "set pagination off",
-        "-ex",    "run",
-        "--args",
+        "gdb",  "-q",
+        "-iex", "set detach-on-fork off",
+        "-iex", "set schedule-multiple on",
+        "-iex", "set non-stop on",
+        "-iex", "set pagination off",
     };
     struct nm_names words = { 0 };
     for (size_t i = 0; i < NM_COUNT(gdb); i++)
         NM_ARENA_PUSH(arena, words, gdb[i]);
+    if (with_guard)
+        NM_ARENA_PUSH(arena, words, "-iex=set environment LD_PRELOAD=" NM_SHIM_PATH);
+    NM_ARENA_PUSH(arena, words, "-ex=run");
+    NM_ARENA_PUSH(arena, words, "--args");
     do
         NM_ARENA_PUSH(arena, words, *command);
     while (*command++ != NULL);
@@ -83,13 +87,21 @@ static enum nm_status replay(struct nm_case_loader *loader, const char *path,
 {
     NM_TRY(nm_case_load(loader, path, err));
     struct nm_player_config server = loader->server;
+    unsigned ways = loader->ways;
     if (nm_args_has(loader->args, NM_OPT_GDB)) {
         if (server.target.command == NULL)
             return nm_fail(err, NM_BAD_INPUT, "--gdb needs a server that nearmiss starts");
-        server.target.command = under_gdb(server.target.command, &loader->arena);
+        /* Only a misused block has a moment at which gdb could stop. */
+        bool with_guard = ways == NM_WAYS_OF_MISUSE;
+        if (with_guard)
+            NM_TRY(nm_scenario_scrutinise(&loader->scenario, &server, ways, showing, err));
+        ways = !with_guard                           ? 0
+               : showing->way == NM_WAY_START_FENCED ? NM_WAY_START_FENCED
+                                                     : NM_WAY_END_FENCED;
+        server.target.command = under_gdb(server.target.command, with_guard, &loader->arena);
         server.target.interactive = true;
     }
-    NM_TRY(nm_scenario_play(&loader->scenario, &server, showing, err));
+    NM_TRY(nm_scenario_scrutinise(&loader->scenario, &server, ways, showing, err));
     struct nm_finding finding = { .conversation = nm_transcript(&showing->run, &loader->arena) };
     size_t barred = NM_NOT_FOUND;
     if (showing->symptoms.count > 0) {

@@ -2,6 +2,7 @@
  * sessions, and `restart`, which does not. */
 #include "base/fd.h"
 #include "executor/executor.h"
+#include "executor/live/leaks.h"
 #include "executor/live/outcome.h"
 #include "executor/live/service.h"
 #include "executor/shim_link.h"
@@ -33,6 +34,7 @@ struct live {
     bool in_session;
     uint64_t cost;
     struct nm_arena faults;
+    struct nm_leak_count leaks;
 };
 
 static void stop_server(struct live *live)
@@ -42,6 +44,7 @@ static void stop_server(struct live *live)
     nm_server_stop(live->server);
     live->files = NULL;
     live->server = NULL;
+    live->leaks.sessions = 0;
     live->in_session = false;
 }
 
@@ -74,6 +77,7 @@ static void close_live(struct nm_target *target)
     nm_shim_link_close(live->link);
     nm_conversation_free(&live->conversation);
     nm_arena_free(&live->faults);
+    nm_leak_count_free(&live->leaks);
     free(live);
 }
 
@@ -84,10 +88,13 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
     live->config = *config;
     nm_conversation_init(&live->conversation, config->transport);
     enum nm_status status = NM_OK;
-    if (!config->plain && !config->interactive && config->probe == NULL && config->coverage != NULL)
+    if (config->heap.is_required || (!config->plain && !config->interactive &&
+                                     config->probe == NULL && config->coverage != NULL))
         status = nm_shim_link_open(config, &live->link, err);
+    if (live->link != NULL)
+        live->target.heap = nm_shim_link_heap(live->link);
     /* A tap slows a server that logs, so one that is being fuzzed gets it only where it must. */
-    live->is_tapped = live->link == NULL;
+    live->is_tapped = live->link == NULL || config->plain;
     if (status == NM_OK)
         status = start_server(live, err);
     if (status == NM_OK && !live->is_tapped && nm_server_hides_errors(live->server)) {
@@ -105,8 +112,10 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
 static enum nm_status try_begin(struct live *live, struct nm_answer *answer, bool *taken,
                                 struct nm_error *err)
 {
-    if (live->link != NULL)
+    if (live->link != NULL) {
         nm_shim_link_begin(live->link);
+        nm_leak_count_begin(&live->leaks, live->target.heap);
+    }
     live->cost = SESSION_COST + (live->config.executor == NM_EXECUTOR_RESTART ? START_COST : 0);
     live->in_session = true;
     NM_TRY(nm_conversation_begin(&live->conversation, live->server, answer, taken, err));
@@ -200,7 +209,8 @@ static bool has_outgrown(struct live *live)
 static bool can_serve_again(struct live *live)
 {
     return live->config.executor == NM_EXECUTOR_REUSE &&
-           nm_conversation_left_it_ready(&live->conversation) && !has_outgrown(live) &&
+           nm_conversation_left_it_ready(&live->conversation) &&
+           (!has_outgrown(live) || live->leaks.sessions > 1) &&
            nm_server_restore_files(live->server, live->files);
 }
 
@@ -219,6 +229,11 @@ static enum nm_status end_live(struct nm_target *target, struct nm_result *resul
     nm_service_check(&live->conversation);
     nm_arena_reset(&live->faults);
     nm_live_outcome(&live->conversation, &live->faults, result);
+    if (target->heap != NULL) {
+        enum nm_leak_step step = target->heap->request.leaks;
+        nm_heap_link_judge(target->heap, live->server, result);
+        nm_leak_count_end(&live->leaks, step, target->heap, &live->conversation, result);
+    }
     if (can_serve_again(live)) {
         nm_server_forget_output(live->server);
         live->server->tracer.deaths.any_has_failed = false;

@@ -2,6 +2,7 @@
  * process after each, and `fork`, which replaces it. docs/internals/snapshots.md says how. */
 #include "base/fd.h"
 #include "executor/executor.h"
+#include "executor/heap_link.h"
 #include "executor/shim_link.h"
 #include "executor/snapshot/bell.h"
 #include "executor/snapshot/outcome.h"
@@ -211,6 +212,7 @@ static enum nm_status open_snapshot(const struct nm_target_config *config, struc
     snapshot->socket = -1;
     enum nm_status status = nm_shim_link_open(config, &snapshot->link, err);
     if (status == NM_OK) {
+        snapshot->target.heap = nm_shim_link_heap(snapshot->link);
         snapshot->shared = &nm_shim_link_shared(snapshot->link)->session;
         status = start_server(snapshot, err);
     }
@@ -386,6 +388,7 @@ static enum nm_status end_snapshot(struct nm_target *target, struct nm_result *r
     if (snapshot->is_stuck)
         strcpy(snapshot->shared->reason, "it is stuck in the kernel");
     nm_snapshot_faults_judge(&snapshot->faults, snapshot->server, snapshot->shared, result);
+    nm_heap_link_judge(target->heap, snapshot->server, result);
     if (result->outcome != NM_OUTCOME_UNFAITHFUL)
         nm_shim_link_collect(snapshot->link, result);
     return NM_OK;
