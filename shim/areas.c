@@ -3,6 +3,7 @@
 #include "shim.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* A jump reaches 2 GB. Steps of 64 MB leave room for the binary and for the area itself. */
 enum { DISTANCE_STEP = 64 << 20, MOST_STEPS = 24 };
@@ -12,15 +13,16 @@ static uintptr_t room_start(const struct nm_object *object, const struct nm_shar
     return object->code + (uintptr_t)text->to_area - text->counters_size;
 }
 
+/* By way of libc, so that a session undoes it along with the rest of a plug-in. */
 bool nm_reserve_area(const struct nm_object *object, const struct nm_shared_text *text)
 {
     if (text->area_size == 0)
         return true;
     uintptr_t start = room_start(object, text);
     size_t size = text->counters_size + (size_t)text->area_size;
-    long room = nm_sys(SYS_mmap, start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    long room = syscall(SYS_mmap, start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
     if (!nm_failed(room) && (uintptr_t)room != start)
-        nm_sys(SYS_munmap, room, size);
+        syscall(SYS_munmap, room, size);
     return (uintptr_t)room == start;
 }
 
@@ -53,6 +55,14 @@ bool nm_map_area(struct nm_object *object, const struct nm_shared_text *text)
     object->area = area;
     object->area_end = area + text->area_size;
     return true;
+}
+
+void nm_unmap_area(const struct nm_object *object)
+{
+    if (!object->area)
+        return;
+    uintptr_t start = room_start(object, &nm_shared->texts[object->text]);
+    syscall(SYS_munmap, start, object->area_end - start);
 }
 
 const struct nm_object *nm_object_with_area_at(uintptr_t address)

@@ -33,7 +33,7 @@ static void write_full_path(char *out, size_t size, const char *path)
     out[0] = '\0';
     if (path[0] != '/' && nm_sys(SYS_getcwd, out, size) > 0)
         nm_append(out, size, "/");
-    nm_append(out, size, path);
+    nm_append(out, size, nm_starts_with(path, "./") ? path + 2 : path);
 }
 
 /* Without an area, a text still gives its blocks; so areas never take the last of the pool. */
@@ -110,6 +110,15 @@ const struct nm_object *nm_locate_code(uintptr_t address, uint32_t *offset)
     return object;
 }
 
+static bool is_exiting;
+
+/* This runs after the program's own destructors. Those of its libraries run whether or not it has
+ * used them, and must not be taken for a sign that it has. */
+__attribute__((destructor)) static void note_exit(void)
+{
+    is_exiting = true;
+}
+
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
 {
     uintptr_t address = nm_context_pc(context) - NM_BREAKPOINT_SIZE;
@@ -135,7 +144,7 @@ bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
 
     if (nm_shared->probes.count > 0 && nm_take_probe(object->text, offset, object->bias, context))
         return true;
-    uint32_t index = nm_shared->hit_count++;
+    uint32_t index = is_exiting ? NM_MAX_HITS : nm_shared->hit_count++;
     if (index < NM_MAX_HITS)
         nm_shared->hits[index] = (struct nm_hit){ object->text, offset };
     *live = original;

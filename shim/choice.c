@@ -1,8 +1,8 @@
-/* Which binaries are covered: the program, and the libraries that implement its protocol. */
+/* Which binaries are covered: any that runs for a client, but for interpreters and general
+ * libraries. Those that surely belong to a server are covered before they are seen to run. */
+#include "general_libraries.h"
 #include "runtime_libraries.h"
 #include "shim.h"
-
-static const char *const protocol_libraries[] = { "libssl.", "libmbedtls.", "libwolfssl." };
 
 /* Libraries directly in these belong to the system, and not to one server. */
 static const char *const system_folders[] = {
@@ -52,16 +52,37 @@ static bool is_in_system_folder(const char *path)
     return false;
 }
 
-static bool is_named_by_user(const char *path)
+static bool ends_word(const char *name, const char *start, bool at_any_sign)
 {
-    const char *name = nm_shared->named_libraries;
-    while (*name) {
-        if (nm_starts_with(nm_file_name(path), name))
+    if (!nm_starts_with(name, start))
+        return false;
+    for (; *start; start++)
+        name++;
+    return at_any_sign ? !is_letter(*name) : *name == '\0' || *name == '.';
+}
+
+static bool is_general(const char *short_name)
+{
+    for (size_t i = 0; i < NM_COUNT(nm_general_libraries); i++)
+        if (ends_word(short_name, nm_general_libraries[i], true))
             return true;
-        while (*name++)
-            continue;
-    }
     return false;
+}
+
+/* False where the user has not named it. */
+static bool ask_user(const char *path, enum nm_choice *out)
+{
+    const char *name = nm_file_name(path);
+    bool is_named = false;
+    for (size_t i = 0; i < NM_MAX_NAMED_FILES && nm_shared->named_files[i].name[0]; i++) {
+        struct nm_named_file *file = &nm_shared->named_files[i];
+        if (file->is_left_out ? ends_word(name, file->name, false)
+                              : nm_starts_with(name, file->name)) {
+            is_named = file->is_loaded = true;
+            *out = file->is_left_out ? NM_COVER_NEVER : NM_COVER_AT_ONCE;
+        }
+    }
+    return is_named;
 }
 
 /* As libgnutls is to gnutls-serv. */
@@ -79,27 +100,35 @@ bool nm_is_runtime(const char *path)
            nm_starts_with(path, "/proc/") || nm_starts_with(path, "/dev/"); /* ours */
 }
 
-bool nm_should_cover_program(const char *path)
+enum nm_choice nm_choose_for_program(const char *path)
 {
-    return !nm_is_interpreter(nm_file_name(path));
+    enum nm_choice choice;
+    if (ask_user(path, &choice))
+        return choice;
+    return nm_is_interpreter(nm_file_name(path)) ? NM_COVER_NEVER : NM_COVER_AT_ONCE;
 }
 
-bool nm_should_cover_library(const char *path, const char *program, bool is_plug_in)
+enum nm_choice nm_choose_for_library(const char *path, const char *program, bool is_plug_in)
 {
     const char *name = nm_file_name(path);
+    enum nm_choice choice;
     if (nm_is_runtime(path))
-        return false;
-    if (is_named_by_user(path))
-        return true;
+        return NM_COVER_NEVER;
+    if (ask_user(path, &choice))
+        return choice;
     const char *short_name = nm_starts_with(name, "lib") ? name + 3 : name;
     if (nm_is_interpreter(short_name))
-        return false;
+        return NM_COVER_NEVER;
     for (size_t i = 0; i < NM_COUNT(foreign_plug_in_folders); i++)
         if (nm_find_text(path, foreign_plug_in_folders[i]))
-            return false;
-    if (is_plug_in)
-        return true;
-    return nm_should_cover_program(program) &&
-           (!is_in_system_folder(path) || is_named_after(short_name, program) ||
-            starts_with_any(name, protocol_libraries, NM_COUNT(protocol_libraries)));
+            return NM_COVER_NEVER;
+    bool is_native = !nm_is_interpreter(nm_file_name(program));
+    if (is_native && is_named_after(short_name, program))
+        return NM_COVER_AT_ONCE;
+    /* A server's own libutil.so or libdb.so has no version, and lies in a folder of its own. */
+    bool is_installed = is_in_system_folder(path) || nm_find_text(name, ".so.");
+    if (short_name != name && is_installed && is_general(short_name))
+        return NM_COVER_NEVER;
+    return is_plug_in || (is_native && !is_in_system_folder(path)) ? NM_COVER_AT_ONCE
+                                                                   : NM_COVER_IF_IT_RUNS;
 }

@@ -1,4 +1,5 @@
-/* System calls and byte moves that stay out of libc, and leave the vector registers alone. */
+/* System calls and byte moves that stay out of libc, and leave the vector registers alone; and
+ * a hook that must not show as the caller. */
 #include "assembly.inc"
 
     .text
@@ -19,6 +20,22 @@ END \name
 
 SYSTEM_CALL nm_kernel
 SYSTEM_CALL nm_kernel_for_server
+
+    .globl dlsym
+    .type dlsym, @function
+dlsym:
+    .cfi_startproc
+    sub $24, %rsp
+    .cfi_adjust_cfa_offset 24
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    call nm_before_dlsym
+    mov (%rsp), %rdi
+    mov 8(%rsp), %rsi
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    jmp *%rax
+END dlsym
 
 FUNCTION memcpy
     mov %rdi, %rax

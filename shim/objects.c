@@ -1,5 +1,5 @@
-/* The binaries that this process has loaded. dlopen is not hooked, since it would then search on
- * behalf of this library; the list is brought up to date whenever the server listens or accepts. */
+/* The binaries that this process has loaded. The list is brought up to date whenever the server
+ * listens, accepts, or looks for a symbol. */
 #include "shim.h"
 
 #include <link.h>
@@ -123,15 +123,22 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
         .low = UINTPTR_MAX,
     };
     bool is_shareable = measure(info, &object);
-    if (is_known(&object) || object_count == MAX_OBJECTS)
+    if (is_known(&object))
+        return 0;
+    size_t place = 0;
+    while (place < object_count && objects[place].high != 0)
+        place++;
+    if (place == MAX_OBJECTS)
         return 0;
     object.is_runtime = !is_program && nm_is_runtime(object.path);
-    if (is_shareable && nm_shared->covers && !runs_under_valgrind &&
-        (is_program ? nm_should_cover_program(program_path)
-                    : nm_should_cover_library(object.path, program_path, is_plug_in(object.path))))
+    if (nm_shared->covers)
+        object.choice =
+            is_program ? nm_choose_for_program(program_path)
+                       : nm_choose_for_library(object.path, program_path, is_plug_in(object.path));
+    if (object.choice != NM_COVER_NEVER && is_shareable && !runs_under_valgrind)
         object.is_covered = nm_share_code(&object, is_program);
-    objects[object_count] = object;
-    object_count++;
+    objects[place] = object;
+    object_count += place == object_count;
     return 0;
 }
 
@@ -148,10 +155,36 @@ void nm_objects_scan(void)
     has_scanned = true;
 }
 
+static bool is_loaded(const struct nm_object *object)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (map->l_addr == object->bias)
+            return true;
+    return false;
+}
+
+/* The loader holds its list still during a visit. */
+static int drop_unloaded(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)info, (void)size, (void)context;
+    for (size_t i = 0; i < object_count; i++) {
+        if (objects[i].high != 0 && !is_loaded(&objects[i])) {
+            nm_unmap_area(&objects[i]);
+            objects[i] = (struct nm_object){ .path = "" };
+        }
+    }
+    return 1;
+}
+
+void nm_objects_drop_unloaded(void)
+{
+    dl_iterate_phdr(drop_unloaded, NULL);
+}
+
 void nm_objects_serve(void)
 {
     nm_objects_scan();
     for (size_t i = 0; i < object_count; i++)
-        if (objects[i].is_covered)
+        if (objects[i].is_covered && objects[i].choice == NM_COVER_AT_ONCE)
             nm_shared->texts[objects[i].text].serves = true;
 }

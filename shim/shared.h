@@ -22,6 +22,7 @@ enum {
     NM_PAGE_SIZE = 4096,
     NM_SHARED_OFFSET = 4 << 20, /* room for the library, with its debugging information */
     NM_MAX_TEXTS = 256,         /* a server, and a plug-in for each of its features */
+    NM_MAX_NAMED_FILES = 64,
     NM_MAX_TEXT_PATH = 512,
     NM_TEXT_POOL_SIZE = 256 << 20, /* for two copies of each text, with its area */
     NM_MAX_HITS = 1 << 20,         /* each block is hit once, and a session reaches far fewer */
@@ -70,6 +71,12 @@ static inline uint64_t nm_text_end(const struct nm_shared_text *text)
 {
     return text->at + 2 * nm_text_span(text) + text->counters_size;
 }
+
+/* A library or a program that the user wants covered, or not. */
+struct nm_named_file {
+    char name[256];
+    bool is_left_out, is_loaded;
+};
 
 struct nm_hit {
     uint32_t text, offset;
@@ -172,7 +179,7 @@ struct nm_shared {
     struct nm_shared_session session;
     struct nm_shared_heap heap;
 
-    char named_libraries[NM_PAGE_SIZE]; /* each ends with a zero; an empty one ends the list */
+    struct nm_named_file named_files[NM_MAX_NAMED_FILES]; /* an empty name ends the list */
     struct nm_shared_text texts[NM_MAX_TEXTS];
     struct nm_hit hits[NM_MAX_HITS];
     uint16_t comparison_filter[NM_COMPARISON_FILTER_SIZE];

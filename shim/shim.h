@@ -76,6 +76,9 @@ uint64_t nm_take_number(const char **text, unsigned base);
 
 /* Loaded objects */
 
+/* At once: as soon as a process that listens has loaded it. */
+enum nm_choice { NM_COVER_NEVER, NM_COVER_IF_IT_RUNS, NM_COVER_AT_ONCE };
+
 struct nm_object {
     const char *path;
     uintptr_t bias, low, high;
@@ -83,8 +86,9 @@ struct nm_object {
     uintptr_t area, area_end;               /* 0 where it has none */
     const uintptr_t *imports, *imports_end; /* addresses that the loader may fill in lazily */
     bool is_runtime;                        /* libc, a sanitizer, this library and the like */
-    bool is_covered;
-    uint32_t text; /* in nm_shared->texts, where it is covered */
+    enum nm_choice choice;
+    bool is_covered; /* its code is shared */
+    uint32_t text;   /* in nm_shared->texts, where it is covered */
 };
 
 /* The loader relocates an address in the dynamic section, except where that is read-only. */
@@ -97,14 +101,15 @@ static inline uintptr_t nm_dynamic_address(uintptr_t address, uintptr_t bias)
 void nm_objects_scan(void);
 /* The same, in a process that has turned out to be the server. */
 void nm_objects_serve(void);
+void nm_objects_drop_unloaded(void);
 size_t nm_objects(const struct nm_object **out);
 /* These take no lock. NULL when there is none. */
 const struct nm_object *nm_object_at(uintptr_t address);
 const struct nm_object *nm_object_named(const char *start);
 
 bool nm_is_runtime(const char *path);
-bool nm_should_cover_program(const char *path);
-bool nm_should_cover_library(const char *path, const char *program, bool is_plug_in);
+enum nm_choice nm_choose_for_program(const char *path);
+enum nm_choice nm_choose_for_library(const char *path, const char *program, bool is_plug_in);
 
 /* Breakpoints */
 
@@ -130,6 +135,7 @@ const sigset_t *nm_without_our_signals(const sigset_t *set, sigset_t *copy);
 bool nm_reserve_area(const struct nm_object *object, const struct nm_shared_text *text);
 bool nm_find_area(const struct nm_object *object, struct nm_shared_text *text);
 bool nm_map_area(struct nm_object *object, const struct nm_shared_text *text);
+void nm_unmap_area(const struct nm_object *object);
 const struct nm_object *nm_object_with_area_at(uintptr_t address);
 
 bool nm_is_being_moved(const struct nm_object *object);

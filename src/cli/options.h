@@ -34,6 +34,7 @@ enum nm_option_id {
     NM_OPT_NO_SANDBOX,
     NM_OPT_NO_HEAP_GUARD,
     NM_OPT_COVER_LIBRARY,
+    NM_OPT_NO_COVER,
     NM_OPT_CONNECT,
     NM_OPT_RESTART,
     NM_OPT_RATE,

@@ -35,6 +35,7 @@ static enum nm_status read_command(const struct nm_args *args, struct nm_target_
     config->forwards = nm_args_all(args, NM_OPT_FORWARD);
     config->cover_libraries = nm_args_all(args, NM_OPT_COVER_LIBRARY);
     config->heap.is_wanted = !nm_args_has(args, NM_OPT_NO_HEAP_GUARD);
+    config->uncovered = nm_args_all(args, NM_OPT_NO_COVER);
     config->no_sandbox = nm_args_has(args, NM_OPT_NO_SANDBOX);
     for (size_t i = 0; i < config->forwards.count; i++)
         NM_TRY(nm_forward_check(config->forwards.items[i], err));

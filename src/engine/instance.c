@@ -28,7 +28,7 @@ void nm_instance_close(struct nm_instance *instance)
     *instance = (struct nm_instance){ 0 };
 }
 
-enum nm_status nm_instance_play(struct nm_instance *instance, const struct nm_case *test,
+static enum nm_status play_once(struct nm_instance *instance, const struct nm_case *test,
                                 const struct nm_play_options *options, struct nm_run *run,
                                 struct nm_error *err)
 {
@@ -41,6 +41,21 @@ enum nm_status nm_instance_play(struct nm_instance *instance, const struct nm_ca
         place->test = nm_case_copy(&place->arena, &sent);
     }
     instance->sessions++;
+    return NM_OK;
+}
+
+enum nm_status nm_instance_play(struct nm_instance *instance, const struct nm_case *test,
+                                const struct nm_play_options *options, struct nm_run *run,
+                                struct nm_error *err)
+{
+    /* One to meet a program, one to see which of its files run, one to spare, and one that counts.
+     */
+    enum { MOST_PLAYS = 4 };
+    unsigned plays = 0;
+    do
+        NM_TRY(play_once(instance, test, options, run, err));
+    while (run->result.met_new_code && run->result.outcome == NM_OUTCOME_FINISHED &&
+           ++plays < MOST_PLAYS);
     return NM_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "executor/shim_breakpoints.h"
 
+#include "cover/binary/extents.h"
 #include "cover/map/stride.h"
 #include "executor/shim_detours.h"
 #include "shim/machine_x86_64.h"
@@ -14,20 +15,81 @@ static size_t loop_count(const struct nm_planted_text *text)
     return text->has_detours ? text->module->detours.counter_switches.count : 0;
 }
 
+/* False where the server has written over the text's description. */
+static bool lay_out(const struct nm_breakpoints *set, const struct nm_shared_text *shared,
+                    struct nm_planted_text *out)
+{
+    if (nm_text_end(shared) > NM_TEXT_POOL_SIZE ||
+        (shared->at | shared->size | shared->area_size | shared->counters_size) % NM_PAGE_SIZE != 0)
+        return false;
+    *out = (struct nm_planted_text){
+        .live = set->shared->text_pool + shared->at,
+        .address = shared->address,
+        .size = shared->size,
+        .span = (uint32_t)nm_text_span(shared),
+        .counters_end = (uint16_t *)(set->shared->text_pool + nm_text_end(shared)),
+    };
+    return true;
+}
+
+static void install(struct nm_breakpoints *set, uint32_t index, const struct nm_planted_text *text)
+{
+    set->texts[index] = *text;
+    set->text_limit = NM_MAX(set->text_limit, index + 1);
+    set->planted = false;
+}
+
+bool nm_breakpoints_add_tripwires(struct nm_breakpoints *set, uint32_t text,
+                                  const struct nm_binary *binary)
+{
+    struct nm_shared_text shared = set->shared->texts[text];
+    struct nm_planted_text planted;
+    if (!lay_out(set, &shared, &planted))
+        return false;
+    struct nm_code_ranges functions = nm_extents_find(binary);
+    bool agrees = true;
+    for (size_t i = 0; agrees && i < functions.count; i++) {
+        uint64_t address = functions.items[i].address, at = address - planted.address;
+        if (at >= planted.size)
+            continue;
+        agrees = planted.live[at] == nm_binary_bytes(binary, address).bytes[0];
+        NM_PUSH(planted.tripwires, (uint32_t)at);
+    }
+    free(functions.items);
+    if (!agrees || planted.tripwires.count == 0) {
+        free(planted.tripwires.items);
+        return false;
+    }
+    memcpy(planted.live + planted.span, planted.live, planted.size);
+    install(set, text, &planted);
+    return true;
+}
+
+static void plant_trap(const struct nm_planted_text *text, uint32_t offset, bool plants)
+{
+    text->live[offset] = plants ? NM_BREAKPOINT : text->live[text->span + offset];
+}
+
+static void plant_tripwires(const struct nm_planted_text *text, bool plants)
+{
+    for (size_t i = 0; i < text->tripwires.count; i++)
+        plant_trap(text, text->tripwires.items[i], plants);
+}
+
+void nm_breakpoints_remove_tripwires(struct nm_breakpoints *set, uint32_t text)
+{
+    plant_tripwires(&set->texts[text], false);
+    free(set->texts[text].tripwires.items);
+    set->texts[text] = (struct nm_planted_text){ 0 };
+}
+
 bool nm_breakpoints_add(struct nm_breakpoints *set, uint32_t text, const struct nm_module *module)
 {
     struct nm_shared_text shared = set->shared->texts[text];
-    if (nm_text_end(&shared) > NM_TEXT_POOL_SIZE ||
-        (shared.at | shared.size | shared.area_size | shared.counters_size) % NM_PAGE_SIZE != 0)
+    struct nm_planted_text planted;
+    if (!lay_out(set, &shared, &planted))
         return false;
-    struct nm_planted_text planted = {
-        .module = module,
-        .live = set->shared->text_pool + shared.at,
-        .address = shared.address,
-        .size = shared.size,
-        .span = (uint32_t)nm_text_span(&shared),
-        .counters_end = (uint16_t *)(set->shared->text_pool + nm_text_end(&shared)),
-    };
+    planted.module = module;
     const struct nm_block *blocks = module->graph.blocks.items;
     for (uint32_t i = 0; i < module->graph.blocks.count; i++) {
         if (blocks[i].address < shared.address) {
@@ -41,9 +103,7 @@ bool nm_breakpoints_add(struct nm_breakpoints *set, uint32_t text, const struct 
     memcpy(planted.live + planted.span, planted.live, planted.size);
     planted.has_detours = planted.is_moving = nm_shim_detours_begin(&planted, &shared);
     planted.awaited = nm_alloc(loop_count(&planted), 1);
-    set->texts[text] = planted;
-    set->text_limit = NM_MAX(set->text_limit, text + 1);
-    set->planted = false;
+    install(set, text, &planted);
     return true;
 }
 
@@ -63,14 +123,18 @@ void nm_breakpoints_finish_moves(struct nm_breakpoints *set, struct nm_server *s
 
 void nm_breakpoints_free(struct nm_breakpoints *set)
 {
-    for (uint32_t i = 0; i < set->text_limit; i++)
+    for (uint32_t i = 0; i < set->text_limit; i++) {
         free(set->texts[i].awaited);
+        free(set->texts[i].tripwires.items);
+    }
+    free(set->counted.items);
 }
 
 void nm_breakpoints_lift(struct nm_breakpoints *set)
 {
     for (uint32_t i = 0; i < set->text_limit; i++) {
         const struct nm_planted_text *text = &set->texts[i];
+        plant_tripwires(text, false);
         if (text->module)
             memcpy(text->live, text->live + text->span,
                    text->size + (text->has_detours ? text->module->detours.area.size : 0));
@@ -86,11 +150,6 @@ static void await_classes(const struct nm_planted_text *text, size_t loop, unsig
     text->awaited[loop] = (uint8_t)classes;
     if (*byte != wanted)
         *byte = wanted;
-}
-
-static void plant_trap(const struct nm_planted_text *text, uint32_t offset, bool plants)
-{
-    text->live[offset] = plants ? NM_BREAKPOINT : text->live[text->span + offset];
 }
 
 /* The index is a feature of the text's module, less its first. */
@@ -115,6 +174,8 @@ void nm_breakpoints_plant(struct nm_breakpoints *set, bool everywhere)
 {
     for (uint32_t i = 0; i < set->text_limit; i++) {
         const struct nm_planted_text *text = &set->texts[i];
+        if (!set->planted)
+            plant_tripwires(text, true);
         for (uint32_t index = 0; text->module && index < text->module->feature_count; index++)
             plant_feature(text, index, everywhere);
     }
@@ -189,6 +250,12 @@ static void take_counts(const struct nm_planted_text *text, struct nm_features *
     }
 }
 
+void nm_breakpoints_end_step(struct nm_breakpoints *set)
+{
+    for (uint32_t i = 0; i < set->text_limit; i++)
+        take_counts(&set->texts[i], &set->counted);
+}
+
 void nm_breakpoints_take_hits(struct nm_breakpoints *set, struct nm_features *out)
 {
     struct nm_shared *shared = set->shared;
@@ -199,10 +266,14 @@ void nm_breakpoints_take_hits(struct nm_breakpoints *set, struct nm_features *ou
             struct nm_hit hit = shared->hits[done];
             if (hit.text < set->text_limit && set->texts[hit.text].module)
                 take_hit(&set->texts[hit.text], hit.offset, out);
+            else if (hit.text < set->text_limit)
+                set->has_tripped = set->texts[hit.text].has_tripped = true;
         }
         if (atomic_compare_exchange_strong(&shared->hit_count, &count, 0))
             break;
     }
-    for (uint32_t i = 0; i < set->text_limit; i++)
-        take_counts(&set->texts[i], out);
+    nm_breakpoints_end_step(set);
+    for (size_t i = 0; i < set->counted.count; i++)
+        NM_PUSH(*out, set->counted.items[i]);
+    set->counted.count = 0;
 }

@@ -4,6 +4,7 @@
 #include "base/ulimit.h"
 #include "executor/heap_link.h"
 #include "executor/shim_probes.h"
+#include "executor/shim_texts.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -35,7 +36,7 @@ struct nm_shim_link {
     struct nm_heap_link heap;
     bool is_plain, is_debugged;
 
-    bool examined[NM_MAX_TEXTS];
+    struct nm_shim_texts texts;
     struct nm_breakpoints breakpoints;
     uint8_t *afl_map;
     size_t afl_map_size; /* 0 unless the server is an AFL++ build */
@@ -82,22 +83,6 @@ static enum nm_status make_shared_file(struct nm_shim_link *link, struct nm_erro
     return NM_OK;
 }
 
-/* The loader knows a library by a link such as libx.so.1, where the user may name libx.so.1.2. */
-static enum nm_status name_libraries(struct nm_shared *shared, struct nm_names libraries,
-                                     struct nm_error *err)
-{
-    size_t at = 0;
-    for (size_t i = 0; i < libraries.count; i++) {
-        const char *name = nm_path_name(libraries.items[i]), *suffix = strstr(name, ".so.");
-        size_t size = suffix ? (size_t)(suffix - name) + strlen(".so") : strlen(name);
-        if (at + size + 2 > sizeof shared->named_libraries)
-            return nm_fail(err, NM_BAD_INPUT, "too many libraries to cover, from %s on", name);
-        memcpy(shared->named_libraries + at, name, size);
-        at += size + (size > 0);
-    }
-    return NM_OK;
-}
-
 enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct nm_shim_link **out,
                                  struct nm_error *err)
 {
@@ -106,12 +91,13 @@ enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct n
     link->file.theirs = NM_SHARED_FD;
     enum nm_status status = make_shared_file(link, err);
     if (status == NM_OK)
-        status = name_libraries(link->shared, config->cover_libraries, err);
+        status = nm_shim_texts_name(link->shared, config->cover_libraries, config->uncovered, err);
     if (status != NM_OK) {
         nm_shim_link_close(link);
         return status;
     }
     link->coverage = config->coverage;
+    link->texts = (struct nm_shim_texts){ &link->breakpoints, config->coverage };
     link->breakpoints.shared = link->shared;
     link->probes.breakpoints = &link->breakpoints;
     link->heap = (struct nm_heap_link){ &link->shared->heap, config->heap, { config->heap.watch } };
@@ -179,43 +165,6 @@ void nm_shim_link_launch(struct nm_shim_link *link, struct nm_launch *launch)
 
 /* Attaching */
 
-struct found_text {
-    uint32_t index;
-    bool is_program;
-    const char *path;
-};
-
-/* Not by the order of loading, which may vary between processes that start together. */
-static int compare_texts(const void *left, const void *right)
-{
-    const struct found_text *a = left, *b = right;
-    if (a->is_program != b->is_program)
-        return a->is_program ? -1 : 1;
-    return strcmp(a->path, b->path);
-}
-
-static enum nm_status open_binary(struct nm_shim_link *link, struct nm_server *server,
-                                  const char *path, const struct nm_binary **out,
-                                  struct nm_error *err)
-{
-    int fd = nm_server_open_file(server, path);
-    if (fd < 0)
-        return nm_coverage_binary(link->coverage, path, out, err);
-    enum nm_status status = nm_coverage_binary_at(link->coverage, fd, path, out, err);
-    close(fd);
-    return status;
-}
-
-static enum nm_status cover_text(struct nm_shim_link *link, uint32_t text,
-                                 const struct nm_binary *binary, struct nm_error *err)
-{
-    const struct nm_module *module;
-    NM_TRY(nm_coverage_add_module(link->coverage, binary, &module, err));
-    if (!nm_breakpoints_add(&link->breakpoints, text, module))
-        return nm_fail(err, NM_BAD_SERVER, "the file differs from the code that is running");
-    return NM_OK;
-}
-
 static enum nm_status use_afl_map(struct nm_shim_link *link, const struct nm_binary *binary,
                                   struct nm_error *err)
 {
@@ -230,40 +179,29 @@ static enum nm_status use_afl_map(struct nm_shim_link *link, const struct nm_bin
     return NM_OK;
 }
 
-static size_t find_new_texts(struct nm_shim_link *link, struct found_text *found)
+/* A program's is taken before a library's. NULL where there is none. */
+static const struct nm_binary *find_afl_build(const struct nm_shim_link *link)
 {
-    size_t count = 0;
-    for (uint32_t i = 0; i < NM_MIN(link->shared->text_count, (uint32_t)NM_MAX_TEXTS); i++) {
+    const struct nm_binary *found = NULL;
+    for (uint32_t i = 0; i < link->texts.count; i++) {
+        const struct nm_binary *binary = link->texts.binaries[i];
         const struct nm_shared_text *text = &link->shared->texts[i];
-        if (!text->serves || link->examined[i])
-            continue;
-        link->examined[i] = true;
-        struct nm_span path = nm_span_of(text->path, strnlen(text->path, sizeof text->path));
-        found[count++] =
-            (struct found_text){ i, text->is_program, nm_arena_text(&link->arena, path) };
+        if (binary && binary->has_afl && text->serves && (!found || text->is_program))
+            found = binary;
     }
-    qsort(found, count, sizeof *found, compare_texts);
-    return count;
+    return found;
 }
 
 enum nm_status nm_shim_link_attach(struct nm_shim_link *link, struct nm_server *server,
                                    struct nm_error *err)
 {
-    struct found_text found[NM_MAX_TEXTS];
-    const struct nm_binary *binaries[NM_MAX_TEXTS] = { 0 };
-    size_t count = link->coverage ? find_new_texts(link, found) : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (open_binary(link, server, found[i].path, &binaries[i], err) != NM_OK) {
-            nm_warn("no coverage of %s: %s", found[i].path, err->text);
-        } else if (binaries[i]->has_afl && !link->afl_map_size &&
-                   nm_coverage_source(link->coverage) != NM_COVERAGE_BREAKPOINTS) {
-            NM_TRY(use_afl_map(link, binaries[i], err));
-        }
-    }
-    for (size_t i = 0; i < count && !link->afl_map_size; i++)
-        if (binaries[i] && cover_text(link, found[i].index, binaries[i], err) != NM_OK)
-            nm_warn("no coverage of %s: %s", found[i].path, err->text);
-    nm_breakpoints_finish_moves(&link->breakpoints, server);
+    if (!link->coverage || link->afl_map_size)
+        return NM_OK;
+    nm_shim_texts_open(&link->texts, server);
+    const struct nm_binary *build = find_afl_build(link);
+    if (build && nm_coverage_source(link->coverage) != NM_COVERAGE_BREAKPOINTS)
+        return use_afl_map(link, build, err);
+    nm_shim_texts_start(&link->texts, server);
     return NM_OK;
 }
 
@@ -362,11 +300,32 @@ static void keep_only_watched(struct nm_shim_link *link)
     link->reached.count = kept;
 }
 
-void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result)
+/* Nothing is recorded, so that all is still new when the session is run again. */
+static void repeat_scope(struct nm_shim_link *link)
+{
+    if (link->scope == WATCHED_FEATURES)
+        nm_shim_link_watch(link, link->watched.items, link->watched.count);
+    link->next_scope = link->scope;
+    link->breakpoints.planted = false;
+}
+
+void nm_shim_link_end_step(struct nm_shim_link *link)
+{
+    nm_breakpoints_end_step(&link->breakpoints);
+}
+
+void nm_shim_link_collect(struct nm_shim_link *link, struct nm_server *server,
+                          struct nm_result *result)
 {
     bool lists_all = link->scope != NEW_FEATURES;
     result->compared = nm_probe_set_collect(&link->probes);
     nm_breakpoints_take_hits(&link->breakpoints, &link->reached);
+    result->met_new_code =
+        link->coverage && !link->afl_map_size && nm_shim_texts_follow(&link->texts, server);
+    if (result->met_new_code) {
+        repeat_scope(link);
+        return;
+    }
     if (link->has_greeting && (lists_all || !link->greeting_is_known)) {
         for (size_t i = 0; i < link->greeting.count; i++)
             NM_PUSH(link->reached, link->greeting.items[i]);

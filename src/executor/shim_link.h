@@ -35,9 +35,13 @@ void nm_shim_link_watch(struct nm_shim_link *link, const uint32_t *features, siz
 /* Just before a session connects. What the server ran until now is not counted. */
 void nm_shim_link_begin(struct nm_shim_link *link);
 
-/* Once the session is over, even if the server is gone: records what it reached, and sets the
+/* Before each message. */
+void nm_shim_link_end_step(struct nm_shim_link *link);
+
+/* Once the session is over, even if the server has died: records what it reached, and sets the
  * result's new_features and features, which last until the next nm_shim_link_begin. */
-void nm_shim_link_collect(struct nm_shim_link *link, struct nm_result *result);
+void nm_shim_link_collect(struct nm_shim_link *link, struct nm_server *server,
+                          struct nm_result *result);
 
 /* As nm_target_probe. */
 void nm_shim_link_probe(struct nm_shim_link *link, const struct nm_probing *probing, size_t step);

@@ -36,6 +36,9 @@ struct nm_result {
     /* Features (see cover/map/coverage.h) that nothing had reached before this session. */
     const uint32_t *new_features;
     size_t new_feature_count;
+    /* It ran code that was not yet watched, and reports no features. Run it again: a trace or a
+     * watch still holds for the next session. */
+    bool met_new_code;
     /* After nm_target_trace: every feature reached since the begin or resume. */
     const uint32_t *features;
     size_t feature_count;

@@ -44,6 +44,7 @@ struct nm_target_config {
     bool no_sandbox;
     struct nm_names shares, forwards;
     struct nm_names cover_libraries; /* covered beside those found to implement the protocol */
+    struct nm_names uncovered;       /* libraries and programs */
     struct nm_heap_config heap;
 
     /* For confirming a finding: a plain server, with no shim and the real clock. It is given

@@ -221,6 +221,22 @@ static void add_blockers(struct page *page)
 
 #define SAMPLED(member) offsetof(struct nm_stats_point, member)
 
+static void add_covered_files(struct page *page)
+{
+    const struct nm_coverage_stats *coverage = &page->total->coverage;
+    if (coverage->files.count == 0)
+        return;
+    OPEN_TABLE(page, "Program or library", "#Covered", "#Total");
+    for (size_t i = 0; i < coverage->files.count; i++) {
+        const struct nm_covered_file *file = &coverage->files.items[i];
+        nm_markup(page->out, "<tr><td>%s</td>", nm_path_name(file->path));
+        add_count_cell(page, nm_bitmap_count(file->reached));
+        add_count_cell(page, file->total);
+        nm_markup(page->out, "</tr>\n");
+    }
+    close_table(page, 0);
+}
+
 static void add_charts(struct page *page)
 {
     const char *unit = nm_coverage_unit(page->overview);
@@ -242,6 +258,7 @@ static void add_charts(struct page *page)
         if (charts[i].lines[0].name != NULL)
             nm_chart_draw(&charts[i], page->overview, page->out);
     nm_markup(page->out, "</div>\n");
+    add_covered_files(page);
 }
 
 static void add_transition_table(struct page *page, const char *title,

@@ -51,6 +51,24 @@ static void draw_progress(struct pen *pen, const struct nm_stats *total)
         put(pen, plain, ", %s", nm_figure_part(total->suite_done, total->suite_total).text);
 }
 
+/* Those with the most covered, which fit on a line. The report has them all. */
+static void draw_covered_files(struct pen *pen, const struct nm_coverage_stats *coverage)
+{
+    enum { ROOM = 56 };
+    size_t shown = 0, width = 0;
+    for (; shown < coverage->files.count; shown++) {
+        const char *name = nm_path_name(coverage->files.items[shown].path);
+        width += strlen(name) + strlen(", ");
+        if (shown == 0)
+            start_row(pen, "in");
+        else if (width > ROOM)
+            break;
+        put(pen, plain, "%s%s", shown > 0 ? ", " : "", name);
+    }
+    if (shown < coverage->files.count)
+        put(pen, plain, " and %zu more", coverage->files.count - shown);
+}
+
 static void draw_reach(struct pen *pen, const struct nm_overview *overview)
 {
     const struct nm_stats *total = &overview->total;
@@ -62,6 +80,7 @@ static void draw_reach(struct pen *pen, const struct nm_overview *overview)
         put(pen, plain, "%s %s, %s from valid sessions",
             nm_figure_part(overview->now.coverage, total->coverage.total).text, unit,
             nm_figure_count(total->coverage.from_valid_sessions).text);
+    draw_covered_files(pen, &total->coverage);
 
     size_t unreached = 0;
     for (size_t i = 0; i < total->states.count; i++)

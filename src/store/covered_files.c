@@ -26,6 +26,19 @@ static struct nm_covered_file *find_file(struct nm_coverage_stats *total,
     return &total->files.items[total->files.count - 1];
 }
 
+static int by_coverage(const void *left, const void *right)
+{
+    const struct nm_covered_file *a = left, *b = right;
+    uint64_t of_a = nm_bitmap_count(a->reached), of_b = nm_bitmap_count(b->reached);
+    return of_a != of_b ? (of_a < of_b) - (of_a > of_b) : strcmp(a->path, b->path);
+}
+
+void nm_covered_files_sort(struct nm_coverage_stats *total)
+{
+    if (total->files.count > 1)
+        qsort(total->files.items, total->files.count, sizeof *total->files.items, by_coverage);
+}
+
 void nm_covered_files_join(struct nm_coverage_stats *total, const struct nm_coverage_stats *more,
                            struct nm_arena *arena)
 {

@@ -10,4 +10,7 @@
 void nm_covered_files_join(struct nm_coverage_stats *total, const struct nm_coverage_stats *more,
                            struct nm_arena *arena);
 
+/* The most covered first. */
+void nm_covered_files_sort(struct nm_coverage_stats *total);
+
 #endif

@@ -67,6 +67,7 @@ static void join_coverage(struct nm_overview *overview, const struct nm_life *li
     for (size_t i = 0; i < count; i++)
         if (lives[i].file->stats.coverage.identity == total->identity)
             nm_covered_files_join(total, &lives[i].file->stats.coverage, &overview->cache->arena);
+    nm_covered_files_sort(total);
 }
 
 /* Workers share their coverage, so the one that looked last speaks for all. */

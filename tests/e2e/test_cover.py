@@ -135,7 +135,7 @@ def test_stock_proftpd_is_measured_through_its_wrapper_over_many_inputs(scratch)
 
 @pytest.mark.parametrize("options, status, words", [
     ([], 0, "Never entered, of the named functions in ftp:"),
-    (["--cover-library", "libnone"], 0, "loaded no library of that name"),
+    (["--cover-library", "libnone"], 2, "loaded no library of that name"),
     (["--program", "/bin/cat"], 2, "never ran the program"),
     (["--program", "/etc/passwd"], 2, "/etc/passwd: not an ELF file"),
     (["--connect", "127.0.0.1:2121"], 2, "has to start the server itself"),

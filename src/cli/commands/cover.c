@@ -126,8 +126,9 @@ static enum nm_status check_measured(const struct measurement *work, struct nm_e
     struct nm_names libraries = work->config.target.cover_libraries;
     for (size_t i = 0; i < libraries.count; i++)
         if (!has_met_library(work->meter, libraries.items[i]))
-            nm_warn("--cover-library %s: the server loaded no library of that name",
-                    libraries.items[i]);
+            return nm_fail(err, NM_BAD_INPUT,
+                           "--cover-library %s: the server loaded no library of that name",
+                           libraries.items[i]);
     if (work->faults > 1)
         nm_warn("%zu sessions in all made the server fail", work->faults);
     return NM_OK;

@@ -240,6 +240,7 @@ static const struct nm_option_use method_options[] = {
     { NM_OPT_FORCE, "let --filter-samples replace any file, unless it is an input" },
     { NM_OPT_LEVELS },
     { NM_OPT_WITHOUT },
+    { NM_OPT_NO_COVER },
     { NM_OPT_SWEEP },
     { NM_OPT_PATHS },
     { NM_OPT_MARKING },

@@ -16,6 +16,8 @@ struct nm_coverage {
     NM_ARRAY(struct nm_module *) modules;
     struct nm_binary_words words;
     uint64_t identity;
+    bool is_identity_fixed;
+    uint64_t loaded;      /* a bit for each library that the user has named */
     unsigned refinements; /* NM_WISH_TRAP and NM_WISH_COUNT */
     const char *afl_path;
     uint8_t *afl_reached;
@@ -98,6 +100,11 @@ bool nm_coverage_has(const struct nm_coverage *coverage, uint32_t feature)
         return coverage->afl_reached[feature / AFL_CLASSES] >> feature % AFL_CLASSES & 1;
     const struct nm_module *module = module_of(coverage, feature, 0);
     return module != NULL && nm_module_has(module, feature - module->first_feature);
+}
+
+bool nm_coverage_expects(const struct nm_coverage *coverage, uint32_t feature)
+{
+    return feature / AFL_CLASSES < coverage->afl_size || module_of(coverage, feature, 0) != NULL;
 }
 
 bool nm_coverage_is_code(const struct nm_coverage *coverage, uint32_t feature)
@@ -190,7 +197,7 @@ static bool number_features(struct nm_coverage *coverage, struct nm_module *modu
     /* The counts stand for our own analysis, which another release may change. */
     uint64_t key =
         nm_mix(nm_mix(module->binary->identity, module->first_trap), module->feature_count);
-    coverage->identity += key;
+    coverage->identity += coverage->is_identity_fixed ? 0 : key;
     for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
         module->first_feature = (uint32_t)(key % (UINT32_MAX - module->feature_count));
         if (module_of(coverage, module->first_feature, module->feature_count) == NULL)
@@ -224,6 +231,21 @@ enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct
     nm_binary_words_add(&coverage->words, binary);
     *out = module;
     return NM_OK;
+}
+
+void nm_coverage_fix_identity(struct nm_coverage *coverage)
+{
+    coverage->is_identity_fixed = true;
+}
+
+void nm_coverage_note_loaded(struct nm_coverage *coverage, size_t index)
+{
+    coverage->loaded |= (uint64_t)1 << index;
+}
+
+bool nm_coverage_has_loaded(const struct nm_coverage *coverage, size_t index)
+{
+    return index < 64 && (coverage->loaded >> index & 1);
 }
 
 size_t nm_coverage_module_count(const struct nm_coverage *coverage)

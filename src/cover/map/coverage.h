@@ -24,16 +24,23 @@ const char *nm_coverage_source_name(enum nm_coverage_source source);
 size_t nm_coverage_covered(const struct nm_coverage *coverage);
 size_t nm_coverage_total(const struct nm_coverage *coverage);
 
-/* Names the binaries: features carry over between campaigns only where this is equal. */
+/* Names the binaries that the server starts with: features carry over between campaigns only where
+ * this is equal. */
 uint64_t nm_coverage_identity(const struct nm_coverage *coverage);
 
 bool nm_coverage_has(const struct nm_coverage *coverage, uint32_t feature);
+
+/* False for a feature of a binary that has not turned up here. */
+bool nm_coverage_expects(const struct nm_coverage *coverage, uint32_t feature);
 
 /* True for a block or an AFL++ edge; false for what only refines the blocks. */
 bool nm_coverage_is_code(const struct nm_coverage *coverage, uint32_t feature);
 
 /* Records a feature, such as one that another worker reached. True when it is new. */
 bool nm_coverage_add(struct nm_coverage *coverage, uint32_t feature);
+
+/* By its place among the libraries that the user has named: the server has loaded it. */
+bool nm_coverage_has_loaded(const struct nm_coverage *coverage, size_t index);
 
 /* Short strings from the binaries' read-only data, as words to try. */
 size_t nm_coverage_words(const struct nm_coverage *coverage, const struct nm_span **out);

@@ -4,8 +4,9 @@
 
 #include "cover/detour/x86_detours.h"
 
-/* A loop that has turned 4 times in a session has reached the first class, and each of the others
- * takes twice as many. Finer classes would fill the corpus with cases that differ in length alone.
+/* A loop that has turned 4 times for one message has reached the first class, and each of the
+ * others takes twice as many. Finer classes would fill the corpus with cases that differ in length
+ * alone.
  */
 enum { NM_LEAST_TURNS = 4, NM_TURN_CLASSES = 6 };
 

@@ -30,6 +30,12 @@ NM_MUST_USE enum nm_status nm_coverage_add_module(struct nm_coverage *coverage,
                                                   const struct nm_module **out,
                                                   struct nm_error *err);
 
+/* Modules that come after this leave the identity as it is. */
+void nm_coverage_fix_identity(struct nm_coverage *coverage);
+
+/* The index is below 64. */
+void nm_coverage_note_loaded(struct nm_coverage *coverage, size_t index);
+
 size_t nm_coverage_module_count(const struct nm_coverage *coverage);
 const struct nm_module *nm_coverage_module(const struct nm_coverage *coverage, size_t index);
 

@@ -119,7 +119,9 @@ static void add_coverage(const struct nm_coverage *coverage, struct nm_coverage_
     if (nm_coverage_source(coverage) == NM_COVERAGE_AFL)
         NM_ARENA_PUSH(arena, stats->files, describe_afl_map(coverage, arena));
     for (size_t i = 0; i < nm_coverage_module_count(coverage); i++)
-        NM_ARENA_PUSH(arena, stats->files, describe_module(nm_coverage_module(coverage, i), arena));
+        if (nm_coverage_module(coverage, i)->graph.blocks.count > 0)
+            NM_ARENA_PUSH(arena, stats->files,
+                          describe_module(nm_coverage_module(coverage, i), arena));
 }
 
 enum nm_status nm_stats_save(const struct nm_runner *runner, const struct nm_sources *sources,

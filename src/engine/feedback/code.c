@@ -26,12 +26,14 @@ static bool weigh_path(struct nm_seen *seen, const struct nm_trial *trial, const
     return run->result.new_feature_count > 0 && !has_new_code(seen, run);
 }
 
+/* Those of a binary that has yet to turn up here count too: running the case will bring it. */
 static size_t add_features(struct nm_seen *seen, const struct nm_kept *kept, bool of_code)
 {
     size_t count = 0;
     for (size_t i = 0; i < kept->feature_count; i++)
         if (nm_coverage_is_code(seen->coverage, kept->features[i]) == of_code)
-            count += nm_coverage_add(seen->coverage, kept->features[i]);
+            count += nm_coverage_add(seen->coverage, kept->features[i]) ||
+                     !nm_coverage_expects(seen->coverage, kept->features[i]);
     return count;
 }
 

@@ -113,6 +113,27 @@ static enum nm_status conclude(struct valid *valid, struct nm_error *err)
     return NM_OK;
 }
 
+static enum nm_status check_named_libraries(const struct nm_work *work, struct nm_error *err)
+{
+    const struct nm_coverage *coverage = work->seen.coverage;
+    struct nm_names named = work->runner.server.target.cover_libraries;
+    size_t missing = 0;
+    while (missing < named.count && nm_coverage_has_loaded(coverage, missing))
+        missing++;
+    if (missing == named.count || work->job.member->stop)
+        return NM_OK;
+    struct nm_buffer covered = { 0 };
+    for (size_t i = 0; i < nm_coverage_module_count(coverage); i++)
+        nm_buffer_printf(&covered, "%s%s", i == 0 ? "; without it, these are covered: " : ", ",
+                         nm_path_name(nm_coverage_module(coverage, i)->binary->path));
+    nm_error_write(err, 0,
+                   "--cover-library %s: in its valid sessions, the server loaded no library of "
+                   "that name that can be covered%s",
+                   named.items[missing], nm_buffer_text(&covered));
+    nm_buffer_free(&covered);
+    return NM_BAD_INPUT;
+}
+
 static enum nm_status run_all(struct nm_stage *stage, struct nm_error *err)
 {
     struct nm_work *work = stage->work;
@@ -123,7 +144,8 @@ static enum nm_status run_all(struct nm_stage *stage, struct nm_error *err)
         NM_TRY(run_valid(&valid, &seeds->items[i].test, NM_NO_STATE, seeds->items[i].name, err));
     NM_TRY(run_composed(&valid, err));
     work->job.stats.coverage.from_valid_sessions = nm_coverage_covered(work->seen.coverage);
-    return conclude(&valid, err);
+    NM_TRY(conclude(&valid, err));
+    return check_named_libraries(work, err);
 }
 
 const struct nm_stage_kind nm_valid_stage = { "valid", .begin = run_all };

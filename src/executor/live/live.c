@@ -158,6 +158,8 @@ static enum nm_status send_live(struct nm_target *target, const struct nm_outgoi
     *answer = (struct nm_answer){ .ended = true };
     if (!live->in_session)
         return NM_OK;
+    if (live->link != NULL)
+        nm_shim_link_end_step(live->link);
     nm_conversation_send(&live->conversation, message, answer);
     live->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
     return NM_OK;
@@ -225,7 +227,7 @@ static enum nm_status end_live(struct nm_target *target, struct nm_result *resul
     live->in_session = false;
     nm_conversation_end(&live->conversation);
     if (live->link != NULL)
-        nm_shim_link_collect(live->link, result);
+        nm_shim_link_collect(live->link, live->server, result);
     nm_service_check(&live->conversation);
     nm_arena_reset(&live->faults);
     nm_live_outcome(&live->conversation, &live->faults, result);

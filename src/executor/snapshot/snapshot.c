@@ -351,6 +351,7 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
         answer->ended = true;
         return NM_OK;
     }
+    nm_shim_link_end_step(snapshot->link);
     size_t start = progress->input.size - message->bytes.size;
     give_order(snapshot, (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
                                             .is_last = message->is_last });
@@ -390,7 +391,7 @@ static enum nm_status end_snapshot(struct nm_target *target, struct nm_result *r
     nm_snapshot_faults_judge(&snapshot->faults, snapshot->server, snapshot->shared, result);
     nm_heap_link_judge(target->heap, snapshot->server, result);
     if (result->outcome != NM_OUTCOME_UNFAITHFUL)
-        nm_shim_link_collect(snapshot->link, result);
+        nm_shim_link_collect(snapshot->link, snapshot->server, result);
     return NM_OK;
 }
 
