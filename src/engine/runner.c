@@ -45,6 +45,7 @@ void nm_runner_free(struct nm_runner *runner)
     nm_instance_close(&runner->main);
     nm_instance_close(&runner->shared);
     nm_triage_free(&runner->triage);
+    nm_orphans_free(&runner->orphans);
     free(runner->novelties.items);
     nm_arena_free(&runner->novelty_arena);
 }
@@ -155,7 +156,10 @@ static enum nm_status rerun(void *context, const struct nm_case *test, struct nm
     struct nm_play_options options = { .prefix = as->heap.watch.fence ? 0 : test->steps.count - 1,
                                        .once = true,
                                        .heap = &as->heap };
-    return nm_runner_chore(as->runner, test, &options, run, err);
+    NM_TRY(nm_runner_chore(as->runner, test, &options, run, err));
+    /* Or the stage that found a fault would have to wait until it had paid for the minimising. */
+    as->runner->cost -= run->result.cost;
+    return NM_OK;
 }
 
 /* Memcheck finds something in most servers. A sanitizer's report is a fault wherever it comes. */
@@ -250,6 +254,7 @@ enum nm_status nm_runner_chore(struct nm_runner *runner, const struct nm_case *t
 {
     NM_TRY(nm_runner_elsewhere(runner, &runner->main, test, options, run, err));
     runner->cost += run->result.cost;
+    nm_orphans_settle(&runner->orphans, &run->result, is_sound(run));
     if (run->result.new_feature_count > 0 && is_sound(run))
         queue(runner, (struct nm_novelty){ *test, SIZE_MAX, NM_MERIT_CODE }, run);
     return NM_OK;
@@ -301,6 +306,8 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
         *instance = &runner->main;
         struct nm_heap_request fenced = { { choose_fence(runner) } };
         options.heap = fenced.watch.fence ? &fenced : NULL;
+        if (trial->probing == NULL)
+            nm_orphans_watch(&runner->orphans, nm_runner_target(runner));
         NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));
         options.heap = NULL;
         runner->fencing.spent += fenced.watch.fence ? run->result.cost : 0;
@@ -330,6 +337,7 @@ enum nm_status nm_runner_test(struct nm_runner *runner, const struct nm_trial *t
     result->outcome = run.result.outcome;
     result->cost = NM_MAX(result->cost, 1);
     runner->cost += result->cost;
+    nm_orphans_settle(&runner->orphans, &run.result, is_sound(&run) || trial->is_valid);
     weigh(runner, trial, &run, result);
 
     bool was_held_back = run.withheld && run.turn_count <= trial->focus;

@@ -7,6 +7,7 @@
 #include "engine/feedback/feedback.h"
 #include "engine/instance.h"
 #include "engine/job.h"
+#include "engine/orphans.h"
 #include "triage/triage.h"
 
 struct nm_runner {
@@ -32,6 +33,7 @@ struct nm_runner {
     void (*onlooker)(void *context, const struct nm_trial *trial, const struct nm_run *run);
     void *onlooker_context;
 
+    struct nm_orphans orphans;
     NM_ARRAY(struct nm_novelty) novelties; /* that wait to be kept */
     struct nm_arena novelty_arena;
 };

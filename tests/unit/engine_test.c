@@ -104,6 +104,19 @@ TEST(a_chore_is_no_test_but_its_fault_is_a_finding)
     assert_int_equal(work.runner.triage.findings.items[0].hits, 2);
 }
 
+TEST(code_that_a_crashing_case_reached_first_still_gets_a_case)
+{
+    start_work();
+    try_case("echo");
+    try_case("count crash");
+    size_t kept = work.schedule->corpus.entries.count, covered = 0;
+    for (size_t i = 0; i < 32; i++)
+        try_case("count");
+    for (size_t i = kept; i < work.schedule->corpus.entries.count; i++)
+        covered += work.schedule->corpus.entries.items[i].merit == NM_MERIT_CODE;
+    assert_int_equal(covered, 1);
+}
+
 TEST(a_stage_stops_once_it_has_had_its_share)
 {
     start_work();
@@ -143,5 +156,6 @@ RUN_RIG_TESTS(ENGINE_CASE(a_case_is_kept_for_what_is_new_and_only_once),
               ENGINE_CASE(a_kept_case_loses_the_steps_that_it_does_not_need),
               ENGINE_CASE(the_result_says_whether_the_focus_was_rejected),
               ENGINE_CASE(a_chore_is_no_test_but_its_fault_is_a_finding),
+              ENGINE_CASE(code_that_a_crashing_case_reached_first_still_gets_a_case),
               ENGINE_CASE(a_stage_stops_once_it_has_had_its_share),
               ENGINE_CASE(a_worker_walks_its_stages_and_stops_at_its_limit))

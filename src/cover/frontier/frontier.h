@@ -27,7 +27,7 @@ struct nm_comparer {
     uint64_t left, right;  /* the operands that came closest */
     struct nm_place place; /* a message of a kept case that reaches it, once has_place */
     uint64_t place_distance;
-    bool has_place;
+    bool has_place, place_is_small;
     uint32_t most_hits;   /* in one message */
     uint32_t barren_logs; /* in a row, in which it suggested nothing new */
 };

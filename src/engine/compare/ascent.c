@@ -3,7 +3,7 @@
 #include "mutate/view.h"
 
 enum {
-    MOST_VALUES = 48, /* a variable with more is a count or a size, and only closeness tells */
+    MOST_VALUES = 32, /* a variable with more is a count or a size, and only closeness tells */
     MOST_FOOTHOLDS = 96,
     FEW = 3,
 };
@@ -81,11 +81,27 @@ static void keep(struct nm_ascent *ascent, const struct nm_prober *prober,
     ascent->gains++;
 }
 
+/* The footholds that were kept for their values lead nowhere in particular. */
+static void forget_states(struct nm_ascent *ascent)
+{
+    ascent->gains = 0;
+    for (size_t i = 0; i < ascent->footholds.count; i++)
+        ascent->footholds.items[i].is_explored |=
+            ascent->footholds.items[i].distance > ascent->closest;
+}
+
+/* At this pace, will it get there before the case is too long? */
+static bool is_in_reach(uint64_t before, uint64_t now, const struct nm_climb_move *move)
+{
+    return now / (before - now) < NM_MAX_GROWN_STEPS / (move->times * move->length) + 1;
+}
+
 bool nm_ascent_weigh(struct nm_ascent *ascent, const struct nm_prober *prober,
                      const struct nm_case *test, const struct nm_climb_move *move)
 {
     const struct nm_operands *closest = NULL, *fresh[FEW];
     size_t fresh_count = 0;
+    uint64_t before = ascent->closest;
     for (size_t i = 0; i < prober->operands.count; i++) {
         const struct nm_operands *hit = &prober->operands.items[i];
         if (hit->comparer != ascent->comparer)
@@ -94,13 +110,20 @@ bool nm_ascent_weigh(struct nm_ascent *ascent, const struct nm_prober *prober,
             ascent->closest = nm_operands_distance(hit);
             closest = hit;
         }
-        if (ascent->values.count < MOST_VALUES &&
-            nm_map_add(&ascent->values, nm_mix(hit->left, hit->right)))
-            fresh[fresh_count++ % FEW] = hit;
+        if (ascent->values.count == MOST_VALUES ||
+            !nm_map_add(&ascent->values, nm_mix(hit->left, hit->right)))
+            continue;
+        fresh[fresh_count++ % FEW] = hit;
+        if (ascent->values.count == MOST_VALUES)
+            forget_states(ascent);
     }
     if (move == NULL)
         return false;
-    for (size_t i = 0; i < fresh_count && fresh_count <= FEW && move->times == 1; i++)
+    if (closest != NULL && !is_in_reach(before, ascent->closest, move))
+        closest = NULL;
+    /* What follows a message's bytes has a new value in each. */
+    bool is_state = fresh_count <= FEW && move->times == 1 && !ascent->comparer->by_bytes;
+    for (size_t i = 0; i < fresh_count && is_state; i++)
         if (fresh[i] != closest)
             keep(ascent, prober, test, move, fresh[i]);
     if (closest != NULL)

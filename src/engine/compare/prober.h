@@ -32,6 +32,13 @@ NM_MUST_USE enum nm_status nm_prober_run(struct nm_prober *prober, const struct 
 struct nm_case nm_case_with(struct nm_arena *arena, const struct nm_case *test, size_t at,
                             struct nm_step step);
 
+/* Is it worth sending hundreds of times? */
+static inline bool nm_step_is_small(struct nm_step step)
+{
+    enum { LARGEST = 512 };
+    return nm_node_size(step.root) <= LARGEST;
+}
+
 /* Where a kept case is worth probing: throughout a valid session; otherwise where it was changed,
  * and just after. All zeroes starts at the first case. */
 struct nm_probe_cursor {

@@ -5,6 +5,8 @@
 #include "engine/stages/stage.h"
 
 enum {
+    PERCENT = 6,
+    PERCENT_WHEN_FLAT = 25, /* once mutations have opened nothing for a quarter of the time */
     MOST_AT_ONCE = 48, /* comparers that share their first exploration; each costs a trap a run */
     MOST_HITS_A_MESSAGE = 3,
     WATCHED_STEPS = 6, /* at a case's end */
@@ -20,7 +22,8 @@ struct climb {
     struct nm_stage *stage;
     struct nm_prober prober;
     NM_ARRAY(struct nm_ascent *) ascents;
-    size_t entries_seen;
+    size_t covered;
+    uint64_t covered_at; /* the cost at which that last grew */
     uint32_t serial;
     struct nm_arena arena; /* for one move */
 
@@ -52,11 +55,18 @@ static void close_climb(struct nm_stage *stage)
 static bool can_be_climbed(const struct nm_comparer *comparer)
 {
     const struct nm_operand *right = &comparer->instruction.right;
-    bool is_small = right->kind == NM_OPERAND_CONSTANT && right->value >= -1 && right->value <= 1;
+    bool is_flag = right->kind == NM_OPERAND_CONSTANT && right->value >= -1 && right->value <= 1;
     bool is_pointer = NM_MAX(comparer->left, comparer->right) > UINT32_MAX;
     return comparer->is_open && comparer->has_place && comparer->most_hits <= MOST_HITS_A_MESSAGE &&
-           !(is_small && (comparer->tests_result || comparer->place_distance <= 1)) &&
+           !(is_flag && (comparer->tests_result || comparer->place_distance <= 1)) &&
            !(is_pointer && comparer->place_distance > FARTHEST_POINTER);
+}
+
+static struct nm_case case_at(const struct nm_work *work, struct nm_place place)
+{
+    struct nm_case test = *work->schedule->corpus.entries.items[place.entry].steps;
+    test.steps.count = place.step + 1;
+    return test;
 }
 
 static void add_ascents(struct climb *climb)
@@ -73,27 +83,21 @@ static void add_ascents(struct climb *climb)
     }
 }
 
-/* Each gets its turn, and more turns the further it has come. */
+/* Each gets its turn, and more turns the further it has come. One that follows a message's
+ * bytes is mostly for the solver. */
 static struct nm_ascent *choose_ascent(struct climb *climb)
 {
     struct nm_ascent *best = NULL;
     double least = 0;
     for (size_t i = 0; i < climb->ascents.count; i++) {
         struct nm_ascent *ascent = climb->ascents.items[i];
-        double claim = (double)ascent->spent / (1 + ascent->gains);
+        double claim = (double)ascent->spent / (1 + ascent->gains) * (ascent->comparer->by_bytes ? 4 : 1);
         if (ascent->comparer->is_open && (best == NULL || claim < least)) {
             best = ascent;
             least = claim;
         }
     }
     return best;
-}
-
-static struct nm_case case_at(const struct nm_work *work, struct nm_place place)
-{
-    struct nm_case test = *work->schedule->corpus.entries.items[place.entry].steps;
-    test.steps.count = place.step + 1;
-    return test;
 }
 
 static const struct nm_message *observer_of(const struct nm_work *work,
@@ -177,8 +181,10 @@ static enum nm_status add_message(struct climb *climb, struct nm_step step, bool
 {
     NM_TRY(
         make_move(climb, (struct nm_climb_move){ { step }, 1, 1, false, .guesses = guesses }, err));
-    return make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, .guesses = guesses },
-                     err);
+    NM_TRY(make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, .guesses = guesses }, err));
+    for (size_t varied = 1; varied <= VARIED_VALUES && guesses; varied++)
+        NM_TRY(make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, varied }, err));
+    return NM_OK;
 }
 
 /* Moves */
@@ -211,7 +217,7 @@ static size_t sample_messages(struct nm_work *work, struct nm_step samples[MOST_
     for (struct nm_place place; nm_probe_cursor_next(&cursor, &work->schedule->corpus, &place);) {
         const struct nm_entry *entry = &work->schedule->corpus.entries.items[place.entry];
         struct nm_step step = entry->steps->steps.items[place.step];
-        if (entry->visits[place.step].ended || !nm_map_add(&trees, (uintptr_t)step.root))
+        if (entry->visits[place.step].ended || !nm_map_add(&trees, (uintptr_t)step.root) || !nm_step_is_small(step))
             continue;
         size_t at = count < MOST_SAMPLES ? count : nm_rng_below(&work->rng, count + 1);
         if (at < MOST_SAMPLES)
@@ -336,10 +342,14 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 {
     struct nm_work *work = stage->work;
     struct climb *climb = stage->state;
+    size_t covered = nm_coverage_covered(work->seen.coverage);
+    if (covered != climb->covered)
+        climb->covered_at = work->runner.cost;
+    climb->covered = covered;
+    bool is_flat = work->runner.cost - climb->covered_at > work->runner.cost / 4;
+    stage->budget.percent = is_flat ? PERCENT_WHEN_FLAT : PERCENT;
     while (nm_stage_may_go_on(stage)) {
-        if (climb->entries_seen != work->schedule->corpus.entries.count)
-            nm_frontier_update(&work->seen.frontier);
-        climb->entries_seen = work->schedule->corpus.entries.count;
+        nm_frontier_update(&work->seen.frontier);
         add_ascents(climb);
         struct nm_ascent *ascent = choose_ascent(climb);
         if (ascent == NULL)
@@ -359,7 +369,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 
 const struct nm_stage_kind nm_climb_stage = {
     "climbed-operand",    NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_CLIMBING,
-    .percent = 10,        .state_size = sizeof(struct climb),
+    .percent = PERCENT,        .state_size = sizeof(struct climb),
     .open = open_climb,   .run = run,
     .close = close_climb,
 };

@@ -1,6 +1,7 @@
 /* Where the server compared some of a message with a value of its own, that value is put in its
  * place. Each new case is probed once; with none left, any kept case is. */
 #include "engine/compare/spelling.h"
+#include "engine/compare/variants.h"
 #include "engine/stages/stage.h"
 #include "message/secrets.h"
 
@@ -10,7 +11,7 @@ enum { MOST_GUESSES = 256 }; /* for one message; those that are left come up aga
 
 struct compare {
     struct nm_prober prober;
-    struct nm_probe_cursor cursor;
+    uint32_t entries_done;
     size_t words_sent;
 };
 
@@ -36,20 +37,26 @@ static enum nm_status take_binary_words(struct nm_stage *stage, struct nm_error 
 }
 
 /* For the stages that go on from the case that came closest. */
-static void note_places(const struct nm_prober *prober, struct nm_place place)
+static void note_places(const struct nm_prober *prober, uint32_t entry)
 {
+    const struct nm_entry *kept = &prober->work->schedule->corpus.entries.items[entry];
     struct nm_map hits = { 0 };
     for (size_t i = 0; i < prober->operands.count; i++) {
         const struct nm_operands *hit = &prober->operands.items[i];
         struct nm_comparer *comparer = hit->comparer;
-        if (!comparer->is_open)
+        if (!comparer->is_open || hit->step >= kept->length)
             continue;
         uint64_t count = ++*nm_map_at(&hits, comparer->index);
         comparer->most_hits = NM_MAX(comparer->most_hits, (uint32_t)count);
-        if (!comparer->has_place || nm_operands_distance(hit) < comparer->place_distance) {
-            comparer->place = place;
-            comparer->place_distance = nm_operands_distance(hit);
-        }
+        bool is_better = !comparer->place_is_small || nm_operands_distance(hit) < comparer->place_distance;
+        if (comparer->has_place && !is_better)
+            continue;
+        bool is_small = nm_step_is_small(kept->steps->steps.items[hit->step]);
+        if (comparer->has_place && !is_small)
+            continue;
+        comparer->place = (struct nm_place){ entry, hit->step };
+        comparer->place_distance = nm_operands_distance(hit);
+        comparer->place_is_small = is_small;
         comparer->has_place = true;
     }
     nm_map_free(&hits);
@@ -115,22 +122,90 @@ static enum nm_status try_guesses(struct nm_stage *stage, const struct nm_guesse
     return send_new_words(stage, guesses, err);
 }
 
-static enum nm_status compare_at(struct nm_stage *stage, struct nm_place place,
-                                 struct nm_error *err)
+static enum nm_status compare_last(struct nm_stage *stage, const struct nm_case *test,
+                                   const struct nm_place *place, struct nm_error *err)
 {
     struct nm_prober *prober = &((struct compare *)stage->state)->prober;
-    struct nm_case test;
-    if (!nm_claim_place(&stage->work->schedule->corpus, place, &stage->tried, &test))
-        return NM_OK;
+    size_t step = test->steps.count - 1;
     nm_prober_arm_widely(prober, false);
-    NM_TRY(nm_prober_run(prober, &test, place.step, place.step, err));
-    note_places(prober, place);
-    struct nm_guesses guesses = { &test, place.step, NM_GUESSED_STEPS, MOST_GUESSES,
-                                  &stage->tried };
+    NM_TRY(nm_prober_run(prober, test, step, step, err));
+    if (place != NULL)
+        note_places(prober, place->entry);
+    struct nm_guesses guesses = { test, step, NM_GUESSED_STEPS, MOST_GUESSES, &stage->tried };
     nm_guesses_make(&guesses, prober);
     enum nm_status status = try_guesses(stage, &guesses, err);
     nm_guesses_free(&guesses);
     return status;
+}
+
+static enum nm_status compare_at(struct nm_stage *stage, struct nm_place place,
+                                 struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct nm_case test, longer;
+    if (!nm_claim_place(&work->schedule->corpus, place, &stage->tried, &test))
+        return NM_OK;
+    NM_TRY(compare_last(stage, &test, &place, err));
+
+    /* A search through names ends at a valid one. With more letters it goes through them all. */
+    struct nm_arena arena = { 0 };
+    enum nm_status status = NM_OK;
+    if (work->schedule->corpus.entries.items[place.entry].merit == NM_MERIT_VALID &&
+        nm_map_add(&stage->tried, nm_mix(test.steps.items[place.step].message->index, 0)) &&
+        nm_case_variant(work, &test, NM_WITH_LONG_VALUES, &arena, &longer))
+        status = compare_last(stage, &longer, NULL, err);
+    nm_arena_free(&arena);
+    return status;
+}
+
+/* Gives the first step that reaches a comparer with no place yet, unless the focus does. */
+static enum nm_status find_new_comparers(struct nm_stage *stage, uint32_t index, size_t *step,
+                                         struct nm_error *err)
+{
+    struct nm_work *work = stage->work;
+    struct nm_prober *prober = &((struct compare *)stage->state)->prober;
+    struct nm_entry entry = work->schedule->corpus.entries.items[index];
+    *step = NM_NOT_FOUND;
+    if (entry.length == 1 || !nm_job_has(&work->job, NM_PART_OPERANDS))
+        return NM_OK;
+    struct nm_frontier *frontier = &work->seen.frontier;
+    nm_frontier_update(frontier);
+    nm_prober_disarm(prober);
+    for (size_t i = 0; i < frontier->comparers.count; i++)
+        if (frontier->comparers.items[i]->is_open && !frontier->comparers.items[i]->has_place)
+            nm_prober_arm(prober, frontier->comparers.items[i], 1);
+    NM_TRY(nm_prober_run(prober, entry.steps, 0, 0, err));
+    note_places(prober, index);
+    for (size_t i = 0; i < prober->operands.count; i++)
+        if (prober->operands.items[i].step < entry.length &&
+            (*step == NM_NOT_FOUND || prober->operands.items[i].step == entry.focus))
+            *step = prober->operands.items[i].step;
+    return NM_OK;
+}
+
+static enum nm_status compare_entry(struct nm_stage *stage, uint32_t index, struct nm_error *err)
+{
+    struct nm_corpus *corpus = &stage->work->schedule->corpus;
+    enum nm_merit merit = corpus->entries.items[index].merit;
+    size_t step = NM_NOT_FOUND;
+    /* The message that was changed need not be the one that reached the new code. */
+    if (merit == NM_MERIT_CODE)
+        NM_TRY(find_new_comparers(stage, index, &step, err));
+    if (step != NM_NOT_FOUND)
+        corpus->entries.items[index].focus = step;
+    struct nm_probe_cursor cursor = { index };
+    struct nm_place place;
+    while (nm_probe_cursor_next(&cursor, corpus, &place) && place.entry == index &&
+           !nm_work_is_done(stage->work))
+        NM_TRY(compare_at(stage, place, err));
+    if (merit != NM_MERIT_VALID)
+        return NM_OK;
+
+    /* A valid message that has been probed before may go further after others. */
+    NM_TRY(find_new_comparers(stage, index, &step, err));
+    struct nm_case test = *corpus->entries.items[index].steps;
+    test.steps.count = step + 1;
+    return step != NM_NOT_FOUND ? compare_last(stage, &test, NULL, err) : NM_OK;
 }
 
 static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
@@ -141,8 +216,8 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     struct nm_place place;
     if (work->runner.main.traits->is_remote)
         return NM_OK;
-    while (nm_stage_may_go_on(stage) && nm_probe_cursor_next(&compare->cursor, corpus, &place))
-        NM_TRY(compare_at(stage, place, err));
+    while (nm_stage_may_go_on(stage) && compare->entries_done < corpus->entries.count)
+        NM_TRY(compare_entry(stage, compare->entries_done++, err));
     if (!nm_stage_may_go_on(stage))
         return NM_OK;
     place.entry = (uint32_t)nm_rng_below(&work->rng, corpus->entries.count);
