@@ -16,15 +16,20 @@ from subjects import Subject
 
 METHODS = ["sfsnp", "secfuzz", "spfuzz", "satfuzz"]
 STAGES = ["head", "content", "sequence", "secfuzz", "bytes", "structure", "rules", "comparisons",
-          "stacking", "trimming", "yield", "shared-state", "code", "states"]
+          "stacking", "trimming", "yield", "shared-state", "code", "states", "sweep",
+          "operands", "solving", "climbing", "edges", "loops"]
 OPTIONS = ["--method=auto", *(f"--method={method}" for method in METHODS),
            *(f"--without={stage}" for stage in STAGES), "--filter=off"]
 
 
+def options_of(args: argparse.Namespace) -> list[str]:
+    return [OPTIONS[0], *(f"--without={part}" for part in args.part)] if args.part else OPTIONS
+
+
 def blocks_of(args: argparse.Namespace, subject: Subject) -> dict[str, list[int]]:
-    blocks: dict[str, list[int]] = {option: [] for option in OPTIONS}
+    blocks: dict[str, list[int]] = {option: [] for option in options_of(args)}
     for number in range(1, args.runs + 1):
-        for option in OPTIONS:
+        for option in blocks:
             # The choice of an executor is the same for all, and would only take time.
             options = [option, "--executor=snapshot"]
             run = subjects.once(
@@ -37,13 +42,15 @@ def blocks_of(args: argparse.Namespace, subject: Subject) -> dict[str, list[int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     tools.add_arguments(parser, seconds=120)
+    parser.add_argument("--part", action="append", choices=STAGES,
+                        help="switch off only these, each in turn")
     args = parser.parse_args()
     tools.take_core(args.core)
 
     results = {subject.name: blocks_of(args, subject)
                for subject in subjects.load(args.servers, args.only)}
     rows = []
-    for option in OPTIONS:
+    for option in options_of(args):
         ratio = statistics.geometric_mean(
             statistics.median(blocks[option]) / statistics.median(blocks[OPTIONS[0]])
             for blocks in results.values())

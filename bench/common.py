@@ -30,9 +30,9 @@ def program(name: str) -> Path:
 
 def campaign(protocol: str, out: Path, options: Sequence[object], server: Sequence[object],
              cwd: Optional[Path] = None, cores: Optional[str] = None,
-             under: Sequence[object] = ()) -> dict[str, Any]:
+             under: Sequence[object] = (), nearmiss: Path = NEARMISS) -> dict[str, Any]:
     """Runs a campaign, on the cores given as taskset takes them, and gives its summary."""
-    command = [*under, NEARMISS, "fuzz", protocol, "-o", out.absolute(), *options, "--", *server]
+    command = [*under, nearmiss, "fuzz", protocol, "-o", out.absolute(), *options, "--", *server]
     pinned = ["taskset", "-c", cores] if cores else []
     done = subprocess.run([*pinned, *map(str, command)], cwd=cwd, capture_output=True, text=True)
     if done.returncode not in (0, 1):
