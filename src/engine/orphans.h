@@ -1,5 +1,6 @@
 /* A feature is reported only once, and a case that harms the server is not kept. So code that such
- * a case was the first to reach has no case in the corpus, until a sound one is seen to reach it. */
+ * a case was the first to reach has no case in the corpus, until a sound one is seen to reach it.
+ */
 #ifndef NM_ENGINE_ORPHANS_H
 #define NM_ENGINE_ORPHANS_H
 

@@ -185,6 +185,7 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
     suspect.ways = heap != NULL ? nm_ways_for_cause(symptom->fault->cause) : 0;
     if (!is_inferred)
         suspect.history = nm_instance_history(instance, run, &arena);
+    suspect.first_test = nm_pool_tests(runner->job->member);
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
     if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0)
         suspect.rerun = rerun;
@@ -198,7 +199,7 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
         suspect.recording = nm_run_recording(run, &arena);
     }
     if (suspect.as_seen != NULL && nm_triage_is_first_sight(&runner->triage, symptom))
-        nm_note("test %" PRIu64 ": %s; trying it on a fresh server", runner->job->stats.tests,
+        nm_note("test %" PRIu64 ": %s; trying it on a fresh server", suspect.first_test,
                 suspect.as_seen->title);
     nm_triage_add(&runner->triage, &suspect, &arena);
 }

@@ -50,6 +50,7 @@ struct nm_target_config {
     /* For confirming a finding: a plain server, with no shim and the real clock. It is given
      * seconds before it counts as hung, and a fault comes with its stack. */
     bool plain;
+    bool expects_no_late_fault; /* so a plain server is not watched on after each session */
     /* The command is a debugger that runs the server: it gets our terminal, and all the time that
      * it wants. We do not trace it, so no crash is reported. */
     bool interactive;

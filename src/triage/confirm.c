@@ -221,8 +221,10 @@ static enum nm_status search_by_chance(struct attempt *attempt, struct nm_scenar
     attempt->deadline = nm_clock_seconds() + (double)NM_MIN(cases->count, PATIENT_SECONDS);
     uint64_t *attempts = &attempt->confirmation->attempts;
     while (attempt->symptom == NULL && *attempts < MOST_SESSIONS && !is_out_of_time(attempt)) {
-        attempt->plain.seed++;
-        NM_TRY(show(attempt, cases, &attempt->plain, err));
+        struct nm_player_config brisk = attempt->plain;
+        brisk.seed = ++attempt->plain.seed;
+        brisk.target.expects_no_late_fault = true;
+        NM_TRY(show(attempt, cases, &brisk, err));
         *attempts += attempt->showing.played - (attempt->symptom != NULL);
     }
     if (attempt->symptom != NULL)
@@ -315,6 +317,7 @@ static enum nm_status store_confirmed(struct attempt *attempt, const struct exhi
     uint64_t attempts = exhibit->kind == NM_HANG ? 1 : ATTEMPTS;
     finding.confirmed = true;
     finding.signature = attempt->suspect->signature;
+    finding.first_test = attempt->suspect->first_test;
     for (finding.recurred = finding.attempts = 1; finding.attempts < attempts; finding.attempts++) {
         /* A server that we do not start may be gone for good by now; the finding stands. */
         attempt->plain.seed++;
@@ -335,6 +338,7 @@ enum nm_status nm_store_unconfirmed(const struct nm_triage *triage,
     struct attempt attempt = { triage, suspect };
     struct nm_finding finding = *suspect->as_seen;
     finding.signature = suspect->signature;
+    finding.first_test = suspect->first_test;
     finding.attempts = NM_MAX(attempts, 1);
     struct nm_scenario scenario = with_history(&attempt, HISTORY_STORED);
     enum nm_status status =

@@ -46,6 +46,7 @@ void nm_triage_free(struct nm_triage *triage)
     free(triage->findings.items);
     nm_map_free(&triage->verdicts);
     nm_map_free(&triage->misses);
+    nm_map_free(&triage->first_tests);
     nm_arena_free(&triage->arena);
 }
 
@@ -221,6 +222,10 @@ void nm_triage_add(struct nm_triage *triage, const struct nm_suspect *suspect,
     struct nm_pending *pending = nm_alloc(1, sizeof *pending);
     *pending = (struct nm_pending){ *suspect, *arena, .hits = 1 };
     *arena = (struct nm_arena){ 0 };
+    uint64_t *first = nm_map_at(&triage->first_tests, suspect->signature);
+    if (*first == 0)
+        *first = suspect->first_test + 1;
+    pending->suspect.first_test = *first - 1;
     NM_PUSH(triage->pending, pending);
 }
 

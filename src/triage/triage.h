@@ -33,6 +33,7 @@ struct nm_triage {
     NM_ARRAY(struct nm_sightings) sightings; /* of faults that are not confirmed */
     NM_ARRAY(struct nm_pending *) doubts;    /* seen under a snapshot alone, and not yet stored */
     const struct nm_suspect *shrinking;      /* or NULL */
+    struct nm_map first_tests;               /* by signature, plus 1 */
     struct nm_map misses; /* by signature: how often it was seen, and not confirmed */
     struct nm_arena arena;
 };
@@ -50,8 +51,9 @@ struct nm_suspect {
     void *context;
     const struct nm_case *shrunk; /* triage's own: what `rerun` made of it */
 
-    unsigned ways;    /* in which one of the heap guard's faults can show; else 0 */
-    uint64_t *credit; /* counts up if it turns out to be a new finding; or NULL */
+    unsigned ways;       /* in which one of the heap guard's faults can show; else 0 */
+    uint64_t first_test; /* so many had run when it was seen */
+    uint64_t *credit;    /* counts up if it turns out to be a new finding; or NULL */
 
     /* What was seen, which is stored if it cannot be confirmed. Or NULL. */
     bool is_from_snapshot;

@@ -47,7 +47,7 @@ def test_a_probe_leaves_the_flags_as_the_processor_would(executor, scratch):
     program, description = scratch / "flags", scratch / "flags.nm"
     subprocess.run(["cc", "-O1", "-g", "-o", program, PROGRAMS / "flags.c"], check=True)
     description.write_text("protocol flags over udp 7474\n"
-                           "message pair { left: u64 = 0x80 | 0x8000 | 5  right: u64 = 1 | 0xff }\n")
+                           "message pair { left: u64 = 0x80 | 0x8000  right: u64 = 1 | 0xff }\n")
     result = fuzz(description, scratch / "out", "--executor", executor, "--tests", 1500,
                   server=[program], status=1)
     assert titles(result) == ["SIGILL in main"]

@@ -48,7 +48,7 @@ def test_a_crash_is_announced_at_the_test_that_first_shows_it(elusive, scratch):
     result = fuzz(ELUSIVE, scratch / "out", "--executor", "snapshot", "--tests", 200,
                   server=[elusive, "unopened"], status=1)
     [test] = re.findall(r"test (\d+): SIGABRT", result["printed"])
-    assert int(test) < 200
+    assert 0 < int(test) == result["findings"][0]["first_test"] < 200
 
 
 @pytest.mark.parametrize("user, password", [("fuzz", "wrong"), ("wrong", "wrong")])

@@ -11,18 +11,11 @@ void nm_frontier_free(struct nm_frontier *frontier)
     nm_arena_free(&frontier->arena);
 }
 
-static bool is_covered(const struct nm_frontier *frontier, const struct nm_module *module,
-                       size_t block)
-{
-    return nm_coverage_has(frontier->coverage, module->first_feature + (uint32_t)block);
-}
-
-static bool has_untaken_edge(const struct nm_frontier *frontier, const struct nm_module *module,
-                             uint32_t block)
+static bool has_untaken_edge(const struct nm_module *module, uint32_t block)
 {
     const struct nm_block *from = &module->graph.blocks.items[block];
     for (uint32_t i = from->first_edge; i < from->first_edge + from->edge_count; i++)
-        if (!is_covered(frontier, module, module->graph.edges.items[i].to))
+        if (!nm_module_has_edge(module, i))
             return true;
     return false;
 }
@@ -34,7 +27,7 @@ static bool goes_by_the_block_before(const struct nm_block *block)
            (block->flow == NM_FLOW_BRANCH && block->size == block->last_size);
 }
 
-bool nm_comparer_is_open(const struct nm_frontier *frontier, const struct nm_comparer *comparer)
+bool nm_comparer_is_open(const struct nm_comparer *comparer)
 {
     const struct nm_graph *graph = &comparer->module->graph;
     const struct nm_block *block = &graph->blocks.items[comparer->block];
@@ -43,10 +36,10 @@ bool nm_comparer_is_open(const struct nm_frontier *frontier, const struct nm_com
     for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
         uint32_t next = graph->edges.items[i].to;
         if (comparer->is_last && goes_by_the_block_before(&graph->blocks.items[next]) &&
-            has_untaken_edge(frontier, comparer->module, next))
+            has_untaken_edge(comparer->module, next))
             return true;
     }
-    return has_untaken_edge(frontier, comparer->module, comparer->block);
+    return has_untaken_edge(comparer->module, comparer->block);
 }
 
 static void read_new_blocks(struct nm_frontier *frontier, struct nm_decoder *decoder,
@@ -54,7 +47,7 @@ static void read_new_blocks(struct nm_frontier *frontier, struct nm_decoder *dec
 {
     for (uint32_t block = 0; block < module->graph.blocks.count; block++) {
         uint32_t feature = module->first_feature + block;
-        if (!is_covered(frontier, module, block) || !nm_map_add(&frontier->blocks_read, feature))
+        if (!nm_module_has(module, block) || !nm_map_add(&frontier->blocks_read, feature))
             continue;
         size_t first = frontier->comparers.count;
         nm_find_comparers(decoder, module, block, &frontier->arena, &frontier->comparers);
@@ -78,7 +71,7 @@ void nm_frontier_update(struct nm_frontier *frontier)
     for (size_t i = 0; i < frontier->comparers.count; i++) {
         struct nm_comparer *comparer = frontier->comparers.items[i];
         if (comparer->is_open || i >= known)
-            comparer->is_open = nm_comparer_is_open(frontier, comparer);
+            comparer->is_open = nm_comparer_is_open(comparer);
     }
 }
 
@@ -145,24 +138,23 @@ static const struct nm_jump_table *table_behind(const struct nm_comparer *compar
 }
 
 /* An index for each case that has yet to be reached. */
-static size_t want_cases(const struct nm_frontier *frontier, const struct nm_comparer *comparer,
-                         const struct nm_jump_table *table, uint64_t *wants, size_t count)
+static size_t want_cases(const struct nm_comparer *comparer, const struct nm_jump_table *table,
+                         uint64_t *wants, size_t count)
 {
     const struct nm_module *module = comparer->module;
     struct nm_map targets = { 0 };
     for (size_t i = 0; i < table->count && count < NM_MAX_WANTS; i++) {
         size_t block =
             nm_graph_block_at(&module->graph, nm_switch_target(module->binary, table, i));
-        if (block != NM_NOT_FOUND && !is_covered(frontier, module, block) &&
-            nm_map_add(&targets, block))
+        if (block != NM_NOT_FOUND && !nm_module_has(module, block) && nm_map_add(&targets, block))
             wants[count++] = i;
     }
     nm_map_free(&targets);
     return count;
 }
 
-size_t nm_comparer_wants(const struct nm_frontier *frontier, const struct nm_comparer *comparer,
-                         uint64_t have, uint64_t other, uint64_t wants[NM_MAX_WANTS])
+size_t nm_comparer_wants(const struct nm_comparer *comparer, uint64_t have, uint64_t other,
+                         uint64_t wants[NM_MAX_WANTS])
 {
     size_t count = 0;
     if (nm_comparer_masks(comparer)) {
@@ -177,5 +169,5 @@ size_t nm_comparer_wants(const struct nm_frontier *frontier, const struct nm_com
         wants[count++] = (other - 1) & all_bits(comparer);
     }
     const struct nm_jump_table *table = comparer->is_open ? table_behind(comparer) : NULL;
-    return table != NULL ? want_cases(frontier, comparer, table, wants, count) : count;
+    return table != NULL ? want_cases(comparer, table, wants, count) : count;
 }

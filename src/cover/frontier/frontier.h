@@ -52,7 +52,7 @@ void nm_frontier_free(struct nm_frontier *frontier);
 void nm_frontier_update(struct nm_frontier *frontier);
 
 /* Asks the coverage itself, so it needs no update. */
-bool nm_comparer_is_open(const struct nm_frontier *frontier, const struct nm_comparer *comparer);
+bool nm_comparer_is_open(const struct nm_comparer *comparer);
 
 /* The comparer that a block's branch goes by, or NULL. */
 struct nm_comparer *nm_frontier_comparer_of(const struct nm_frontier *frontier,
@@ -69,7 +69,7 @@ uint64_t nm_operands_distance(const struct nm_operands *operands);
 enum { NM_MAX_WANTS = 64 };
 
 /* The values that `have` could take to send the branch another way, given the other operand. */
-size_t nm_comparer_wants(const struct nm_frontier *frontier, const struct nm_comparer *comparer,
-                         uint64_t have, uint64_t other, uint64_t wants[NM_MAX_WANTS]);
+size_t nm_comparer_wants(const struct nm_comparer *comparer, uint64_t have, uint64_t other,
+                         uint64_t wants[NM_MAX_WANTS]);
 
 #endif

@@ -49,8 +49,9 @@ enum nm_status nm_campaign_run(const struct nm_campaign *campaign, uint64_t *tes
         struct nm_screen_limits limits = { campaign->seconds, campaign->tests };
         watch.tests_before = watch.overview.total.tests;
         watch.screen = nm_screen_open(limits, is_new ? NULL : &watch.overview);
-        status = nm_pool_run(&(struct nm_pool_plan){ campaign->workers, work, look, &watch }, tests,
-                             err);
+        status = nm_pool_run(
+            &(struct nm_pool_plan){ campaign->workers, watch.tests_before, work, look, &watch },
+            tests, err);
         nm_screen_close(watch.screen);
     }
     nm_overview_free(&watch.overview);

@@ -140,6 +140,15 @@ static void watch_until_done(struct pool *pool)
     }
 }
 
+uint64_t nm_pool_tests(const struct nm_pool_member *member)
+{
+    const struct member *first = (const struct member *)member - member->index;
+    uint64_t tests = member->tests_before + member->tests;
+    for (unsigned i = 0; i < member->pool_size; i++)
+        tests += i != member->index ? first[i].member.tests : 0;
+    return tests;
+}
+
 enum nm_status nm_pool_run(const struct nm_pool_plan *plan, uint64_t *tests, struct nm_error *err)
 {
     size_t size = plan->size * sizeof(struct member);
@@ -164,7 +173,8 @@ enum nm_status nm_pool_run(const struct nm_pool_plan *plan, uint64_t *tests, str
     sigprocmask(SIG_BLOCK, &pool.awaited, &pool.old_mask);
 
     for (unsigned i = 0; i < plan->size && !pool.stopping; i++) {
-        pool.members[i].member.index = i;
+        pool.members[i].member = (struct nm_pool_member){ i, .pool_size = plan->size,
+                                                          .tests_before = plan->tests_before };
         start(&pool, &pool.members[i]);
     }
     watch_until_done(&pool);

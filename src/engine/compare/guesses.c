@@ -77,8 +77,7 @@ static void guess_operand(struct guessing *guessing, struct nm_comparer *compare
                           uint64_t other)
 {
     uint64_t wants[NM_MAX_WANTS];
-    size_t count =
-        nm_comparer_wants(&guessing->prober->work->seen.frontier, comparer, have, other, wants);
+    size_t count = nm_comparer_wants(comparer, have, other, wants);
     /* Small numbers stand in every message by chance. */
     bool looks_back = comparer->is_open && !comparer->tests_result && (have > 1 || other > 1);
     for (size_t back = 0; back < (looks_back ? guessing->guesses->step_count : 1); back++) {

@@ -39,10 +39,9 @@ struct solver {
     struct nm_arena arena;
 };
 
-static bool is_open(const struct solver *solver, const struct unknown *unknown)
+static bool is_open(const struct unknown *unknown)
 {
-    return !unknown->is_spoilt &&
-           nm_comparer_is_open(&solver->prober->work->seen.frontier, unknown->first.comparer);
+    return !unknown->is_spoilt && nm_comparer_is_open(unknown->first.comparer);
 }
 
 static void match_log(struct solver *solver)
@@ -203,11 +202,9 @@ static uint64_t have_of(const struct unknown *unknown)
     return unknown->is_right ? unknown->first.right : unknown->first.left;
 }
 
-static size_t wants_of(const struct solver *solver, const struct unknown *unknown,
-                       uint64_t wants[NM_MAX_WANTS])
+static size_t wants_of(const struct unknown *unknown, uint64_t wants[NM_MAX_WANTS])
 {
-    return nm_comparer_wants(&solver->prober->work->seen.frontier, unknown->first.comparer,
-                             have_of(unknown),
+    return nm_comparer_wants(unknown->first.comparer, have_of(unknown),
                              unknown->is_right ? unknown->first.left : unknown->first.right, wants);
 }
 
@@ -230,8 +227,8 @@ static enum nm_status try_solutions(struct solver *solver, struct unknown *unkno
                                     struct nm_error *err)
 {
     uint64_t wants[NM_MAX_WANTS];
-    size_t count = wants_of(solver, unknown, wants);
-    for (size_t i = 0; i < count && is_open(solver, unknown); i++) {
+    size_t count = wants_of(unknown, wants);
+    for (size_t i = 0; i < count && is_open(unknown); i++) {
         struct nm_equation equation = {
             &solver->view,
             have_of(unknown),
@@ -248,9 +245,9 @@ static enum nm_status try_solutions(struct solver *solver, struct unknown *unkno
     return NM_OK;
 }
 
-static bool needs_bits_of(const struct solver *solver, const struct unknown *unknown, size_t at)
+static bool needs_bits_of(const struct unknown *unknown, size_t at)
 {
-    if (!is_open(solver, unknown) || unknown->solution.size > 0 ||
+    if (!is_open(unknown) || unknown->solution.size > 0 ||
         unknown->influences.count > sizeof(uint64_t))
         return false;
     for (size_t i = 0; i < unknown->influences.count; i++)
@@ -267,7 +264,7 @@ static enum nm_status flip_bits(struct solver *solver, size_t at, struct nm_erro
         for (size_t i = 0; i < solver->unknowns.count; i++) {
             struct unknown *unknown = &solver->unknowns.items[i];
             uint64_t operand;
-            if (needs_bits_of(solver, unknown, at) && has_moved(unknown, &operand))
+            if (needs_bits_of(unknown, at) && has_moved(unknown, &operand))
                 NM_ARENA_PUSH(&solver->arena, unknown->flips,
                               (struct nm_influence){ at, byte, operand });
         }
@@ -281,7 +278,7 @@ static enum nm_status solve_by_bits(struct solver *solver, struct nm_error *err)
     for (size_t at = 0; at < solver->view.bytes.size && budget > 0; at++) {
         bool is_needed = false;
         for (size_t i = 0; i < solver->unknowns.count && !is_needed; i++)
-            is_needed = needs_bits_of(solver, &solver->unknowns.items[i], at);
+            is_needed = needs_bits_of(&solver->unknowns.items[i], at);
         budget -= is_needed;
         if (is_needed)
             NM_TRY(flip_bits(solver, at, err));
@@ -337,11 +334,11 @@ static enum nm_status solve_size(struct solver *solver, const struct nm_view_lea
         struct unknown *unknown = &solver->unknowns.items[i];
         size_t width = unknown->first.comparer->instruction.width;
         uint64_t operand, wants[NM_MAX_WANTS];
-        if (!has_moved(unknown, &operand) || !is_open(solver, unknown))
+        if (!has_moved(unknown, &operand) || !is_open(unknown))
             continue;
         unknown->first.comparer->by_bytes = true;
         int64_t slope = nm_sign_extend(operand - have_of(unknown), width);
-        for (size_t n = wants_of(solver, unknown, wants); n-- > 0;)
+        for (size_t n = wants_of(unknown, wants); n-- > 0;)
             NM_ARENA_PUSH(&solver->arena, changes,
                           nm_solve_linear(have_of(unknown), wants[n], slope, width));
     }
@@ -371,8 +368,7 @@ static enum nm_status solve(struct solver *solver, struct nm_error *err)
             NM_TRY(try_solutions(solver, &solver->unknowns.items[i], false, err));
     NM_TRY(solve_by_bits(solver, err));
     for (size_t i = 0; i < solver->unknowns.count; i++)
-        if (solver->unknowns.items[i].solution.size > 0 &&
-            is_open(solver, &solver->unknowns.items[i]))
+        if (solver->unknowns.items[i].solution.size > 0 && is_open(&solver->unknowns.items[i]))
             NM_TRY(join_solutions(solver, &solver->unknowns.items[i], err));
     for (size_t i = 0, budget = MOST_SIZES; i < solver->view.leaves.count && budget > 0; i++) {
         if (nm_view_leaf_can_grow(&solver->view.leaves.items[i])) {

@@ -91,7 +91,8 @@ static struct nm_ascent *choose_ascent(struct climb *climb)
     double least = 0;
     for (size_t i = 0; i < climb->ascents.count; i++) {
         struct nm_ascent *ascent = climb->ascents.items[i];
-        double claim = (double)ascent->spent / (1 + ascent->gains) * (ascent->comparer->by_bytes ? 4 : 1);
+        double claim =
+            (double)ascent->spent / (1 + ascent->gains) * (ascent->comparer->by_bytes ? 4 : 1);
         if (ascent->comparer->is_open && (best == NULL || claim < least)) {
             best = ascent;
             least = claim;
@@ -121,8 +122,7 @@ static bool is_over(const struct climb *climb)
 {
     const struct nm_work *work = climb->stage->work;
     return nm_work_is_done(work) ||
-           (climb->party.count == 1 &&
-            !nm_comparer_is_open(&work->seen.frontier, climb->party.items[0]->comparer));
+           (climb->party.count == 1 && !nm_comparer_is_open(climb->party.items[0]->comparer));
 }
 
 static enum nm_status run_case(struct climb *climb, const struct nm_case *test,
@@ -181,7 +181,8 @@ static enum nm_status add_message(struct climb *climb, struct nm_step step, bool
 {
     NM_TRY(
         make_move(climb, (struct nm_climb_move){ { step }, 1, 1, false, .guesses = guesses }, err));
-    NM_TRY(make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, .guesses = guesses }, err));
+    NM_TRY(
+        make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, .guesses = guesses }, err));
     for (size_t varied = 1; varied <= VARIED_VALUES && guesses; varied++)
         NM_TRY(make_move(climb, (struct nm_climb_move){ { step }, 1, 1, true, varied }, err));
     return NM_OK;
@@ -217,7 +218,8 @@ static size_t sample_messages(struct nm_work *work, struct nm_step samples[MOST_
     for (struct nm_place place; nm_probe_cursor_next(&cursor, &work->schedule->corpus, &place);) {
         const struct nm_entry *entry = &work->schedule->corpus.entries.items[place.entry];
         struct nm_step step = entry->steps->steps.items[place.step];
-        if (entry->visits[place.step].ended || !nm_map_add(&trees, (uintptr_t)step.root) || !nm_step_is_small(step))
+        if (entry->visits[place.step].ended || !nm_map_add(&trees, (uintptr_t)step.root) ||
+            !nm_step_is_small(step))
             continue;
         size_t at = count < MOST_SAMPLES ? count : nm_rng_below(&work->rng, count + 1);
         if (at < MOST_SAMPLES)
@@ -369,7 +371,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 
 const struct nm_stage_kind nm_climb_stage = {
     "climbed-operand",    NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_CLIMBING,
-    .percent = PERCENT,        .state_size = sizeof(struct climb),
+    .percent = PERCENT,   .state_size = sizeof(struct climb),
     .open = open_climb,   .run = run,
     .close = close_climb,
 };

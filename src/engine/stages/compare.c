@@ -48,7 +48,8 @@ static void note_places(const struct nm_prober *prober, uint32_t entry)
             continue;
         uint64_t count = ++*nm_map_at(&hits, comparer->index);
         comparer->most_hits = NM_MAX(comparer->most_hits, (uint32_t)count);
-        bool is_better = !comparer->place_is_small || nm_operands_distance(hit) < comparer->place_distance;
+        bool is_better =
+            !comparer->place_is_small || nm_operands_distance(hit) < comparer->place_distance;
         if (comparer->has_place && !is_better)
             continue;
         bool is_small = nm_step_is_small(kept->steps->steps.items[hit->step]);

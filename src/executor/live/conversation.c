@@ -304,7 +304,7 @@ static void linger(struct nm_conversation *conversation)
 {
     struct nm_server *server = conversation->server;
     double seconds = limits_of(server)->linger;
-    if (seconds == 0)
+    if (seconds == 0 || server->config.expects_no_late_fault)
         return;
     double deadline = nm_clock_seconds() + seconds;
     for (unsigned round = 0; !is_over(conversation) && nm_clock_seconds() < deadline; round++) {

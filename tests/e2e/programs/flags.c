@@ -19,8 +19,8 @@ enum { CARRY = 1, PARITY = 4, ZERO = 64, SIGN = 128, OVERFLOW = 2048 };
                          "test %[b], %[a]; pushf; pop %2\n"                                        \
                          "and %[b], %[other]; pushf; pop %3\n"                                     \
                          "lea 128(%%rsp), %%rsp"                                                   \
-                         : "=&r"(flags[0]), "=&r"(flags[1]), "=&r"(flags[2]), "=&r"(flags[3]),     \
-                           [spare] "+&r"(spare), [other] "+&r"(other)                              \
+                         : "=&r"(flags[0]), "=&r"(flags[1]), "=&r"(flags[2]),                      \
+                           "=&r"(flags[3]), [spare] "+&r"(spare), [other] "+&r"(other)             \
                          : [a] "r"(a), [b] "r"(b));                                                \
         wrong |= (flags[0] ^ flags[1]) | (flags[2] ^ flags[3]);                                    \
     } while (0)
