@@ -118,8 +118,8 @@ static const char *wanted_by(const struct nm_blocker *blocker, const struct nm_p
                              ? number_text(protocol, blocker->comparer, arena)
                              : NULL;
     if (number != NULL && nm_comparer_masks(blocker->comparer))
-        return nm_arena_format(arena, "%s of the bits %s",
-                               relation == NM_RELATION_EQUAL ? "none" : "one", number);
+        return nm_arena_format(arena, "%s in the bits %s",
+                               relation == NM_RELATION_EQUAL ? "clear" : "set", number);
     return number != NULL ? nm_arena_format(arena, "%s%s", words[relation], number) : NULL;
 }
 

@@ -14,17 +14,18 @@ void nm_echoes_free(struct nm_echoes *echoes)
 {
     nm_map_free(&echoes->tallies);
     nm_map_free(&echoes->counted);
+    nm_map_free(&echoes->parts);
     nm_buffer_free(&echoes->name);
 }
 
-/* Counts a value that stands at this place. True once the place is known to be echoed. */
+/* Counts a value that stands at this place. True once that shows the part to be an echo. From then
+ * on any place will do, since blanks or a line end before a word move it. */
 static bool tally(struct nm_echoes *echoes, size_t part, size_t offset, struct nm_span value)
 {
     uint64_t place = nm_mix(part, offset);
     uint64_t *values = nm_map_at(&echoes->tallies, place);
-    if (*values < VALUES_TO_BE_SURE)
-        *values += nm_map_add(&echoes->counted, nm_span_hash(value, place));
-    return *values == VALUES_TO_BE_SURE;
+    *values += nm_map_add(&echoes->counted, nm_span_hash(value, place));
+    return *values == VALUES_TO_BE_SURE && nm_map_add(&echoes->parts, part);
 }
 
 static bool starts_with_text(struct nm_span bytes, struct nm_span text)
@@ -64,12 +65,13 @@ static bool is_echo(struct nm_echoes *echoes, size_t part, struct nm_span value,
     uint64_t number;
     bool is_number = nm_span_to_number(value, 10, &number);
     bool is_word = !is_number && value.size >= LEAST_WORD; /* which chance puts nowhere */
-    size_t end = NM_MIN(request.size, is_word ? SEARCHED_SIZE : HEAD_SIZE);
+    bool is_known = nm_map_find(&echoes->parts, part) != NULL;
+    size_t end = NM_MIN(request.size, is_word || is_known ? SEARCHED_SIZE : HEAD_SIZE);
     for (size_t at = 0; at < end && value.size > 0; at++) {
         struct nm_span rest = nm_span_slice(request, at, SIZE_MAX);
         if ((starts_with_text(rest, value) || starts_with_hex(rest, value) ||
              (is_number && starts_with_number(rest, number))) &&
-            tally(echoes, part, is_word ? ANYWHERE : at, value))
+            (is_known || tally(echoes, part, is_word ? ANYWHERE : at, value)))
             return true;
     }
     return false;

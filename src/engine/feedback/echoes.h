@@ -10,6 +10,7 @@
 struct nm_echoes {
     struct nm_map tallies; /* by a place in requests: how many values have come back from it */
     struct nm_map counted; /* those values, each with its place */
+    struct nm_map parts;   /* of a class's name, that are known to be echoes */
     struct nm_buffer name;
 };
 

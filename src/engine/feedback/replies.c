@@ -14,6 +14,7 @@ void nm_replies_seen_free(struct nm_replies_seen *seen)
     free(seen->states);
     free(seen->step_hits);
     nm_echoes_free(&seen->echoes);
+    nm_buffer_free(&seen->sent);
 }
 
 uint64_t *nm_step_hits(const struct nm_replies_seen *seen, size_t state, size_t message)
@@ -21,13 +22,30 @@ uint64_t *nm_step_hits(const struct nm_replies_seen *seen, size_t state, size_t 
     return &seen->step_hits[state * (seen->protocol->message_count + 1) + message];
 }
 
-static uint32_t add_state(struct nm_replies_seen *seen, const struct nm_event *reply,
-                          const char *name, struct nm_span example)
+/* A step that holds line ends draws several replies, so an echo may be of any part of it, or of a
+ * message before it that had no end. */
+static struct nm_span bytes_sent(struct nm_replies_seen *seen, const struct nm_run *run,
+                                 size_t turn)
 {
-    const struct nm_event *request = reply != NULL ? reply->request : NULL;
-    const char *echo = request != NULL && request->root != NULL
-                           ? nm_echoes_rename(&seen->echoes, name, request->root->bytes)
-                           : NULL;
+    enum { ENOUGH = 1024 };
+    nm_buffer_clear(&seen->sent);
+    const struct nm_event *request = run->turns[turn].reply->request;
+    if (request != NULL && request->root != NULL)
+        nm_buffer_add(&seen->sent, nm_span_slice(request->root->bytes, 0, ENOUGH));
+    bool continues = turn > 0 && request != NULL && request->adrift;
+    for (size_t i = run->turns[turn - continues].first_event;
+         i < run->turns[turn].end_event && seen->sent.size < ENOUGH; i++) {
+        const struct nm_event *event = run->session->events.items[i];
+        if (event->from == NM_CLIENT && event != request && event->root != NULL)
+            nm_buffer_add(&seen->sent, nm_span_slice(event->root->bytes, 0, ENOUGH));
+    }
+    return nm_buffer_span(&seen->sent);
+}
+
+static uint32_t add_state(struct nm_replies_seen *seen, struct nm_span sent, const char *name,
+                          struct nm_span example)
+{
+    const char *echo = nm_echoes_rename(&seen->echoes, name, sent);
     uint32_t index = nm_machine_state(seen->machine, echo != NULL ? echo : name, example);
     seen->machine->states.items[index].stands_for_many |= echo != NULL;
     return index;
@@ -44,7 +62,8 @@ uint32_t nm_state_after(struct nm_replies_seen *seen, const struct nm_run *run, 
                                            : reply->wire;
     size_t index = nm_machine_find(seen->machine, name);
     if (index == NM_NOT_FOUND || (seen->machine->states.items[index].example.size == 0 && reply))
-        index = add_state(seen, reply, name, example);
+        index = add_state(seen, turns > 0 && reply ? bytes_sent(seen, run, turns - 1) : NM_SPAN(""),
+                          name, example);
     seen->machine->states.items[index].accepts |= reply && reply->verdict == NM_VERDICT_ACCEPT;
     return (uint32_t)index;
 }

@@ -20,6 +20,7 @@ struct nm_replies_seen {
     struct nm_state_visit *states; /* the description's */
     uint64_t *step_hits;
     struct nm_echoes echoes;
+    struct nm_buffer sent;       /* scratch */
     bool keeps_every_transition; /* as SATFuzz does, whose selectors choose among them */
 };
 

@@ -5,7 +5,7 @@
 
 enum {
     MOST_FOUND = 100, /* the report lists fewer, but its advice and the schedule draw on all */
-    /* Cost goes by microseconds, and a step takes a fiftieth of one: so this is half a percent. */
+    /* Cost goes by microseconds, and a step takes a thirtieth of one: so this is under 1%. */
     COST_FOR_A_STEP = 4,
     FIRST_COST = 500000, /* until then, most tests open something anyway */
 };
