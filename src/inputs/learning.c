@@ -53,8 +53,8 @@ static enum nm_status begin(struct learning *learning, struct nm_error *err)
     const struct nm_inputs *inputs = learning->inputs;
     if (!inputs->must_learn &&
         (inputs->dissector == NULL || strcmp(inputs->dissector, "none") == 0))
-        learning->builtin =
-            nm_match_builtin(&learning->evidence.inputs, learning->evidence.name, &learning->text);
+        learning->builtin = nm_match_builtin(&learning->evidence.inputs, inputs->compiling.settings,
+                                             learning->evidence.name, &learning->text);
     return learning->builtin != NULL ? NM_OK : dissect_and_learn(learning, err);
 }
 
@@ -246,6 +246,12 @@ static enum nm_status learn_from_trials(struct learning *learning, struct nm_tri
             NM_TRY(relearn(learning, trials, protocol, err));
         }
     }
+    /* --only and --skip could not keep back a type that has no name yet. */
+    const struct nm_compile_options *options = &learning->inputs->compiling;
+    if (options->only.count + options->skip.count == 0)
+        NM_TRY(nm_trials_find_types(trials, err));
+    if (learning->evidence.other_types.count > 0)
+        NM_TRY(relearn(learning, trials, protocol, err));
     if (!tells_refusals(*protocol, &learning->evidence))
         nm_buffer_add_text(
             &learning->doubts,

@@ -1,25 +1,20 @@
+/* The trials of whole, valid sessions. */
 #include "inputs/trials.h"
 
 #include "base/log.h"
 #include "formats/playback.h"
-#include "learn/text_framing.h"
 
 /* Two plays show which parts of a reply vary. The caps keep a large folder, or a slow server, from
  * delaying the start. */
 enum {
     MOST_REPLAYED = 32,
     PLAYS_AN_INPUT = 2,
-    MOST_CHECKED = 4,
     MOST_TOKENS = 8,
-    MOST_TARGETS = 6,
-    MOST_PROBES = 24,
-    MOST_LENGTHS = 8,
     MOST_FAULTS = 16,
     BYTES_COMPARED = 1 << 16,
 };
 
-/* False past the last input that the protocol can play. */
-static bool next_input(const struct nm_trials *trials, size_t *input, struct nm_case *test)
+bool nm_trials_next_input(const struct nm_trials *trials, size_t *input, struct nm_case *test)
 {
     const struct nm_recordings *inputs = &trials->evidence->inputs;
     while (*input < inputs->count && inputs->items[*input].transport != trials->protocol->transport)
@@ -33,13 +28,6 @@ static bool next_input(const struct nm_trials *trials, size_t *input, struct nm_
     nm_session_free(&reader);
     return true;
 }
-
-struct outcome {
-    struct nm_recording recording;
-    bool finished, reached_last;
-    size_t answered;
-    const char *last_class; /* NULL where the last step drew no reply */
-};
 
 /* A message with a pause in it goes out in several writes, and the learner counts by messages. */
 static struct nm_recording by_messages(const struct nm_recording *written, const struct nm_run *run,
@@ -74,10 +62,10 @@ static struct nm_recording by_messages(const struct nm_recording *written, const
     return joined;
 }
 
-static enum nm_status play(struct nm_trials *trials, const struct nm_case *test,
-                           struct outcome *out, struct nm_error *err)
+enum nm_status nm_trials_play(struct nm_trials *trials, const struct nm_case *test,
+                              struct nm_trial_outcome *out, struct nm_error *err)
 {
-    *out = (struct outcome){ 0 };
+    *out = (struct nm_trial_outcome){ 0 };
     struct nm_play_options options = { .recording = &out->recording,
                                        .arena = trials->arena,
                                        .inside_tls = true };
@@ -100,11 +88,11 @@ enum nm_status nm_trials_replay(struct nm_trials *trials, struct nm_error *err)
 {
     struct nm_case test;
     trials->evidence->replays.count = 0;
-    for (size_t input = 0, n = 0; n < MOST_REPLAYED && next_input(trials, &input, &test);
+    for (size_t input = 0, n = 0; n < MOST_REPLAYED && nm_trials_next_input(trials, &input, &test);
          input++, n++)
         for (size_t i = 0; i < PLAYS_AN_INPUT; i++) {
-            struct outcome outcome;
-            NM_TRY(play(trials, &test, &outcome, err));
+            struct nm_trial_outcome outcome;
+            NM_TRY(nm_trials_play(trials, &test, &outcome, err));
             if (outcome.finished)
                 NM_ARENA_PUSH(trials->arena, trials->evidence->replays,
                               (struct nm_replay){ input, outcome.recording });
@@ -123,8 +111,8 @@ static enum nm_status weigh(struct nm_trials *trials, const struct nm_case *test
                             struct merit *out, struct nm_error *err)
 {
     enum { RUN = 4 };
-    struct outcome outcome;
-    NM_TRY(play(trials, test, &outcome, err));
+    struct nm_trial_outcome outcome;
+    NM_TRY(nm_trials_play(trials, test, &outcome, err));
     struct nm_buffer live = { 0 }, recorded = { 0 };
     struct nm_map drawn = { 0 };
     nm_recording_stream(&outcome.recording, NM_FROM_SERVER, &live);
@@ -149,7 +137,7 @@ static bool is_better(struct merit one, struct merit other)
            (one.answered > other.answered && one.runs_drawn >= other.runs_drawn);
 }
 
-static size_t offset_of(const struct nm_node *root, const struct nm_node *field)
+size_t nm_offset_in_message(const struct nm_node *root, const struct nm_node *field)
 {
     size_t offset = 0;
     for (const struct nm_node *node = root; node != field; node = nm_node_walk(root, node))
@@ -172,7 +160,8 @@ static struct nm_case without_tokens(struct nm_arena *arena, const struct nm_cas
     for (size_t i = 0; i < copy.steps.count; i++) {
         struct nm_node *root = copy.steps.items[i].root;
         for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
-            if (is_live_token(node) && (offset == NM_NOT_FOUND || offset_of(root, node) == offset))
+            if (is_live_token(node) &&
+                (offset == NM_NOT_FOUND || nm_offset_in_message(root, node) == offset))
                 nm_node_pin(node, NM_PIN_VALUE, 0);
     }
     return copy;
@@ -188,7 +177,7 @@ static size_t find_tokens(const struct nm_case *test, size_t offsets[MOST_TOKENS
             if (!is_live_token(node))
                 continue;
             size_t known = 0;
-            offsets[count] = offset_of(root, node);
+            offsets[count] = nm_offset_in_message(root, node);
             while (offsets[known] != offsets[count])
                 known++;
             count += known == count;
@@ -197,7 +186,7 @@ static size_t find_tokens(const struct nm_case *test, size_t offsets[MOST_TOKENS
     return count;
 }
 
-static void refute(struct nm_map *places, size_t offset, const char *guess, bool *refuted)
+void nm_trials_refute(struct nm_map *places, size_t offset, const char *guess, bool *refuted)
 {
     if (!nm_map_add(places, offset))
         return;
@@ -222,7 +211,7 @@ static enum nm_status check_tokens(struct nm_trials *trials, const struct nm_cas
         NM_TRY(weigh(trials, &plainer, input, &other, err));
         for (size_t t = 0; t < count && is_better(other, learned); t++)
             if (t == i || i == count)
-                refute(&trials->evidence->no_token_at, offsets[t], "token", refuted);
+                nm_trials_refute(&trials->evidence->no_token_at, offsets[t], "token", refuted);
     }
     return NM_OK;
 }
@@ -272,196 +261,11 @@ enum nm_status nm_trials_check_sessions(struct nm_trials *trials, bool *refuted,
     struct nm_case test;
     *refuted = false;
     for (size_t input = 0, n = 0;
-         n < MOST_CHECKED && !*refuted && next_input(trials, &input, &test); input++, n++) {
+         n < NM_MOST_CHECKED && !*refuted && nm_trials_next_input(trials, &input, &test);
+         input++, n++) {
         NM_TRY(check_tokens(trials, &test, input, refuted, err));
         if (!*refuted)
             NM_TRY(check_framing(trials, &test, input, refuted, err));
     }
-    return NM_OK;
-}
-
-/* Sessions that each end with the first message of some kind. */
-static size_t find_targets(const struct nm_trials *trials, struct nm_case targets[MOST_TARGETS])
-{
-    size_t count = 0;
-    struct nm_case test;
-    for (size_t input = 0, n = 0; n < MOST_CHECKED && next_input(trials, &input, &test);
-         input++, n++)
-        for (size_t step = 0; step < test.steps.count && count < MOST_TARGETS; step++) {
-            const struct nm_message *message = test.steps.items[step].message;
-            bool is_new = message != trials->protocol->unknown && !message->silent;
-            for (size_t i = 0; i < count && is_new; i++)
-                is_new = targets[i].steps.items[targets[i].steps.count - 1].message != message;
-            targets[count] = test;
-            targets[count].steps.count = step + 1;
-            count += is_new;
-        }
-    return count;
-}
-
-static struct nm_node *last_root(const struct nm_case *test)
-{
-    return test->steps.items[test->steps.count - 1].root;
-}
-
-static bool may_break(const struct nm_node *node)
-{
-    const struct nm_type *type = node->type;
-    bool is_literal =
-        type->kind == NM_BYTES && (type->extent == NM_EXTENT_LITERAL ||
-                                   type->extent == NM_EXTENT_EOL || type->extent == NM_EXTENT_RUN);
-    return nm_node_is_leaf(node) && node->bytes.size > 0 && !nm_node_is_address(node) &&
-           !type->aside && type->head != NM_HEAD_LENGTH &&
-           (!is_literal || type->head == NM_HEAD_COMMAND);
-}
-
-/* Its size stays, and no line ends in it, so that the server still finds the message's end. */
-static void garble(struct nm_arena *arena, struct nm_node *leaf)
-{
-    uint8_t *bytes = nm_arena_alloc(arena, leaf->bytes.size, 1);
-    bool is_text = leaf->type->text || (leaf->bytes.size > 1 && nm_is_text(leaf->bytes));
-    for (size_t i = 0; i < leaf->bytes.size; i++)
-        bytes[i] = !is_text                      ? leaf->bytes.bytes[i] ^ 0x6d
-                   : leaf->bytes.bytes[i] <= ' ' ? leaf->bytes.bytes[i]
-                                                 : 'Z';
-    nm_node_set_bytes(arena, leaf, nm_span_of(bytes, leaf->bytes.size));
-}
-
-enum {
-    BREAK_COMMAND,
-    BREAK_CONTENT,
-    BREAK_ONE_FIELD /* the first; later ones follow */,
-    BREAKS = BREAK_ONE_FIELD + 6
-};
-
-/* False when the message has nothing to break in this way. */
-static bool break_last(struct nm_arena *arena, struct nm_case *test, size_t way)
-{
-    struct nm_node *root = last_root(test);
-    size_t fields = 0;
-    bool any = false;
-    for (struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {
-        if (!may_break(node))
-            continue;
-        if (node->type->head == NM_HEAD_COMMAND
-                ? way != BREAK_COMMAND
-                : way != BREAK_ONE_FIELD + fields++ &&
-                      (way != BREAK_CONTENT || node->type->derived != NULL))
-            continue;
-        garble(arena, node);
-        any = true;
-    }
-    return any;
-}
-
-static struct nm_broken_exchange last_exchange(struct nm_arena *arena,
-                                               const struct nm_recording *recording)
-{
-    struct nm_broken_exchange probe = { 0 };
-    struct nm_buffer reply = { 0 };
-    for (size_t i = 0; i < recording->chunks.count; i++) {
-        const struct nm_chunk *chunk = &recording->chunks.items[i];
-        if (chunk->sender == NM_FROM_SERVER) {
-            nm_buffer_add(&reply, chunk->bytes);
-        } else {
-            probe.request = chunk->bytes;
-            nm_buffer_clear(&reply);
-        }
-    }
-    probe.reply = nm_arena_copy(arena, nm_buffer_span(&reply));
-    nm_buffer_free(&reply);
-    return probe;
-}
-
-enum nm_status nm_trials_probe(struct nm_trials *trials, struct nm_error *err)
-{
-    struct nm_case targets[MOST_TARGETS];
-    size_t count = find_targets(trials, targets);
-    size_t played = 0;
-    trials->evidence->probes.count = 0;
-    for (size_t way = 0; way < BREAKS; way++)
-        for (size_t i = 0; i < count && played < MOST_PROBES; i++) {
-            struct nm_case broken = nm_case_clone(trials->arena, &targets[i]);
-            struct outcome outcome;
-            if (!break_last(trials->arena, &broken, way))
-                continue;
-            NM_TRY(play(trials, &broken, &outcome, err));
-            played++;
-            if (outcome.finished && outcome.reached_last)
-                NM_ARENA_PUSH(trials->arena, trials->evidence->probes,
-                              last_exchange(trials->arena, &outcome.recording));
-        }
-    return NM_OK;
-}
-
-static bool is_length(const struct nm_node *node)
-{
-    return node->type->derived != NULL && node->type->head == NM_HEAD_LENGTH && !node->type->text &&
-           node->pin == NM_PIN_NONE;
-}
-
-/* A copy in which the first string after the nth field has lost its last byte. That field keeps its
- * value if `pins`. False if there is no such string. */
-static bool shrink_after(struct nm_arena *arena, const struct nm_case *test, size_t place,
-                         bool pins, struct nm_case *out)
-{
-    *out = nm_case_clone(arena, test);
-    struct nm_node *root = last_root(out);
-    struct nm_node *length = root;
-    while (place-- > 0)
-        length = nm_node_walk(root, length);
-    struct nm_node *string = length;
-    while (string != NULL && !(string->type->kind == NM_BYTES &&
-                               string->type->extent == NM_EXTENT_OPEN && string->bytes.size > 1))
-        string = nm_node_walk(root, string);
-    if (string == NULL)
-        return false;
-    nm_node_set_bytes(arena, string, nm_span_slice(string->bytes, 0, string->bytes.size - 1));
-    if (pins)
-        nm_node_pin(length, NM_PIN_VALUE, 0);
-    return true;
-}
-
-static bool draws(const struct outcome *outcome, const struct outcome *valid)
-{
-    return outcome->last_class != NULL && strcmp(outcome->last_class, valid->last_class) == 0;
-}
-
-/* A true length that is left too large starves the server, or makes it misread what follows. */
-static enum nm_status check_lengths_of(struct nm_trials *trials, const struct nm_case *test,
-                                       size_t *checked, bool *refuted, struct nm_error *err)
-{
-    const struct nm_node *root = last_root(test);
-    struct outcome valid = { 0 }, outcome;
-    size_t place = 0;
-    for (const struct nm_node *node = root; node != NULL && *checked < MOST_LENGTHS;
-         node = nm_node_walk(root, node), place++) {
-        struct nm_case shrunk;
-        if (!is_length(node) || !shrink_after(trials->arena, test, place, false, &shrunk))
-            continue;
-        if (!valid.finished)
-            NM_TRY(play(trials, test, &valid, err));
-        if (valid.last_class == NULL)
-            return NM_OK;
-        ++*checked;
-        NM_TRY(play(trials, &shrunk, &outcome, err));
-        if (draws(&outcome, &valid) || !shrink_after(trials->arena, test, place, true, &shrunk))
-            continue;
-        NM_TRY(play(trials, &shrunk, &outcome, err));
-        if (draws(&outcome, &valid))
-            refute(&trials->evidence->no_length_at, offset_of(root, node), "length", refuted);
-    }
-    return NM_OK;
-}
-
-enum nm_status nm_trials_check_lengths(struct nm_trials *trials, bool *refuted,
-                                       struct nm_error *err)
-{
-    struct nm_case targets[MOST_TARGETS];
-    size_t count = find_targets(trials, targets);
-    size_t checked = 0;
-    *refuted = false;
-    for (size_t i = 0; i < count; i++)
-        NM_TRY(check_lengths_of(trials, &targets[i], &checked, refuted, err));
     return NM_OK;
 }

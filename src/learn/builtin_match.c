@@ -83,10 +83,11 @@ bool nm_protocol_reads(const struct nm_protocol *protocol, const struct nm_recor
     return fit_of(protocol, recordings) > 0;
 }
 
-/* NULL where it does not compile so. `setting` may be NULL. */
-static struct nm_protocol *load(const char *name, const char *setting)
+/* NULL where it does not compile so. */
+static struct nm_protocol *load(const char *name, struct nm_names settings)
 {
-    struct nm_compile_options options = { nm_hook_families, { &setting, setting != NULL } };
+    struct nm_compile_options options = { nm_hook_families, settings,
+                                          .ignore_unknown_settings = true };
     struct nm_protocol *protocol;
     struct nm_error ignored;
     return nm_protocol_load(name, &options, &protocol, &ignored) == NM_OK ? protocol : NULL;
@@ -144,8 +145,11 @@ static void write_parameters(const struct nm_protocol *protocol, const char *bui
 {
     for (size_t i = 0; i < protocol->params.count; i++) {
         const struct nm_param *param = &protocol->params.items[i];
-        struct nm_protocol *marked =
-            load(builtin, nm_arena_format(arena, "%s=" STAND_IN, param->name));
+        /* What the user gives wins, and may be a secret. */
+        if (param->given)
+            continue;
+        const char *setting = nm_arena_format(arena, "%s=" STAND_IN, param->name);
+        struct nm_protocol *marked = load(builtin, (struct nm_names){ &setting, 1 });
         struct nm_span value =
             marked != NULL ? recorded_value(marked, recordings, arena) : NM_SPAN("");
         nm_protocol_free(marked);
@@ -183,15 +187,15 @@ static void write_extension(const struct nm_protocol *protocol, const char *buil
     nm_arena_free(&arena);
 }
 
-const char *nm_match_builtin(const struct nm_recordings *recordings, const char *name,
-                             struct nm_buffer *out)
+const char *nm_match_builtin(const struct nm_recordings *recordings, struct nm_names settings,
+                             const char *name, struct nm_buffer *out)
 {
     enum nm_transport transport = nm_commoner_transport(recordings);
     struct nm_protocol *best = NULL;
     const char *best_name = NULL;
     double best_fit = 0;
     for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++) {
-        struct nm_protocol *protocol = load(builtin->name, NULL);
+        struct nm_protocol *protocol = load(builtin->name, settings);
         double fit =
             protocol != NULL && protocol->transport == transport ? fit_of(protocol, recordings) : 0;
         if (fit <= best_fit) {

@@ -77,6 +77,7 @@ static void study_requests(struct nm_study *study)
         nm_study_binary_parts(study);
     }
     nm_study_kinds(study);
+    nm_study_other_types(study);
 }
 
 static size_t misread_in(const struct nm_dialogue *dialogue, struct nm_session *session)

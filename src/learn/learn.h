@@ -20,12 +20,19 @@ struct nm_broken_exchange {
     struct nm_span request, reply;
 };
 
+/* A value of the requests' type byte that the live server treats unlike most. */
+struct nm_other_type {
+    uint8_t value;
+    bool silent;
+};
+
 struct nm_evidence {
     const char *name; /* for the protocol, and made fit to be one; NULL for "auto" */
     struct nm_recordings inputs;
     struct nm_dissections dissections; /* of the inputs */
     NM_ARRAY(struct nm_replay) replays;
     NM_ARRAY(struct nm_broken_exchange) probes;
+    NM_ARRAY(struct nm_other_type) other_types;
 
     /* Guesses that the live server has refuted: sets of offsets in requests. */
     struct nm_map no_token_at, no_length_at;

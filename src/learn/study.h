@@ -7,7 +7,8 @@
  *     5. columns.c     the bytes that hold a binary request's type and its counter
  *     6. parts_*.c     each request as a row of parts, which may hold rows
  *     7. kinds.c       requests grouped into messages
- *     8. write_*.c     the text
+ *     8. other_types.c messages for the types that only the live server showed
+ *     9. write_*.c     the text
  *
  * All of it lives in the study's arena. */
 #ifndef NM_LEARN_STUDY_H
@@ -119,6 +120,7 @@ void nm_study_columns(struct nm_study *study);
 void nm_study_binary_parts(struct nm_study *study);
 void nm_study_text_parts(struct nm_study *study);
 void nm_study_kinds(struct nm_study *study);
+void nm_study_other_types(struct nm_study *study);
 
 /* The first and the last message in what a server sent; all of it where no prefix divides it. */
 struct nm_span nm_first_reply(const struct nm_study *study, struct nm_span replies);

@@ -103,6 +103,7 @@ def test_the_live_server_refutes_guesses_and_shows_its_refusals(tmp_path):
     assert "starts no token" in done.stderr and "reply(" not in description
     assert "starts no length" in done.stderr and "size(string)" not in description
     assert 'accept "0"' in description and 'reject "7"' in description
+    assert re.findall(r"message (guessed\w+)", description) == ["guessed_type_0c"]
     assert "no valid session" not in done.stderr
     assert summary(tmp_path / "out")["tests"] >= 20
 

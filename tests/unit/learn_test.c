@@ -1,5 +1,6 @@
 #include "crypto/hooks.h"
 #include "formats/playback.h"
+#include "learn/builtin_match.h"
 #include "learn/learn.h"
 #include "learn/length_prefix.h"
 #include "protocol/compile.h"
@@ -300,6 +301,19 @@ TEST(a_reply_that_came_late_in_the_capture_is_not_missed)
     CHECK(!nm_protocol_message(protocol, "ack")->silent);
 }
 
+TEST(a_password_that_the_user_gives_is_not_copied_from_the_capture)
+{
+    given(TALK(S(""), S("220 hi\r\n"), S("USER bob\r\n"), S("331 go\r\n"), S("PASS hunter2\r\n"),
+               S("230 in\r\n")));
+    const char *setting = "password=hunter2";
+    struct nm_buffer text = { 0 };
+    assert_string_equal(
+        nm_match_builtin(&evidence.inputs, (struct nm_names){ &setting, 1 }, NULL, &text), "ftp");
+    CHECK(strstr(nm_buffer_text(&text), "bob") != NULL &&
+          strstr(nm_buffer_text(&text), "hunter2") == NULL);
+    nm_buffer_free(&text);
+}
+
 TEST(broken_messages_show_which_word_is_the_status)
 {
     given(TALK(S("GET a\n"), S("RESULT from node fine 1\n"), S("PUT b\n"),
@@ -452,6 +466,7 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_body_that_the_client_waited_to_send_is_part_of_its_message),
           CASE(messages_that_were_written_with_a_signature_are_parted_from_it),
           CASE(a_reply_that_came_late_in_the_capture_is_not_missed),
+          CASE(a_password_that_the_user_gives_is_not_copied_from_the_capture),
           CASE(broken_messages_show_which_word_is_the_status),
           CASE(a_reply_that_ends_every_turn_does_not_hide_a_refusal),
           CASE(every_length_around_a_nested_item_follows_it),

@@ -4,6 +4,7 @@
 2: holds the client's fixed key, which looks like such a nonce. A wrong one ends the session.
 3: a version, 9, and a note, which in the seed happens to have 9 bytes. Only a byte after the
    reply's text says whether the version was right.
+12: is in no seed.
 """
 import os
 import socket
@@ -18,7 +19,7 @@ def answer(kind, body):
         return b"state\0" + os.urandom(8)
     if kind == 2 and body != KEY:
         return None
-    return b"state" + (b"\0" if kind == 2 or (kind == 3 and body[:1] == b"\x09") else b"\7")
+    return b"state" + (b"\0" if kind in (2, 12) or (kind == 3 and body[:1] == b"\x09") else b"\7")
 
 
 def serve(connection):
