@@ -59,7 +59,9 @@ def add_packet(packet: ElementTree.Element, conversations: dict[str, Conversatio
         return
     ports = shown(layers[at], f"{name}.srcport"), shown(layers[at], f"{name}.dstport")
     source = shown(layers[at - 1], f"{network}.src"), ports[0]
-    key = name + shown(layers[at], f"{name}.stream")
+    target = shown(layers[at - 1], f"{network}.dst"), ports[1]
+    # Some dissectors give a UDP exchange a new stream number midway.
+    key = shown(layers[at], "tcp.stream") if name == "tcp" else str(sorted([source, target]))
     if key not in conversations:
         opens = name == "tcp" and shown(layers[at], "tcp.flags") == "0x0002"
         if not opens and int(ports[0]) < int(ports[1]):

@@ -171,7 +171,9 @@ static bool mark_ber_tags(struct nm_study *study)
 
 void nm_study_columns(struct nm_study *study)
 {
-    if (mark_ber_tags(study))
+    /* With no length, a write that is too short for a column would run into the next. */
+    bool is_unframed = study->framing[NM_FROM_CLIENT].prefix.form == NULL;
+    if ((study->is_coarse && is_unframed) || mark_ber_tags(study))
         return;
     bool has_types = !study->is_coarse && nm_dissected_mark_types(study);
     struct column columns[MOST_COLUMNS + 1] = { 0 };

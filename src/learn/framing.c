@@ -31,12 +31,14 @@ static bool keeps_chunks(const struct nm_length_prefix *prefix, const struct nm_
                          size_t first)
 {
     size_t at = nm_stream_chunk_start(stream, first);
-    for (size_t i = first; i + 1 < stream->chunks.count; i++) {
+    for (size_t i = first; i < stream->chunks.count; i++) {
         const struct nm_stream_chunk *chunk = &stream->chunks.items[i];
         for (size_t size = 1; at < chunk->end && size > 0; at += size)
             size = nm_length_prefix_measure(prefix, nm_span_slice(stream->bytes, at, SIZE_MAX));
+        /* It may stop for good between two messages: at the capture's end, or at encryption. */
         if (at != chunk->end && chunk->pause == NM_PAUSE_TURN)
-            return at < chunk->end && i >= first + NM_MOST_OPENINGS;
+            return at == nm_stream_chunk_start(stream, i) &&
+                   (i >= first + NM_MOST_OPENINGS || i + 1 == stream->chunks.count);
     }
     return true;
 }
