@@ -16,8 +16,8 @@ from pathlib import Path
 
 from common import NEARMISS, table
 
-MODES = {"auto": [], "learned with tshark": ["--learn"],
-         "learned without": ["--learn", "--dissector=none"]}
+MODES: dict[str, list[str]] = {"auto": [], "learned with tshark": ["--learn"],
+                               "learned without": ["--learn", "--dissector=none"]}
 NOT_MESSAGES = {"fake-field-wrapper", "data", "_ws.malformed", "_ws.short", "_ws.unreassembled"}
 MOST_MESSAGES = 500  # the learner reads 512 of a session
 

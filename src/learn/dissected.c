@@ -288,16 +288,14 @@ static void insert_field(struct nm_part *message, struct nm_arena *arena,
 {
     struct nm_part part = { NM_ROLE_FIXED, bytes_of(message->bytes, field),
                             .name = name_of(arena, field) };
-    if (field->has_children) {
-        part.role = NM_ROLE_GROUP;
-    } else if (form_of(field) != NULL) {
+    part.form = field->has_children ? NULL : form_of(field);
+    bool is_opaque = !field->has_children && part.form == NULL && !nm_is_text(part.bytes);
+    if (part.form != NULL)
         part.role = NM_ROLE_INTEGER;
-        part.form = form_of(field);
-    } else if (!nm_is_text(part.bytes) &&
-               (field->name.size == 0 ||
-                (part.bytes.size >= LEAST_OPAQUE && nm_items_insert(message, arena, part.bytes)))) {
+    else if (field->has_children || (is_opaque && (field->name.size == 0 ||
+                                                   (part.bytes.size >= LEAST_OPAQUE &&
+                                                    nm_items_insert(message, arena, part.bytes)))))
         part.role = NM_ROLE_GROUP;
-    }
     nm_nest(message, arena, part);
 }
 

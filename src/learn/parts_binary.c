@@ -261,6 +261,7 @@ static void cut_request(struct cutter *cutter, struct nm_exchange *exchange,
         exchange->shape = nm_nest_shape(&message.children);
     }
     exchange->parts = message.children;
+    cutter->parts = NULL;
 }
 
 void nm_study_binary_parts(struct nm_study *study)

@@ -46,8 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct nm_error err;
     if (nm_dissections_read(nm_span_of(data, size), &evidence.inputs, &arena, &evidence.dissections,
                             &err) == NM_OK) {
-        check_places(&evidence.dissections.items[0].from[NM_FROM_CLIENT]);
-        check_places(&evidence.dissections.items[0].from[NM_FROM_SERVER]);
+        for (size_t i = 0; i < 2 * evidence.dissections.count; i++)
+            check_places(&evidence.dissections.items[i / 2].from[i % 2]);
         learn_and_compile(&evidence);
     }
     nm_arena_free(&arena);

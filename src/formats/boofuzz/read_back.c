@@ -12,10 +12,12 @@ static bool reads_back(struct nm_session *session, const struct nm_step *step)
     if (session->events.count != 1)
         return session->events.count == 0;
     const struct nm_event *event = session->events.items[0];
+    if (event->incomplete || event->root->flawed)
+        return false;
     for (const struct nm_node *node = event->root; node; node = nm_node_walk(event->root, node))
         if (node->agreement == NM_DISAGREES)
             return false;
-    return !event->incomplete && !event->root->flawed;
+    return true;
 }
 
 /* The fewest of the bytes after the field that are not found earlier. */
