@@ -122,6 +122,17 @@ static APART void planted_unset_reply(struct client *client, unsigned long width
     free(reply);
 }
 
+/* PLANTED: sends as many bytes as the client asks for, and not as there are. */
+static APART void planted_sent_past(struct client *client, unsigned long size)
+{
+    static const char text[] = "200 It is a truth universally acknowledged";
+    char *copy = kept(strdup(text));
+    size_t most = PLANTED ? 4 * strlen(text) : strlen(text);
+    send_bytes(client, copy, strlen("200 ") + (size < most - 4 ? size : most - 4));
+    send_line(client, "");
+    free(copy);
+}
+
 /* PLANTED: the error path forgets the copy. */
 static APART bool planted_lost_copy(const char *title)
 {
@@ -199,6 +210,8 @@ static size_t handle_line(struct client *client, char *verb, size_t size)
     const char *text = cut_word(verb);
     if (strcmp(verb, "PAD") == 0)
         planted_unset_reply(client, strtoul(text, NULL, 10));
+    else if (strcmp(verb, "READ") == 0)
+        planted_sent_past(client, strtoul(text, NULL, 10));
     else
         send_line(client, obey(client->session, verb, text) ? "200 Done" : "500 Refused");
     client->done |= strcmp(verb, "QUIT") == 0;

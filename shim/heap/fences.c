@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* A million small blocks. It is only address space. */
-#define LARGEST_AREA ((size_t)8 << 30)
+/* For each side, half a million small blocks. It is only address space. */
+#define LARGEST_LANE ((size_t)4 << 30)
 
 enum {
     /* Each splits the kernel's map twice more, and a process may have 65,530 parts. */
@@ -16,36 +16,54 @@ enum {
     LARGEST_BLOCK = 4 << 20, /* it is filled whole, and copied whenever it grows */
 };
 
-/* The area starts with each page's owner. A closed page follows those, and each block's pages. */
-static struct {
+/* A lane starts with each page's owner. A closed page follows those, and each block's pages. */
+struct lane {
     uint8_t *start;
-    size_t size, used;
+    size_t used;
+};
+
+static struct {
+    struct lane lanes[2]; /* by the side of the fence */
+    size_t lane_size;
     size_t live, opened;
     bool has_tried, is_rewound;
 } area;
 
+/* The lanes start on a multiple of their size, and half of it past one. A pointer that has been cut
+ * to an int is then positive in one and negative in the other, whatever the start of the server. */
 static void reserve(void)
 {
+    enum { LANES_RESERVED = 4, SHARE_OF_LIMIT = 8 };
     struct rlimit limit = { RLIM_INFINITY };
     nm_sys(SYS_getrlimit, RLIMIT_AS, &limit);
-    size_t size = nm_page_down(NM_MIN(LARGEST_AREA, limit.rlim_cur / 8));
-    long start =
-        nm_sys(SYS_mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    size_t size = LARGEST_LANE;
+    while (size * LANES_RESERVED > limit.rlim_cur / SHARE_OF_LIMIT)
+        size /= 2;
+    long start = nm_sys(SYS_mmap, 0, size * LANES_RESERVED, PROT_NONE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     area.has_tried = true;
     if (nm_failed(start))
         return;
-    area.start = (uint8_t *)start;
-    area.size = size;
+    area.lane_size = size;
+    area.lanes[0].start = (uint8_t *)(((uintptr_t)start + size - 1) & ~(size - 1));
+    area.lanes[1].start = area.lanes[0].start + size + size / 2;
 }
 
 static size_t owners_size(void)
 {
-    return nm_page_up(area.size / NM_PAGE_SIZE * sizeof(uint32_t));
+    return nm_page_up(area.lane_size / NM_PAGE_SIZE * sizeof(uint32_t));
 }
 
+static const struct lane *lane_of(uintptr_t address)
+{
+    return &area.lanes[address >= (uintptr_t)area.lanes[1].start];
+}
+
+/* 0 for the closed page before the first block. */
 static uint32_t *owner_of(uintptr_t address)
 {
-    return (uint32_t *)area.start + (address - (uintptr_t)area.start) / NM_PAGE_SIZE;
+    uint8_t *start = lane_of(address)->start;
+    return (uint32_t *)start + (address - (uintptr_t)start) / NM_PAGE_SIZE;
 }
 
 void nm_fences_prepare_to_rewind(void)
@@ -56,13 +74,14 @@ void nm_fences_prepare_to_rewind(void)
 
 void nm_fences_close_all(void)
 {
-    if (area.used > 0)
-        nm_sys(SYS_mprotect, area.start, area.used, PROT_NONE);
+    for (size_t i = 0; i < NM_COUNT(area.lanes); i++)
+        if (area.lanes[i].used > 0)
+            nm_sys(SYS_mprotect, area.lanes[i].start, area.lanes[i].used, PROT_NONE);
 }
 
 bool nm_fences_are_in_use(void)
 {
-    return area.used > 0;
+    return area.opened > 0;
 }
 
 static bool may_fence(size_t size, size_t alignment)
@@ -77,22 +96,23 @@ static bool may_fence(size_t size, size_t alignment)
 
 uint8_t *nm_fence_open(enum nm_fence fence, size_t size, size_t alignment, size_t margin)
 {
+    struct lane *lane = &area.lanes[fence == NM_FENCE_AT_START];
     if (!area.has_tried)
         reserve();
-    if (!area.start || !may_fence(size, alignment))
+    if (!lane->start || !may_fence(size, alignment))
         return NULL;
-    if (area.used == 0) {
-        if (nm_sys(SYS_mprotect, area.start, owners_size(), PROT_READ | PROT_WRITE) < 0)
+    if (lane->used == 0) {
+        if (nm_sys(SYS_mprotect, lane->start, owners_size(), PROT_READ | PROT_WRITE) < 0)
             return NULL;
-        area.used = owners_size() + NM_PAGE_SIZE;
+        lane->used = owners_size() + NM_PAGE_SIZE;
     }
     size_t padded = fence == NM_FENCE_AT_END ? (size + alignment - 1) & ~(alignment - 1) : size;
     size_t span = nm_page_up(padded + margin);
-    uint8_t *pages = area.start + area.used;
-    if (span + NM_PAGE_SIZE > area.size - area.used ||
+    uint8_t *pages = lane->start + lane->used;
+    if (span + NM_PAGE_SIZE > area.lane_size - lane->used ||
         nm_sys(SYS_mprotect, pages, span, PROT_READ | PROT_WRITE) < 0)
         return NULL;
-    area.used += span + NM_PAGE_SIZE;
+    lane->used += span + NM_PAGE_SIZE;
     area.live++;
     area.opened++;
     return fence == NM_FENCE_AT_END ? pages + span - padded : pages;
@@ -130,8 +150,9 @@ void nm_fence_close(const struct nm_block *block, size_t margin)
 
 bool nm_fences_hold(uintptr_t address)
 {
-    uintptr_t offset = address - (uintptr_t)area.start;
-    return offset < area.used && offset >= owners_size();
+    const struct lane *lane = lane_of(address);
+    uintptr_t offset = address - (uintptr_t)lane->start;
+    return offset < lane->used && offset >= owners_size();
 }
 
 static size_t distance(const struct nm_block *block, uintptr_t address)
@@ -142,8 +163,7 @@ static size_t distance(const struct nm_block *block, uintptr_t address)
 
 struct nm_block *nm_fenced_block_near(uintptr_t address)
 {
-    bool is_first = address - (uintptr_t)area.start < owners_size() + NM_PAGE_SIZE;
-    struct nm_block *own = is_first ? NULL : nm_block_at(*owner_of(address));
+    struct nm_block *own = nm_block_at(*owner_of(address));
     struct nm_block *next = nm_fences_hold(address + NM_PAGE_SIZE)
                                 ? nm_block_at(*owner_of(address + NM_PAGE_SIZE))
                                 : NULL;

@@ -45,7 +45,13 @@ enum nm_heap_cause {
     NM_HEAP_CAUSES
 };
 
-enum nm_heap_access { NM_HEAP_CALL, NM_HEAP_READ, NM_HEAP_WRITE, NM_HEAP_EARLIER_WRITE };
+enum nm_heap_access {
+    NM_HEAP_CALL,
+    NM_HEAP_READ,
+    NM_HEAP_WRITE,
+    NM_HEAP_SEND,
+    NM_HEAP_EARLIER_WRITE
+};
 
 struct nm_heap_incident {
     enum nm_heap_cause cause;

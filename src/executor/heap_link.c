@@ -89,6 +89,8 @@ static const char *account_of(struct nm_arena *arena, const struct nm_heap_incid
         return incident->allocated.count > 0
                    ? nm_arena_format(arena, "The address that is freed lies %s.", place)
                    : "The address that is freed is that of no block.";
+    if (incident->access == NM_HEAP_SEND)
+        return nm_arena_format(arena, "A read %s, by a call that sends those bytes out.", place);
     if (incident->access == NM_HEAP_EARLIER_WRITE)
         return nm_arena_format(arena,
                                "A write %s. It was noticed only later, so the stack at the end is "

@@ -387,8 +387,8 @@ static bool is_borne_out(struct attempt *attempt, struct exhibit *exhibit)
         return true;
     const char *note;
     enum nm_opinion opinion =
-        nm_ask_memcheck(&exhibit->scenario, attempt->plain, attempt->showing.run.turn_count,
-                        &attempt->arena, &note);
+        nm_ask_memcheck(&exhibit->scenario, attempt->plain, &attempt->showing.run,
+                        attempt->symptom->fault, &attempt->arena, &note);
     exhibit->finding.cause =
         nm_arena_format(&attempt->arena, "%s\n\n%s", exhibit->finding.cause, note);
     return heap == NULL ? opinion == NM_OPINION_AGREES

@@ -16,8 +16,8 @@ enum nm_way {
     NM_WAY_START_FENCED = 1 << 2,
     NM_WAY_FILLINGS = 1 << 3,
     NM_WAY_LEAKS = 1 << 4,
-    /* The kernel meets a fence with an error, and no fault. What it writes then shows behind the
-     * other fence, and what it reads shows in the reply. */
+    /* The kernel meets a fence with an error, and no fault: what it writes shows behind the other
+     * fence. A block from the server's start may have none, and then shows in the reply. */
     NM_WAYS_OF_MISUSE = NM_WAY_END_FENCED | NM_WAY_START_FENCED | NM_WAY_FILLINGS,
 };
 

@@ -22,6 +22,7 @@ PLANTED = {
     "swap": ("SWAP %", "memory", "double-free in planted_double_free"),
     "split": ("SPLIT a/b", "memory", "invalid-free in planted_invalid_free"),
     "pad": ("PAD 5", "memory", "heap-bytes-in-reply in planted_unset_reply"),
+    "read": ("READ 40", "memory", "heap-buffer-overflow in send_parts"),
     "room": ("ROOM 2000000000", "resource", "huge-allocation in planted_any_size"),
 }
 
@@ -77,7 +78,7 @@ def test_every_executor_has_the_guard(executor, model, message, scratch):
         assert "A read at offset 31 of a freed block of 32 bytes" in text
         assert "allocated here:\n  #0  planted_" in text and "freed here:\n  #0  planted_" in text
     if shutil.which("valgrind"):
-        assert "Memcheck, on the plain server, reports" in text
+        assert "Memcheck, on the plain server, reports it too" in text
 
 
 @pytest.mark.parametrize("build", ["shelf", "shelf-asan"])
