@@ -93,6 +93,16 @@ static void postpone(struct nm_parser *p, struct nm_promise promise)
         p->promises[p->promise_count++] = promise;
 }
 
+/* A `sized` field that ends a record of known size says where the fields before it end. */
+static void bound_by_trailer(struct nm_parser *p, struct nm_parse_frame *record, size_t index,
+                             uint64_t size)
+{
+    const struct nm_types *fields = &record->node->type->children;
+    if (record->exact && !record->in_run && index + 1 == fields->count &&
+        index > record->index + 1 && fields->items[index]->sized && size <= record->end - p->at)
+        bound_run(p, record, p->at, record->end - p->at - size, index - 1);
+}
+
 /* Looks a name up as nm_select does, but among fields that may not have been parsed yet. */
 static void promise_by_name(struct nm_parser *p, const struct nm_path *path,
                             struct nm_promise promise)
@@ -106,6 +116,8 @@ static void promise_by_name(struct nm_parser *p, const struct nm_path *path,
             continue;
         promise.scope = frame;
         promise.direct = simple;
+        if (simple && is_size && index != NM_NOT_FOUND && promise.last == NULL)
+            bound_by_trailer(p, frame, index, promise.value);
         if (!simple || (index != NM_NOT_FOUND && index > frame->index))
             postpone(p, promise);
         else if (is_size && index == NM_NOT_FOUND)

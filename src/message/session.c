@@ -176,6 +176,17 @@ static void place_pauses(struct nm_session *session, struct nm_encoded *wire)
     }
 }
 
+/* With no server to ask for it, every message is sent. */
+static bool is_left_out(struct nm_session *session, const struct nm_step *step)
+{
+    if (step->message->condition == NULL)
+        return false;
+    const struct nm_scope scope = { .arena = &session->arena,
+                                    .node = step->root,
+                                    .before = nm_history_last(session) };
+    return nm_eval(&scope, step->message->condition).presence == NM_ABSENT;
+}
+
 struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_step *step, bool last)
 {
     struct nm_step sent = *step;
@@ -184,6 +195,13 @@ struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_st
     nm_session_flush(session);
     if (!session->progress.joining)
         nm_history_start_turn(session);
+
+    if (is_left_out(session, step)) {
+        struct nm_encoded nothing = { .tree = step->root, .first_event = session->events.count };
+        deliver(session, &sent, false, &nothing);
+        session->steps++;
+        return nothing;
+    }
 
     struct nm_encoded wire = { .tree = filled_in(session, step->root) };
     wire.bytes = wire.plain = bytes_of(session, wire.tree);

@@ -124,6 +124,16 @@ static void take_sealed(struct nm_session *session, enum nm_party from, struct n
         nm_session_flush(session);
 }
 
+static void take_datagram(struct nm_session *session, enum nm_party from, struct nm_span bytes)
+{
+    if (!has_opener(session) || !session->protocol->layer->packs_datagrams) {
+        take_one(session, from, bytes);
+        return;
+    }
+    take_sealed(session, from, bytes);
+    nm_session_flush(session);
+}
+
 /* After a message that starts TLS, a recording that goes on with a handshake record is unreadable.
  */
 static bool enters_tunnel(const struct nm_session *session, struct nm_span bytes)
@@ -143,7 +153,7 @@ void nm_session_feed(struct nm_session *session, enum nm_party from, struct nm_s
         return;
     retry(session, from == NM_CLIENT ? NM_SERVER : NM_CLIENT, RETRIES_WHEN_ANSWERED);
     if (session->protocol->transport == NM_UDP)
-        take_one(session, from, bytes);
+        take_datagram(session, from, bytes);
     else if (has_opener(session))
         take_sealed(session, from, bytes);
     else

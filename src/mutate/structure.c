@@ -1,6 +1,7 @@
 /* Changes that keep a message well formed, or nearly, and changes to how it is delivered. */
 #include "message/parse.h"
 #include "mutate/fields.h"
+#include "protocol/hook.h"
 
 enum { LEAST_NAME = 3 };
 
@@ -238,8 +239,10 @@ static bool break_encoding(struct nm_mutation *mutation, const struct nm_strateg
 static bool change_delivery(struct nm_mutation *mutation, const struct nm_strategy *strategy)
 {
     (void)strategy;
+    const struct nm_protocol *protocol = mutation->test.protocol;
+    bool has_records = protocol->layer != NULL && protocol->layer->packs_datagrams;
     if (mutation->focus >= mutation->test.steps.count ||
-        mutation->test.protocol->transport != NM_TCP)
+        (protocol->transport != NM_TCP && !has_records))
         return false;
     struct nm_rng *rng = mutation->mutator->rng;
     struct nm_step *step = &mutation->test.steps.items[mutation->focus];

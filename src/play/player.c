@@ -366,7 +366,8 @@ static enum nm_status take_turn(struct nm_player *player, const struct nm_step *
         channel = event->message->channel;
         player->held += !event->incomplete || session->protocol->transport == NM_UDP;
     }
-    if (!wire.held && (wire.bytes.size > 0 || session->protocol->transport == NM_UDP)) {
+    bool may_be_empty = session->protocol->transport == NM_UDP && step->message->condition == NULL;
+    if (!wire.held && (wire.bytes.size > 0 || may_be_empty)) {
         bool delivered;
         NM_TRY(exchange(player, &wire, channel, last, &delivered, err));
         if (delivered && player->config.messages != NULL)

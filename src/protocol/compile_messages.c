@@ -72,6 +72,16 @@ static void read_port(struct nm_compiler *c, struct nm_message *message)
     message->port = nm_read_expr(c);
 }
 
+static void read_condition(struct nm_compiler *c, struct nm_message *message)
+{
+    const struct nm_token *start = nm_peek(c, 0);
+    c->operators = 0;
+    message->condition = nm_read_expr(c);
+    if (message->condition->operation != NM_EXPR_FIELD ||
+        message->condition->path->origin != NM_FROM_REPLY)
+        nm_refuse(c, start, "a message's 'if' takes a field of a reply, such as reply.cookie");
+}
+
 static void read_weight(struct nm_compiler *c, struct nm_message *message)
 {
     message->weight = (unsigned)nm_read_number(c, 0, MAX_WEIGHT);
@@ -102,6 +112,7 @@ static const struct {
     { "weight", read_weight }, { "with", read_with },     { "needs", read_needs },
     { "silent", read_silent }, { "sealed", read_sealed }, { "starts", read_starts },
     { "opens", read_port },    { "accepts", read_port },  { "transfers", read_transfers },
+    { "if", read_condition },
 };
 
 static void read_option(struct nm_compiler *c, struct nm_message *message)

@@ -66,6 +66,7 @@ struct nm_hook_family {
 
     /* The rest is for a family that can be a protocol's `layer`. */
     size_t state_size;
+    bool packs_datagrams; /* a datagram may hold several units, and a message may take several */
 
     /* Appends the wire form of one step. `tree` is the step's tree with its derived fields filled
      * in, and `plain` its bytes. A layer with records may honour step->delivery itself, by cutting

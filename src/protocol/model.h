@@ -33,6 +33,7 @@ struct nm_message {
     bool captive;    /* only captive states allow it, so elsewhere its bytes mean something else */
     enum nm_side_channel channel;
     const struct nm_expr *port;
+    const struct nm_expr *condition;           /* it is left out where this is absent; or NULL */
     NM_ARRAY(const struct nm_name *) with;     /* fields that tell it from messages with its keys */
     NM_ARRAY(const struct nm_message *) needs; /* to succeed, it should come after these */
 };
