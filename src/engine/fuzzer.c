@@ -68,9 +68,11 @@ static void age_stages(struct fuzzer *fuzzer)
     if (cost - fuzzer->aged_at < NM_MAX(AGING_COST, cost / 8))
         return;
     fuzzer->aged_at = cost;
-    for (size_t i = 0; i < fuzzer->rows.count; i++)
+    for (size_t i = 0; i < fuzzer->rows.count; i++) {
+        nm_yield_age(&fuzzer->rows.items[i].stage->yield, 1);
         if (fuzzer->rows.items[i].kind->age != NULL)
             fuzzer->rows.items[i].kind->age(fuzzer->rows.items[i].stage);
+    }
 }
 
 static enum nm_status begin_stages(struct fuzzer *fuzzer, struct nm_error *err)
@@ -81,6 +83,22 @@ static enum nm_status begin_stages(struct fuzzer *fuzzer, struct nm_error *err)
     return NM_OK;
 }
 
+/* Early on, mutations find much for little. Once nothing finds anything, all get their shares. */
+static uint64_t earned_percent(const struct nm_work *work, struct row row)
+{
+    const struct nm_stage *stage = row.stage;
+    static const double prior_gain = 2, least_factor = 0.2;
+    double gain = 0, cost = 1;
+    for (size_t i = 0; i < work->sources.count; i++) {
+        gain += work->sources.items[i].yield->recent_gain;
+        cost += work->sources.items[i].yield->recent_cost;
+    }
+    double expected = gain * stage->yield.recent_cost / cost;
+    double factor = (stage->yield.recent_gain + prior_gain) / (expected + prior_gain);
+    return 1 +
+           (uint64_t)((row.kind->percent - 1) * NM_MIN(NM_MAX(factor * factor, least_factor), 1));
+}
+
 static enum nm_status run_round(struct fuzzer *fuzzer, struct nm_error *err)
 {
     for (size_t i = 0; i < fuzzer->rows.count; i++) {
@@ -88,6 +106,8 @@ static enum nm_status run_round(struct fuzzer *fuzzer, struct nm_error *err)
         if (row.kind->run == NULL ||
             (row.kind->one_in > 0 && !nm_rng_one_in(&fuzzer->work.rng, row.kind->one_in)))
             continue;
+        if (row.kind->must_pay)
+            row.stage->budget.percent = earned_percent(&fuzzer->work, row);
         row.stage->entered_at = fuzzer->work.runner.cost;
         NM_TRY(row.kind->run(row.stage, err));
         row.stage->budget.spent += fuzzer->work.runner.cost - row.stage->entered_at;

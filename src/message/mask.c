@@ -126,6 +126,25 @@ bool nm_shows_secret(struct nm_span bytes, const struct nm_param *param)
     return shows;
 }
 
+bool nm_ends_in_start_of_secret(const struct nm_protocol *protocol, struct nm_span bytes)
+{
+    enum { FEW = 3 };
+    struct nm_arena arena = { 0 };
+    bool ends = false;
+    for (size_t i = 0; i < protocol->params.count && bytes.size >= FEW; i++) {
+        const struct nm_param *param = &protocol->params.items[i];
+        if (!param->secret || !param->given)
+            continue;
+        struct nm_span spellings[SPELLINGS];
+        spell(param->value, &arena, spellings);
+        for (size_t n = 0; n < SPELLINGS; n++)
+            ends |= nm_span_equal_any_case(nm_span_slice(bytes, bytes.size - FEW, FEW),
+                                           nm_span_slice(spellings[n], 0, FEW));
+    }
+    nm_arena_free(&arena);
+    return ends;
+}
+
 void nm_mask_values(const struct nm_protocol *protocol, struct nm_span bytes, struct nm_buffer *out)
 {
     struct masking masking = begin(bytes);

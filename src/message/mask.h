@@ -30,4 +30,7 @@ void nm_mask_event(const struct nm_protocol *protocol, const struct nm_event *ev
 
 bool nm_shows_secret(struct nm_span bytes, const struct nm_param *param);
 
+/* Do the bytes end with the first few of a secret that was given, in any of its spellings? */
+bool nm_ends_in_start_of_secret(const struct nm_protocol *protocol, struct nm_span bytes);
+
 #endif

@@ -29,6 +29,7 @@ struct nm_comparer {
     uint64_t place_distance;
     bool has_place, place_is_small;
     uint32_t most_hits;   /* in one message */
+    uint32_t attempts;    /* to solve for it */
     uint32_t barren_logs; /* in a row, in which it suggested nothing new */
 };
 

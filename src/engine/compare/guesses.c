@@ -1,5 +1,7 @@
 #include "engine/compare/guesses.h"
 
+#include "message/secrets.h"
+
 enum {
     PLACES_ON_THE_FRONTIER = 6, /* a value such as 1 stands in many; the solver sorts out more */
     PLACES_ELSEWHERE = 2,
@@ -44,7 +46,8 @@ static bool take(struct guessing *guessing, size_t back, const struct nm_compare
             key = nm_mix(nm_mix(key, comparer->index), nm_step_hash(&view->step, 0) % CONTEXTS);
         uint64_t exact = nm_span_hash(splice.with, nm_mix(nm_mix(back, splice.at), splice.size));
         if (nm_map_add(guesses->tried, nm_span_hash(splice.with, key)) &&
-            nm_map_add(&guesses->made, exact))
+            nm_map_add(&guesses->made, exact) &&
+            !nm_word_is_secret(guesses->test->protocol, splice.with))
             NM_ARENA_PUSH(&guesses->arena, guesses->list,
                           (struct nm_guess){ back, splice, comparer });
     }

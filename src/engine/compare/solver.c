@@ -6,8 +6,9 @@
 #include <ctype.h>
 
 enum {
-    HITS = 2,     /* of each comparer: its first rounds stand for a loop */
-    ATTEMPTS = 3, /* on one comparer, by messages of one type */
+    HITS = 2,          /* of each comparer: its first rounds stand for a loop */
+    ATTEMPTS = 3,      /* on one comparer, by messages of one type */
+    VAIN_ATTEMPTS = 8, /* by messages of any type, on one that no byte has ever moved */
     MOST_UNKNOWNS = 96,
     MOST_BYTES = 128, /* each costs a run or two */
     MOST_BYTES_OF_A_LEAF = 48,
@@ -106,7 +107,8 @@ static enum nm_status find_unknowns(struct solver *solver, unsigned variant, str
         if (!comparer->is_open || !can_be_solved(comparer))
             continue;
         const uint64_t *attempts = nm_map_find(tried, attempt_key(solver, comparer, variant));
-        if (attempts == NULL || *attempts < (variant == 0 ? ATTEMPTS : 1))
+        bool is_deaf = !comparer->by_bytes && comparer->attempts >= VAIN_ATTEMPTS;
+        if (!is_deaf && (attempts == NULL || *attempts < (variant == 0 ? ATTEMPTS : 1)))
             nm_prober_arm(prober, comparer, HITS);
     }
     prober->probing.strings = variant > 0;
@@ -116,6 +118,7 @@ static enum nm_status find_unknowns(struct solver *solver, unsigned variant, str
         const struct nm_operands *hit = &prober->operands.items[i];
         unsigned round = (unsigned)(*nm_map_at(&rounds, hit->comparer->index))++;
         *nm_map_at(tried, attempt_key(solver, hit->comparer, variant)) += round == 0;
+        hit->comparer->attempts += round == 0;
         NM_ARENA_PUSH(&solver->arena, solver->unknowns, (struct unknown){ *hit, round });
     }
     nm_map_free(&rounds);
@@ -176,17 +179,43 @@ static uint8_t neighbour_of(uint8_t byte)
     return tolower(byte) == 'f' || tolower(byte) == 'z' ? byte - 1 : byte + 1;
 }
 
+static bool may_follow(const struct unknown *unknown)
+{
+    const struct nm_operands *latest = unknown->latest;
+    return !unknown->is_spoilt && (latest == NULL || latest->left != unknown->first.left ||
+                                   latest->right != unknown->first.right);
+}
+
+/* Changes the whole leaf at once, and arms only what does not stay as it was. */
+static enum nm_status arm_followers(struct solver *solver, const struct nm_view_leaf *leaf,
+                                    size_t size, struct nm_error *err)
+{
+    uint8_t bytes[MOST_BYTES_OF_A_LEAF];
+    bool is_text = solver->prober->work->protocol->textual;
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = is_text ? neighbour_of(solver->view.bytes.bytes[leaf->at + i])
+                           : (uint8_t)~solver->view.bytes.bytes[leaf->at + i];
+    arm_unknowns(solver);
+    NM_TRY(run_with(solver, (struct nm_splice){ leaf->at, size, nm_span_of(bytes, size) }, err));
+    nm_prober_disarm(solver->prober);
+    for (size_t i = 0; i < solver->unknowns.count; i++)
+        if (may_follow(&solver->unknowns.items[i]))
+            nm_prober_arm(solver->prober, solver->unknowns.items[i].first.comparer, HITS);
+    return NM_OK;
+}
+
 static enum nm_status find_influences(struct solver *solver, struct nm_error *err)
 {
     bool is_text = solver->prober->work->protocol->textual;
     size_t budget = MOST_BYTES;
     for (size_t i = 0; i < solver->view.leaves.count; i++) {
         const struct nm_view_leaf *leaf = &solver->view.leaves.items[i];
-        if (is_text ? !nm_view_leaf_is_value(leaf)
-                    : leaf->is_locked || leaf->node->type->derived != NULL)
+        size_t size = NM_MIN(NM_MIN(leaf->size, MOST_BYTES_OF_A_LEAF), budget);
+        if (size == 0 || (is_text ? !nm_view_leaf_is_value(leaf)
+                                  : leaf->is_locked || leaf->node->type->derived != NULL))
             continue;
-        for (size_t n = 0; n < NM_MIN(leaf->size, MOST_BYTES_OF_A_LEAF) && budget > 0;
-             n++, budget--) {
+        NM_TRY(arm_followers(solver, leaf, size, err));
+        for (size_t n = 0; n < size && solver->prober->probing.armed.count > 0; n++, budget--) {
             uint8_t byte = solver->view.bytes.bytes[leaf->at + n];
             NM_TRY(change_byte(solver, leaf->at + n, neighbour_of(byte), err));
             /* A mask may hide the lowest bit. */
@@ -194,6 +223,10 @@ static enum nm_status find_influences(struct solver *solver, struct nm_error *er
                 NM_TRY(change_byte(solver, leaf->at + n, byte ^ 0xfe, err));
         }
     }
+    nm_prober_disarm(solver->prober);
+    for (size_t i = 0; i < solver->unknowns.count; i++)
+        if (solver->unknowns.items[i].influences.count > 0)
+            nm_prober_arm(solver->prober, solver->unknowns.items[i].first.comparer, HITS);
     return NM_OK;
 }
 
@@ -328,7 +361,9 @@ static enum nm_status resize(struct solver *solver, const struct nm_view_leaf *l
 static enum nm_status solve_size(struct solver *solver, const struct nm_view_leaf *leaf,
                                  struct nm_error *err)
 {
+    arm_unknowns(solver);
     NM_TRY(run_with(solver, (struct nm_splice){ leaf->at + leaf->size, 0, NM_SPAN("A") }, err));
+    nm_prober_disarm(solver->prober);
     NM_ARRAY(int64_t) changes = { 0 };
     for (size_t i = 0; i < solver->unknowns.count; i++) {
         struct unknown *unknown = &solver->unknowns.items[i];

@@ -1,5 +1,7 @@
 #include "engine/compare/spelling.h"
 
+#include "message/mask.h"
+
 #include <ctype.h>
 
 enum {
@@ -86,7 +88,9 @@ static void read_next_letters(const struct spelling *spelling, size_t length, ui
 static enum nm_status spell(struct spelling *spelling, size_t length, struct nm_error *err)
 {
     struct nm_work *work = spelling->prober->work;
-    if (spelling->runs >= MOST_RUNS || nm_work_is_done(work))
+    /* The server may be comparing with the password, which is to stay out of cases. */
+    if (spelling->runs >= MOST_RUNS || nm_work_is_done(work) ||
+        nm_ends_in_start_of_secret(work->protocol, nm_span_of(spelling->word, length)))
         return NM_OK;
     /* The word keeps its length while it can, in case that is compared first. */
     bool is_within = length < spelling->size;

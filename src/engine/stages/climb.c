@@ -5,8 +5,8 @@
 #include "engine/stages/stage.h"
 
 enum {
-    PERCENT = 6,
-    PERCENT_WHEN_FLAT = 25, /* once mutations have opened nothing for a quarter of the time */
+    PERCENT = 4,
+    PERCENT_WHEN_FLAT = 25, /* while a foothold is unexplored, and nothing else opens code */
     MOST_AT_ONCE = 48, /* comparers that share their first exploration; each costs a trap a run */
     MOST_HITS_A_MESSAGE = 3,
     WATCHED_STEPS = 6, /* at a case's end */
@@ -99,6 +99,19 @@ static struct nm_ascent *choose_ascent(struct climb *climb)
         }
     }
     return best;
+}
+
+static bool is_unexplored(const struct nm_ascent *ascent)
+{
+    return ascent->footholds.count == 0 || nm_ascent_next(ascent) != NM_NOT_FOUND;
+}
+
+static bool has_unexplored_ground(const struct climb *climb)
+{
+    for (size_t i = 0; i < climb->ascents.count; i++)
+        if (climb->ascents.items[i]->comparer->is_open && is_unexplored(climb->ascents.items[i]))
+            return true;
+    return false;
 }
 
 static const struct nm_message *observer_of(const struct nm_work *work,
@@ -349,7 +362,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
         climb->covered_at = work->runner.cost;
     climb->covered = covered;
     bool is_flat = work->runner.cost - climb->covered_at > work->runner.cost / 4;
-    stage->budget.percent = is_flat ? PERCENT_WHEN_FLAT : PERCENT;
+    stage->budget.percent = is_flat && has_unexplored_ground(climb) ? PERCENT_WHEN_FLAT : PERCENT;
     while (nm_stage_may_go_on(stage)) {
         nm_frontier_update(&work->seen.frontier);
         add_ascents(climb);

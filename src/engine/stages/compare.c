@@ -228,8 +228,13 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 
 /* Its tests find the most for their cost, but run out. */
 const struct nm_stage_kind nm_compare_stage = {
-    "compared-word",      NM_PART_COMPARISONS,
-    .percent = 25,        .state_size = sizeof(struct compare),
-    .open = open_compare, .begin = take_binary_words,
-    .run = run,           .close = close_compare,
+    "compared-word",
+    NM_PART_COMPARISONS,
+    .percent = 20,
+    .must_pay = true,
+    .state_size = sizeof(struct compare),
+    .open = open_compare,
+    .begin = take_binary_words,
+    .run = run,
+    .close = close_compare,
 };
