@@ -61,13 +61,14 @@ void nm_frontier_update(struct nm_frontier *frontier)
     struct nm_decoder decoder;
     struct nm_error err;
     size_t covered = nm_coverage_covered(frontier->coverage);
-    if (covered == frontier->covered || nm_decoder_open(&decoder, &err) != NM_OK)
-        return;
-    frontier->covered = covered;
     size_t known = frontier->comparers.count;
-    for (size_t i = 0; i < nm_coverage_module_count(frontier->coverage); i++)
-        read_new_blocks(frontier, &decoder, nm_coverage_module(frontier->coverage, i));
-    nm_decoder_close(&decoder);
+    if (covered != frontier->covered && nm_decoder_open(&decoder, &err) == NM_OK) {
+        frontier->covered = covered;
+        for (size_t i = 0; i < nm_coverage_module_count(frontier->coverage); i++)
+            read_new_blocks(frontier, &decoder, nm_coverage_module(frontier->coverage, i));
+        nm_decoder_close(&decoder);
+    }
+    /* A new edge alone can close one. */
     for (size_t i = 0; i < frontier->comparers.count; i++) {
         struct nm_comparer *comparer = frontier->comparers.items[i];
         if (comparer->is_open || i >= known)

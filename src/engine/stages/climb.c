@@ -363,7 +363,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     climb->covered = covered;
     bool is_flat = work->runner.cost - climb->covered_at > work->runner.cost / 4;
     stage->budget.percent = is_flat && has_unexplored_ground(climb) ? PERCENT_WHEN_FLAT : PERCENT;
-    while (nm_stage_may_go_on(stage)) {
+    while (nm_stage_may_go_on(stage) && nm_coverage_module_count(work->seen.coverage) > 0) {
         nm_frontier_update(&work->seen.frontier);
         add_ascents(climb);
         struct nm_ascent *ascent = choose_ascent(climb);
