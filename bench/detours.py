@@ -61,7 +61,10 @@ def main() -> None:
     parser.add_argument("--unguided", action="store_true")
     parser.add_argument("server", nargs="+")
     args = parser.parse_args()
-    print(compare(args, ["code", "states", "yield", "trimming"] if args.unguided else []))
+    if args.unguided:
+        args.option.append("--no-heap-guard")  # it runs each kept case again
+    guidance = ["code", "states", "yield", "trimming", "comparisons"]
+    print(compare(args, guidance if args.unguided else []))
 
 
 if __name__ == "__main__":
