@@ -33,6 +33,7 @@ struct heap_stage {
 
     size_t next_fenced, next_by_merit[NM_MERIT_VALID + 1]; /* in the corpus */
     struct samples random, showing_filling;
+    struct samples leaking; /* these wait until it is known what valid sessions lose too */
     uint64_t tests_seen;
     struct nm_map sightings;   /* by message: how many of its replies have held the filling */
     struct nm_map descriptors; /* by site: whether its descriptors are lost */
@@ -159,9 +160,33 @@ static bool sift_descriptors(struct heap_stage *heap, bool is_prolonged)
     return has_untried;
 }
 
+static bool has_valid_left(const struct heap_stage *heap)
+{
+    const struct nm_corpus *corpus = &heap->stage->work->schedule->corpus;
+    for (size_t i = heap->next_by_merit[NM_MERIT_VALID]; i < corpus->entries.count; i++)
+        if (corpus->entries.items[i].merit == NM_MERIT_VALID)
+            return true;
+    return false;
+}
+
+static bool shows_new_leak(const struct heap_stage *heap)
+{
+    struct nm_symptoms symptoms;
+    nm_symptoms_of(&heap->run, &symptoms);
+    for (size_t i = 0; i < symptoms.count; i++)
+        if (symptoms.items[i].kind == NM_RESOURCE &&
+            !nm_triage_is_excused(&heap->stage->work->runner.triage, &symptoms.items[i]))
+            return true;
+    return false;
+}
+
 static enum nm_status look_for_leaks(struct heap_stage *heap, size_t played, struct nm_error *err)
 {
     NM_TRY(nm_leak_row_finish(play_in_row, heap, played, err));
+    if (!heap->trial->is_valid && shows_new_leak(heap) && has_valid_left(heap)) {
+        add_sample(&heap->leaking, heap->trial->test, SIZE_MAX);
+        return NM_OK;
+    }
     bool has_untried = sift_descriptors(heap, false);
     report(heap);
     if (!has_untried)
@@ -226,18 +251,25 @@ static const struct nm_case *next_sample(struct samples *samples)
     return samples->count > 0 ? &samples->cases[--samples->count] : NULL;
 }
 
-/* Valid sessions come first, so that what they lose too is known. One turn in four is a sample's,
- * or a corpus that keeps growing would leave them none. */
+/* Of four turns, one is a valid session's and one a sample's, or a corpus that keeps growing would
+ * leave them none. */
 static bool choose(struct heap_stage *heap, struct nm_trial *trial)
 {
-    const struct nm_case *test = next_kept(heap, NM_MERIT_VALID);
+    bool wants_valid = heap->leaking.count > 0 || heap->examined % 4 == 0;
+    const struct nm_case *test = wants_valid ? next_kept(heap, NM_MERIT_VALID) : NULL;
     *trial = (struct nm_trial){ .is_valid = test != NULL };
     if (test == NULL)
+        test = next_sample(&heap->leaking);
+    if (test == NULL)
         test = next_sample(&heap->showing_filling);
-    if (test == NULL && heap->examined % 4 == 0)
+    if (test == NULL && heap->examined % 4 == 2)
         test = next_sample(&heap->random);
-    for (enum nm_merit merit = NM_MERIT_CODE; test == NULL && merit > NM_MERIT_NONE; merit--)
+    if (test == NULL)
+        test = next_kept(heap, NM_MERIT_CODE);
+    for (enum nm_merit merit = NM_MERIT_VALID; test == NULL && merit > NM_MERIT_NONE; merit--) {
         test = next_kept(heap, merit);
+        trial->is_valid = test != NULL && merit == NM_MERIT_VALID;
+    }
     trial->test = test != NULL ? test : next_sample(&heap->random);
     return trial->test != NULL;
 }
@@ -358,6 +390,7 @@ static void close_heap(struct nm_stage *stage)
     struct heap_stage *heap = stage->state;
     nm_instance_close(&heap->own);
     nm_arena_free(&heap->random.arena);
+    nm_arena_free(&heap->leaking.arena);
     nm_arena_free(&heap->showing_filling.arena);
     nm_map_free(&heap->sightings);
     nm_map_free(&heap->descriptors);
