@@ -129,7 +129,7 @@ static const char *describe_heap_fault(const struct nm_fault *fault, struct nm_a
                               "it under the guard. For repro.py, ");
     nm_buffer_add_text(&text,
                        fault->heap->is_resource
-                           ? "run that many times, and watch the server's memory or /proc/PID/fd."
+                           ? "run it many times, and watch the server's memory or /proc/PID/fd."
                            : "start the server under valgrind.");
     const char *described = nm_arena_text(arena, nm_buffer_span(&text));
     nm_buffer_free(&text);
