@@ -12,7 +12,7 @@ from pathlib import Path
 
 from common import campaign, positive, spread, table
 
-SETTINGS = {"off": ["--no-heap-guard"], "on": []}
+SETTINGS: dict[str, list[str]] = {"off": ["--no-heap-guard"], "on": []}
 
 
 def main() -> None:

@@ -22,6 +22,8 @@ static struct title {
     char text[];
 } * _Atomic titles;
 
+/* NOLINTBEGIN(clang-analyzer-*,bugprone-not-null-terminated-result): the faults are meant */
+
 /* Hides a block from the compiler, which would remove one that is not used. */
 static char *kept(void *block)
 {
@@ -80,7 +82,6 @@ static APART int planted_read_after_free(unsigned long number)
 {
     char *entry = kept(calloc(1, TABLE_SIZE)), *same = kept(entry);
     free(entry);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
     return PLANTED && number > 1000 ? same[TABLE_SIZE - 1] : 0;
 }
 
@@ -90,7 +91,7 @@ static APART void planted_write_after_free(unsigned long number)
     char *entry = kept(calloc(1, TABLE_SIZE)), *same = kept(entry);
     free(entry);
     if (PLANTED && number == 0)
-        same[TABLE_SIZE - 1] = 1; /* NOLINT(clang-analyzer-unix.Malloc) */
+        same[TABLE_SIZE - 1] = 1;
 }
 
 /* PLANTED: both the error path and the common one free the copy. */
@@ -99,7 +100,7 @@ static APART void planted_double_free(const char *title)
     char *copy = kept(strdup(title)), *same = kept(copy);
     if (PLANTED && strchr(copy, '%') != NULL)
         free(same);
-    free(copy); /* NOLINT(clang-analyzer-unix.Malloc) */
+    free(copy);
 }
 
 /* PLANTED: frees the part after a slash, and not the whole. */
@@ -138,7 +139,7 @@ static APART bool planted_lost_copy(const char *title)
 {
     char *copy = kept(calloc(1, 100));
     if (PLANTED && strlen(title) > LONGEST_TITLE)
-        return false; /* NOLINT(clang-analyzer-unix.Malloc) */
+        return false;
     free(copy);
     return strlen(title) <= LONGEST_TITLE;
 }
@@ -171,6 +172,8 @@ static bool add_title(const char *text)
     titles = title;
     return true;
 }
+
+/* NOLINTEND(clang-analyzer-*,bugprone-not-null-terminated-result) */
 
 /* False for a refusal. */
 static bool obey(struct session *session, const char *verb, const char *text)

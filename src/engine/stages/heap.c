@@ -11,7 +11,7 @@
 enum {
     /* Of the cost of the tests, and on top of it. With the fences and the canaries, the guard then
      * takes under a fifth of the time. */
-    OWN_SERVER_PERCENT = 6,
+    OWN_SERVER_PERCENT = 5,
     MOST_SAMPLES = 16, /* about what one round's share pays for */
     FILLINGS = 4,
     PROLONGED_SECONDS = 1, /* a finding gets longer, when it is confirmed */
@@ -401,7 +401,7 @@ static void close_heap(struct nm_stage *stage)
 /* The budget is for fencing kept cases, and is reached only at the start. */
 const struct nm_stage_kind nm_heap_stage = {
     "heap",
-    .percent = 5,
+    .percent = 2,
     .state_size = sizeof(struct heap_stage),
     .begin = begin,
     .run = run,

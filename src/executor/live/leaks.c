@@ -214,7 +214,7 @@ static struct losses sum_up(const struct nm_holding *holdings, size_t count, boo
             continue;
         struct nm_span stack = nm_span_of(holding->stack.places, holding->stack.count * 8);
         uint64_t *place = nm_map_at(&places, nm_span_hash(stack, 0));
-        if (*place == 0) {
+        if (*place == 0 || losses.items == NULL) {
             NM_PUSH(losses, (struct loss){ holding, .last_session = SIZE_MAX });
             *place = losses.count;
         }
