@@ -226,21 +226,32 @@ static bool is_alike(const struct answer *one, const struct answer *other)
            other->size <= one->size + 2;
 }
 
-/* Most values are unknown to the server, so the commonest answer is the one to those. */
-static void keep_unusual(struct nm_trials *trials, const struct answer *answers, size_t count)
+/* The class is NULL where the session did not get so far. */
+static enum nm_status try_type(struct nm_trials *trials, const struct nm_case *target, uint8_t type,
+                               struct answer *out, struct nm_error *err)
+{
+    struct nm_case other = nm_case_clone(trials->arena, target);
+    struct nm_trial_outcome outcome;
+    nm_node_set_number(trials->arena, type_field(&other), type);
+    NM_TRY(nm_trials_play(trials, &other, &outcome, err));
+    *out = (struct answer){ type,
+                            .size = last_exchange(trials->arena, &outcome.recording).reply.size };
+    if (outcome.finished && outcome.reached_last)
+        out->class = outcome.last_class != NULL ? outcome.last_class : "";
+    return NM_OK;
+}
+
+/* Most values are unknown to the server, so two in three draw one answer. Or else NULL. */
+static const struct answer *usual_answer(const struct answer *answers, size_t count)
 {
     for (size_t usual = 0; usual < count; usual++) {
         size_t alike = 0;
         for (size_t i = 0; i < count; i++)
             alike += is_alike(&answers[usual], &answers[i]);
-        if (alike * 3 < count * 2)
-            continue;
-        for (size_t i = 0; i < count; i++)
-            if (!is_alike(&answers[usual], &answers[i]))
-                NM_ARENA_PUSH(trials->arena, trials->evidence->other_types,
-                              (struct nm_other_type){ answers[i].type, answers[i].size == 0 });
-        return;
+        if (alike * 3 >= count * 2)
+            return &answers[usual];
     }
+    return NULL;
 }
 
 enum nm_status nm_trials_find_types(struct nm_trials *trials, struct nm_error *err)
@@ -256,16 +267,19 @@ enum nm_status nm_trials_find_types(struct nm_trials *trials, struct nm_error *e
     for (unsigned value = 0; value <= UINT8_MAX && answered < TYPES_TRIED; value++) {
         if (!is_worth_trying((uint8_t)value, (uint8_t)type_field(target)->number))
             continue;
-        struct nm_case other = nm_case_clone(trials->arena, target);
-        struct nm_trial_outcome outcome;
-        nm_node_set_number(trials->arena, type_field(&other), value);
-        NM_TRY(nm_trials_play(trials, &other, &outcome, err));
-        if (outcome.finished && outcome.reached_last)
-            answers[answered++] =
-                (struct answer){ (uint8_t)value,
-                                 outcome.last_class != NULL ? outcome.last_class : "",
-                                 last_exchange(trials->arena, &outcome.recording).reply.size };
+        NM_TRY(try_type(trials, target, (uint8_t)value, &answers[answered], err));
+        answered += answers[answered].class != NULL;
     }
-    keep_unusual(trials, answers, answered);
+    const struct answer *usual = usual_answer(answers, answered);
+    for (size_t i = 0; usual != NULL && i < answered; i++) {
+        if (is_alike(usual, &answers[i]))
+            continue;
+        /* A reply can be lost to a reset, so an unusual one must come twice. */
+        struct answer again;
+        NM_TRY(try_type(trials, target, answers[i].type, &again, err));
+        if (again.class != NULL && is_alike(&again, &answers[i]))
+            NM_ARENA_PUSH(trials->arena, trials->evidence->other_types,
+                          (struct nm_other_type){ again.type, again.size == 0 });
+    }
     return NM_OK;
 }

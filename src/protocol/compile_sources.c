@@ -79,6 +79,8 @@ static struct nm_token next_token(struct nm_compiler *c, struct nm_span text, si
     } else if (bytes[0] != 0 && strchr("{}[]():=,|.<>+-*/%&", bytes[0]) != NULL) {
         token.kind = NM_TOKEN_MARK;
         token.text.size = 1;
+    } else if (*at == 0 && nm_token_among(&pair, "\xff\xfe \xfe\xff")) {
+        nm_refuse(c, &token, "this is UTF-16 text; save it as UTF-8");
     } else {
         nm_refuse(c, &token, "this character has no meaning outside a string or a comment");
     }

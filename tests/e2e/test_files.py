@@ -38,6 +38,11 @@ def test_a_format_that_we_lack_is_named(content, name, tmp_path):
     assert name in nearmiss("import", given, "-o", tmp_path / "x.nm", status=2).stderr
 
 
+def test_a_description_in_utf16_is_named(tmp_path):
+    (tmp_path / "x.nm").write_text('protocol x over tcp\nmessage a { "a" }\n', encoding="utf-16")
+    assert "UTF-16" in nearmiss("describe", tmp_path / "x.nm", status=2).stderr
+
+
 def test_a_stream_that_starts_like_a_byte_order_mark_is_a_stream(tmp_path):
     (tmp_path / "telnet").write_bytes(b"\xff\xfe\x01\xff\xfd\x03hello\r\n")
     nearmiss("check", "ftp", tmp_path / "telnet", status=(0, 1))
@@ -50,12 +55,22 @@ def test_datagrams_that_were_stored_end_to_end_are_parted(shape, tmp_path):
     assert split("auto", tmp_path / "seed", "--transport", "udp", *UNAIDED) == sent
 
 
+def datagram(source, destination, ports, data):
+    body = struct.pack(">HHHH", *ports, 8 + len(data), 0) + data
+    packet = struct.pack(">BBHIBBH4B4B", 0x45, 0, 20 + len(body), 0, 64, 17, 0,
+                         *source, *destination) + body
+    return struct.pack("<IIII", 0, 0, len(packet), len(packet)) + packet
+
+
+def test_where_both_ends_use_one_port_the_first_to_speak_is_the_client(tmp_path):
+    phone, servers, ports = (10, 0, 0, 9), [(10, 0, 0, 1), (10, 0, 0, 2)], (5060, 5060)
+    (tmp_path / "one.pcap").write_bytes(capture([]) + b"".join(
+        datagram(phone, server, ports, b"ask\n") + datagram(server, phone, ports, b"told\n")
+        for server in servers))
+    assert split("auto", tmp_path / "one.pcap", "--port", 5060, *UNAIDED) == [b"ask\n"] * 2
+
+
 def test_replies_to_a_broadcast_belong_to_its_session(tmp_path):
-    def datagram(source, destination, ports, data):
-        body = struct.pack(">HHHH", *ports, 8 + len(data), 0) + data
-        packet = struct.pack(">BBHIBBH4B4B", 0x45, 0, 20 + len(body), 0, 64, 17, 0,
-                             *source, *destination) + body
-        return struct.pack("<IIII", 0, 0, len(packet), len(packet)) + packet
     nobody, everybody, server = (0, 0, 0, 0), (255, 255, 255, 255), (10, 0, 0, 1)
     (tmp_path / "one.pcap").write_bytes(
         capture([]) + datagram(nobody, everybody, (68, 67), b"\1discover")

@@ -60,7 +60,7 @@ static void find_client(const struct clues *clues, struct nm_cast *cast)
     /* Over UDP a server only answers. It speaks first only if the capture began too late, and
      * then to a port that the client's kernel chose, or from the one that we expect. */
     if (conversation->transport == NM_UDP && ends[!cast->client].port < FIRST_EPHEMERAL_PORT &&
-        ends[cast->client].port != clues->expected_port)
+        (ends[cast->client].port != clues->expected_port || ends[0].port == ends[1].port))
         return;
     for (size_t i = 0; i < NM_COUNT(clues_by_strength); i++) {
         unsigned first = clues_by_strength[i](clues, &ends[0]);
