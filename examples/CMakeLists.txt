@@ -20,7 +20,7 @@ set(CMAKE_REQUIRED_LINK_OPTIONS -fsanitize=address)
 set(CMAKE_REQUIRED_QUIET ON)
 check_c_source_compiles("int main(void) { return 0; }" NM_HAVE_ASAN)
 
-foreach(server ftp smtp notes pop3 courier)
+foreach(server ftp smtp notes pop3 courier broker)
   add_example(${server} ${server} 1)
   add_example(${server}-clean ${server} 0)
   if(NM_HAVE_ASAN AND NOT NM_SANITIZE)

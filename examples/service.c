@@ -135,7 +135,7 @@ static int usage(const char *program)
 
 int serve(const struct protocol *protocol, char **argv)
 {
-    const struct model *model = find_model("loop");
+    const struct model *model = find_model(protocol->model != NULL ? protocol->model : "loop");
     long port = protocol->port;
     for (char **option = argv + 1; *option != NULL; option += 2) {
         const char *value = option[1];

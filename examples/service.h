@@ -26,6 +26,7 @@ struct protocol {
     void (*finish)(struct client *client); /* may be NULL */
     /* Gives the size of the message that it handled, or 0 while that is incomplete. */
     size_t (*handle)(struct client *client, char *input, size_t size);
+    const char *model; /* the default; NULL for one connection at a time */
 };
 
 /* A server's whole main function. */

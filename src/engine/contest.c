@@ -52,7 +52,8 @@ static void make_probes(struct contest *contest)
     struct nm_rng rng = { 1 };
     for (size_t i = 0; i < MOST_PROBES; i++) {
         struct nm_case test;
-        if (i < seeds->count && i < MOST_PROBES / 3) {
+        if (i < seeds->count && i < MOST_PROBES / 3 &&
+            !nm_case_has_company(&seeds->items[i].test)) {
             test = nm_case_clone(&contest->arena, &seeds->items[i].test);
         } else {
             const struct nm_protocol *protocol = contest->server.protocol;

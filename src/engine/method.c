@@ -18,7 +18,7 @@ static const struct nm_method methods[] = {
 static const char *const part_names[] = {
     "head",        "content",  "sequence", "secfuzz",  "bytes",        "structure", "rules",
     "comparisons", "stacking", "trimming", "yield",    "shared-state", "code",      "states",
-    "sweep",       "operands", "solving",  "climbing", "edges",        "loops",
+    "sweep",       "operands", "solving",  "climbing", "edges",        "loops",     "connections",
 };
 
 struct nm_method nm_method_at(unsigned index)

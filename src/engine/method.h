@@ -23,9 +23,10 @@ enum {
     NM_PART_OPERANDS = NM_PART_RULES << 9, /* comparisons in the server's own code */
     NM_PART_SOLVING = NM_PART_RULES << 10,
     NM_PART_CLIMBING = NM_PART_RULES << 11,
-    NM_PART_EDGES = NM_PART_RULES << 12, /* as feedback, beside blocks */
-    NM_PART_LOOPS = NM_PART_RULES << 13, /* likewise, how often each turns */
-    NM_PART_SUITE = NM_PART_RULES << 14, /* SFSNP's finite suite, in place of the loop */
+    NM_PART_EDGES = NM_PART_RULES << 12,       /* as feedback, beside blocks */
+    NM_PART_LOOPS = NM_PART_RULES << 13,       /* likewise, how often each turns */
+    NM_PART_CONNECTIONS = NM_PART_RULES << 14, /* several in one test */
+    NM_PART_SUITE = NM_PART_RULES << 15,       /* SFSNP's finite suite, in place of the loop */
 };
 
 struct nm_method {

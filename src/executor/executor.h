@@ -35,6 +35,10 @@ struct nm_executor {
     enum nm_status (*resume)(struct nm_target *target, size_t slot, bool *resumed,
                              struct nm_error *err);
     void (*probe)(struct nm_target *target, const struct nm_probing *probing, size_t step);
+    void (*turn_to)(struct nm_target *target, unsigned connection);
+    enum nm_status (*act)(struct nm_target *target, enum nm_act act, struct nm_span farewell,
+                          struct nm_answer *answer, struct nm_error *err);
+    void (*overhear)(struct nm_target *target, unsigned connection, struct nm_answer *answer);
 };
 
 extern const struct nm_executor nm_snapshot_executor; /* snapshot and fork */

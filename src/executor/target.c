@@ -102,6 +102,27 @@ void nm_target_open_side(struct nm_target *target, enum nm_side_role role, uint1
     target->executor->open_side(target, role, port);
 }
 
+bool nm_target_takes_company(const struct nm_target *target)
+{
+    return target->executor->turn_to != NULL;
+}
+
+void nm_target_turn_to(struct nm_target *target, unsigned connection)
+{
+    target->executor->turn_to(target, connection);
+}
+
+enum nm_status nm_target_act(struct nm_target *target, enum nm_act act, struct nm_span farewell,
+                             struct nm_answer *answer, struct nm_error *err)
+{
+    return target->executor->act(target, act, farewell, answer, err);
+}
+
+void nm_target_overhear(struct nm_target *target, unsigned connection, struct nm_answer *answer)
+{
+    target->executor->overhear(target, connection, answer);
+}
+
 size_t nm_target_slots(const struct nm_target *target)
 {
     return target->executor->slots != NULL ? target->executor->slots(target) : 0;

@@ -7,6 +7,7 @@
 #ifndef NM_EXECUTOR_TARGET_H
 #define NM_EXECUTOR_TARGET_H
 
+#include "base/act.h"
 #include "executor/probing.h"
 #include "fault/fault.h"
 #include "process/config.h"
@@ -108,6 +109,21 @@ NM_MUST_USE enum nm_status nm_target_end(struct nm_target *target, struct nm_res
  * connection. It lasts until a message uses it or the session ends. A failure only leaves the
  * session without one. */
 void nm_target_open_side(struct nm_target *target, enum nm_side_role role, uint16_t port);
+
+/* Can a session have several connections? Only then may the next three be called. */
+bool nm_target_takes_company(const struct nm_target *target);
+
+/* Makes this the connection of all that follows. A session begins with 0, which is open. */
+void nm_target_turn_to(struct nm_target *target, unsigned connection);
+
+/* Any act but sending; each connection but 0 is opened once, before all else. A close or reset
+ * comes straight after the farewell. */
+NM_MUST_USE enum nm_status nm_target_act(struct nm_target *target, enum nm_act act,
+                                         struct nm_span farewell, struct nm_answer *answer,
+                                         struct nm_error *err);
+
+/* What came meanwhile on another connection that was opened. Ask after each step. */
+void nm_target_overhear(struct nm_target *target, unsigned connection, struct nm_answer *answer);
 
 /* How many sessions can be saved at once; 0 where the executor cannot save. */
 size_t nm_target_slots(const struct nm_target *target);

@@ -1,4 +1,5 @@
-/* One conversation as it went over the wire, before any description gives it meaning. */
+/* One conversation as it went over the wire, before any description gives it meaning. Moments put
+ * those of several connections in order: they count from 1, and are 0 where unknown. */
 #ifndef NM_FORMATS_RECORDING_H
 #define NM_FORMATS_RECORDING_H
 
@@ -13,6 +14,7 @@ enum nm_sender { NM_FROM_CLIENT, NM_FROM_SERVER };
 struct nm_chunk {
     enum nm_sender sender;
     struct nm_span bytes;
+    size_t moment;
 };
 
 /* A further TCP connection between the same two hosts, opened during the conversation. */
@@ -25,6 +27,11 @@ struct nm_side_connection {
     size_t bytes_from_server;
 };
 
+struct nm_recordings {
+    struct nm_recording *items;
+    size_t count, capacity;
+};
+
 /* All zeroes is an empty TCP conversation. Its arrays live in an arena. */
 struct nm_recording {
     enum nm_transport transport;
@@ -33,16 +40,26 @@ struct nm_recording {
     bool is_end_to_end;                /* its one chunk may be several datagrams */
     NM_ARRAY(struct nm_chunk) chunks;  /* in the order sent */
     NM_ARRAY(struct nm_side_connection) sides;
-};
 
-struct nm_recordings {
-    struct nm_recording *items;
-    size_t count, capacity;
+    size_t opened_at, left_at; /* moments; it is left when the client closes or resets it */
+    bool was_reset;
+    struct nm_recordings others; /* the further connections of one test, which have no others */
 };
 
 /* Copies the bytes. Over TCP, adds nothing when there are none. */
 void nm_recording_add(struct nm_recording *recording, struct nm_arena *arena, enum nm_sender sender,
                       struct nm_span bytes);
+
+void nm_recording_add_at(struct nm_recording *recording, struct nm_arena *arena,
+                         enum nm_sender sender, struct nm_span bytes, size_t moment);
+
+/* Itself for 0, and else one of its others, which is made if need be. That may move the rest. */
+struct nm_recording *nm_recording_of(struct nm_recording *recording, unsigned connection,
+                                     struct nm_arena *arena);
+
+/* Appends, for each group of connections to one port that were open together, a recording that has
+ * them all. Those given must be in the order of their opening, and are shared. */
+void nm_recordings_add_overlaps(struct nm_recordings *recordings, struct nm_arena *arena);
 
 /* A copy that lives wholly in the arena. */
 struct nm_recording nm_recording_copy(const struct nm_recording *recording, struct nm_arena *arena);

@@ -51,6 +51,19 @@ static void add_seed(struct nm_session *reader, const struct nm_recording *recor
     NM_ARENA_PUSH(arena, *seeds, seed);
 }
 
+static void add_overlaps(struct nm_session *reader, struct nm_recordings sessions,
+                         struct nm_arena *arena, struct nm_seeds *seeds)
+{
+    size_t apart = sessions.capacity = sessions.count;
+    nm_recordings_add_overlaps(&sessions, arena);
+    for (size_t i = apart; i < sessions.count; i++)
+        if (sessions.items[i].transport == reader->protocol->transport)
+            NM_ARENA_PUSH(
+                arena, *seeds,
+                (struct nm_seed){ "the client, with its connections together,",
+                                  nm_recordings_to_case(reader, &sessions.items[i], arena) });
+}
+
 enum nm_status nm_clients_add_seeds(const struct nm_clients *clients,
                                     const struct nm_protocol *protocol, struct nm_arena *arena,
                                     struct nm_seeds *seeds, struct nm_error *err)
@@ -65,6 +78,7 @@ enum nm_status nm_clients_add_seeds(const struct nm_clients *clients,
         reader.key_log = client->key_log;
         for (size_t n = 0; n < client->sessions.count; n++)
             add_seed(&reader, &client->sessions.items[n], arena, seeds, &tally);
+        add_overlaps(&reader, client->sessions, arena, seeds);
     }
     nm_session_free(&reader);
     if (tally.sessions == 0)

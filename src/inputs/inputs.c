@@ -167,6 +167,18 @@ static bool assign_protocol(struct reader *reader, struct nm_input *input)
     return !is_other || input->protocol != NULL;
 }
 
+/* If it cannot be read, the visitor will say so. */
+static size_t sessions_in_case(const struct reader *reader, const struct nm_input *input)
+{
+    struct nm_case_header header;
+    struct nm_error ignored;
+    return reader->inputs->parts_cases &&
+                   nm_case_read_header(input->arena, input->path, input->case_text, &header,
+                                       &ignored) == NM_OK
+               ? header.connections
+               : 1;
+}
+
 static enum nm_status visit_file(struct reader *reader, const char *path, nm_input_visitor *visit,
                                  void *context, struct nm_error *err)
 {
@@ -176,7 +188,10 @@ static enum nm_status visit_file(struct reader *reader, const char *path, nm_inp
                               .arena = &reader->arena };
     struct nm_recordings recordings = { 0 };
     NM_TRY(read_file(reader, &input, &recordings, err));
-    input.session_count = input.case_text.size > 0 ? 1 : recordings.count;
+    if (reader->inputs->adds_overlaps)
+        nm_recordings_add_overlaps(&recordings, &reader->arena);
+    input.session_count =
+        input.case_text.size > 0 ? sessions_in_case(reader, &input) : recordings.count;
     for (; input.session < input.session_count; input.session++) {
         input.recording = recordings.count > 0 ? &recordings.items[input.session] : NULL;
         if (assign_protocol(reader, &input))

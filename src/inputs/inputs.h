@@ -24,6 +24,8 @@ struct nm_inputs {
 
     const struct nm_protocol *protocol; /* NULL where there is none: then only recordings come */
     bool skip_bad_files;                /* in folders: name them in a warning and go on */
+    bool adds_overlaps; /* connections that were open together come once more, as one session */
+    bool parts_cases;   /* each connection of a case is a session of its own */
 
     /* With "auto", inputs may hold sessions over the transport that the protocol does not use.
      * They are left out, unless this is set before nm_inputs_protocol: then they come with a

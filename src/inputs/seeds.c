@@ -15,9 +15,12 @@ static enum nm_status add_seed(void *context, const struct nm_input *input, stru
 {
     struct seed_reader *reader = context;
     struct nm_seed seed = { 0 };
-    seed.name = input->session_count > 1 ? nm_arena_format(reader->arena, "%s, session %zu,",
-                                                           input->path, input->session + 1)
-                                         : nm_arena_format(reader->arena, "%s", input->path);
+    bool overlaps = input->recording != NULL && input->recording->others.count > 0;
+    seed.name =
+        overlaps ? nm_arena_format(reader->arena, "%s, with its connections together,", input->path)
+        : input->session_count > 1
+            ? nm_arena_format(reader->arena, "%s, session %zu,", input->path, input->session + 1)
+            : nm_arena_format(reader->arena, "%s", input->path);
     struct nm_case_header header;
     if (input->recording == NULL &&
         nm_case_read_header(input->arena, input->path, input->case_text, &header, err) == NM_OK &&
@@ -41,7 +44,9 @@ enum nm_status nm_seeds_read(const struct nm_inputs *inputs, struct nm_seeds *ou
                              struct nm_error *err)
 {
     struct seed_reader reader = { inputs->arena, out };
+    struct nm_inputs together = *inputs;
+    together.adds_overlaps = true;
     if (inputs->paths.count > 0)
-        NM_TRY(nm_inputs_each(inputs, add_seed, &reader, err));
+        NM_TRY(nm_inputs_each(&together, add_seed, &reader, err));
     return reader.lacks_secret ? nm_fail(err, NM_BAD_INPUT, "%s", reader.lack.text) : NM_OK;
 }

@@ -15,7 +15,7 @@ enum nm_status nm_input_session(const struct nm_input *input, struct nm_session 
     struct nm_case test;
     NM_TRY(nm_case_read_to_inspect(input->arena, input->protocol, input->path, input->case_text,
                                    &test, err));
-    nm_play_case(input->reader, &test);
+    nm_play_case(input->reader, &test, (unsigned)input->session);
     return NM_OK;
 }
 
@@ -27,6 +27,8 @@ enum nm_status nm_input_case(const struct nm_input *input, struct nm_arena *aren
         NM_TRY(
             nm_case_read(input->arena, input->protocol, input->path, input->case_text, &test, err));
         test = nm_case_copy(arena, &test);
+    } else if (input->recording->others.count > 0) {
+        test = nm_recordings_to_case(input->reader, input->recording, arena);
     } else {
         nm_play_recording(input->reader, input->recording);
         test = nm_recording_to_case(input->reader, input->recording, arena);
@@ -69,7 +71,13 @@ static enum nm_status collect(void *context, const struct nm_input *input, struc
         recording = nm_recording_copy(input->recording, collection->arena);
     else
         NM_TRY(record_bare_case(input, collection->arena, &recording, err));
-    NM_ARENA_PUSH(collection->arena, *collection->recordings, recording);
+    struct nm_recordings others = recording.others;
+    recording.others = (struct nm_recordings){ 0 };
+    if (others.count == 0 || recording.chunks.count > 0)
+        NM_ARENA_PUSH(collection->arena, *collection->recordings, recording);
+    for (size_t i = 0; i < others.count; i++)
+        if (others.items[i].chunks.count > 0)
+            NM_ARENA_PUSH(collection->arena, *collection->recordings, others.items[i]);
     return NM_OK;
 }
 

@@ -8,6 +8,42 @@ struct nm_step nm_step_build(struct nm_arena *arena, const struct nm_message *me
     return (struct nm_step){ .message = message, .root = nm_node_build(arena, message->type, rng) };
 }
 
+struct nm_step nm_step_of_act(struct nm_arena *arena, const struct nm_protocol *protocol,
+                              unsigned connection, enum nm_act act)
+{
+    struct nm_step step = nm_step_build(arena, protocol->unknown, NULL);
+    step.connection = connection;
+    step.act = act;
+    return step;
+}
+
+size_t nm_case_steps_alone(const struct nm_case *test)
+{
+    size_t count = 0;
+    while (count < test->steps.count && test->steps.items[count].connection == 0 &&
+           test->steps.items[count].act == NM_ACT_SEND)
+        count++;
+    return count;
+}
+
+unsigned nm_case_connections(const struct nm_case *test)
+{
+    unsigned highest = 0;
+    for (size_t i = 0; i < test->steps.count; i++)
+        highest = NM_MAX(highest, test->steps.items[i].connection);
+    return highest + 1;
+}
+
+bool nm_case_may_join(const struct nm_case *test, size_t step)
+{
+    if (step + 1 >= test->steps.count)
+        return false;
+    const struct nm_step *next = &test->steps.items[step + 1];
+    return next->connection == test->steps.items[step].connection &&
+           (next->act == NM_ACT_SEND ||
+            (nm_act_leaves(next->act) && test->protocol->transport == NM_TCP));
+}
+
 struct nm_step nm_step_clone(struct nm_arena *arena, const struct nm_step *step)
 {
     struct nm_step clone = *step;
@@ -62,7 +98,8 @@ struct nm_node *nm_step_settle(struct nm_arena *arena, const struct nm_step *ste
 
 uint64_t nm_step_hash(const struct nm_step *step, uint64_t seed)
 {
-    uint64_t hash = nm_mix(nm_mix(seed, step->message->index), step->delivery);
+    uint64_t manner = step->delivery | step->act << 8 | step->connection << 16;
+    uint64_t hash = nm_mix(nm_mix(seed, step->message->index), manner);
     hash = nm_mix(hash, step->delivery == NM_DELIVER_SPLIT ? step->split_at : 0);
     const struct nm_node *root = step->root;
     for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node)) {

@@ -24,7 +24,13 @@ static void write_quoted(struct nm_buffer *out, const char *word, const char *na
 
 static void write_step(struct nm_buffer *out, const struct nm_stored_step *step)
 {
+    if (step->act != NM_ACT_SEND) {
+        nm_buffer_printf(out, "%s %u\n", nm_act_name(step->act), step->connection + 1);
+        return;
+    }
     write_quoted(out, "send", step->message, step->bytes);
+    if (step->connection > 0)
+        nm_buffer_printf(out, "  on %u\n", step->connection + 1);
     for (size_t i = 0; i < step->marks.count; i++) {
         const struct nm_live_mark *mark = &step->marks.items[i];
         nm_buffer_printf(out, "  %s %zu %zu %s", mark->is_stand_in ? "fill" : "live", mark->offset,
@@ -47,8 +53,8 @@ void nm_case_write(const struct nm_case *test, const struct nm_names *notes, str
 {
     const struct nm_protocol *protocol = test->protocol;
     nm_buffer_printf(out, MAGIC "%d\nprotocol %s %s %u\n",
-                     protocol->has_stand_ins ? NM_CASE_FORMAT : 1, protocol->name,
-                     protocol->transport == NM_UDP ? "udp" : "tcp", protocol->port);
+                     protocol->has_stand_ins || nm_case_has_company(test) ? NM_CASE_FORMAT : 1,
+                     protocol->name, protocol->transport == NM_UDP ? "udp" : "tcp", protocol->port);
     for (size_t i = 0; i < protocol->params.count; i++) {
         const struct nm_param *param = &protocol->params.items[i];
         if (param->given && param->secret)
@@ -76,6 +82,7 @@ void nm_case_write(const struct nm_case *test, const struct nm_names *notes, str
 struct reader {
     struct nm_arena *arena;
     struct nm_cursor line;
+    struct nm_span first_word; /* of the line */
     struct nm_buffer scratch;
     struct nm_case_header header;
     NM_ARRAY(struct nm_stored_step) steps;
@@ -233,6 +240,28 @@ static bool read_joined(struct reader *reader)
     return true;
 }
 
+static bool read_connection(struct reader *reader)
+{
+    size_t number = 0;
+    if (!read_number(reader, NM_MAX_CONNECTIONS, &number) || number == 0)
+        return false;
+    current_step(reader)->connection = (unsigned)number - 1;
+    reader->header.connections = NM_MAX(reader->header.connections, (unsigned)number);
+    return true;
+}
+
+static bool read_act(struct reader *reader)
+{
+    enum nm_act act = NM_ACT_OPEN;
+    while (!nm_span_equal(reader->first_word, nm_span_of_text(nm_act_name(act))))
+        act++;
+    NM_ARENA_PUSH(reader->arena, reader->steps, (struct nm_stored_step){ .act = act });
+    return read_connection(reader);
+}
+
+#define CONNECTION "CONNECTION, from 1 to 8"
+_Static_assert(NM_MAX_CONNECTIONS == 8, "the errors name the limit");
+
 static const struct line_kind {
     const char *word, *rest;
     bool needs_step;
@@ -249,6 +278,12 @@ static const struct line_kind {
     { "upload", "\"BYTES\"", true, read_upload },
     { "split", "OFFSET", true, read_split },
     { "joined", "and nothing more", true, read_joined },
+    { "on", CONNECTION, true, read_connection },
+    { "open", CONNECTION, false, read_act },
+    { "close", CONNECTION, false, read_act },
+    { "reset", CONNECTION, false, read_act },
+    { "unread", CONNECTION, false, read_act },
+    { "read", CONNECTION, false, read_act },
 };
 
 static enum nm_status read_line(struct reader *reader, struct nm_span word, struct nm_error *err)
@@ -257,7 +292,9 @@ static enum nm_status read_line(struct reader *reader, struct nm_span word, stru
         const struct line_kind *kind = &line_kinds[i];
         if (!nm_span_equal(word, nm_span_of_text(kind->word)))
             continue;
-        if (kind->needs_step && reader->steps.count == 0)
+        reader->first_word = word;
+        if (kind->needs_step &&
+            (reader->steps.count == 0 || current_step(reader)->act != NM_ACT_SEND))
             return nm_fail(err, NM_BAD_INPUT, "'%s' must follow a 'send' line", kind->word);
         if (!kind->read(reader) || nm_cursor_word(&reader->line, &word))
             return nm_fail(err, NM_BAD_INPUT, "expected %s %s", kind->word, kind->rest);
@@ -292,6 +329,7 @@ static enum nm_status read_text(struct reader *reader, const char *path, struct 
     struct nm_cursor cursor = nm_cursor_over(nm_span_skip_bom(text));
     enum nm_status status = NM_OK;
     bool started = false;
+    reader->header.connections = 1;
     struct nm_span line, word;
     for (size_t number = 1; status == NM_OK && nm_cursor_saved_line(&cursor, &line); number++) {
         reader->line = nm_cursor_over(line);

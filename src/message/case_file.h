@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "message/case.h"
 
-/* Format 2 adds secrets. A case that has none is written in format 1. */
+/* Format 2 adds secrets and several connections. A case with neither is written in format 1. */
 enum { NM_CASE_FORMAT = 2 };
 
 enum { NM_MAX_CASE_FILE_SIZE = 64 << 20, NM_MAX_CASE_STEPS = 65536 };
@@ -17,6 +17,7 @@ struct nm_case_header {
     struct nm_names settings; /* "NAME=VALUE", for nm_compile_options */
     struct nm_names secrets;  /* the params whose values it needs, and does not hold */
     struct nm_names notes;
+    unsigned connections;
 };
 
 /* Do these first bytes of a file start a case? */

@@ -93,6 +93,8 @@ static bool bring_to_life(struct marking *marking, struct nm_step *step)
 
 struct nm_stored_step nm_step_store(struct nm_arena *arena, const struct nm_step *step)
 {
+    if (step->act != NM_ACT_SEND)
+        return (struct nm_stored_step){ .connection = step->connection, .act = step->act };
     struct nm_node *settled = nm_step_settle(arena, step), *aside = nm_node_aside(settled);
     struct marking marking = {
         .arena = arena,
@@ -101,7 +103,8 @@ struct nm_stored_step nm_step_store(struct nm_arena *arena, const struct nm_step
                     .has_upload = aside != NULL,
                     .upload = aside != NULL ? nm_node_bytes(arena, aside) : NM_SPAN(""),
                     .delivery = step->delivery,
-                    .split_at = step->split_at },
+                    .split_at = step->split_at,
+                    .connection = step->connection },
     };
     nm_node_locate_live(settled, &marking, add_mark);
     bool needs_shape = nm_shape_is_needed(settled);
@@ -132,9 +135,12 @@ static void renew_stand_in(struct nm_node *leaf)
 struct nm_step nm_step_restore(struct nm_arena *arena, const struct nm_protocol *protocol,
                                const struct nm_stored_step *stored)
 {
+    if (stored->act != NM_ACT_SEND)
+        return nm_step_of_act(arena, protocol, stored->connection, stored->act);
     struct nm_step step = { .message = nm_protocol_message(protocol, stored->message),
                             .delivery = stored->delivery,
-                            .split_at = stored->split_at };
+                            .split_at = stored->split_at,
+                            .connection = stored->connection };
     if (step.message == NULL)
         step.message = nm_parse_message(arena, protocol, 0, NULL, stored->bytes, true).message;
     struct marking marking = { .arena = arena, .stored = *stored, .trust = TRUST_ALL };

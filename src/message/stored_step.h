@@ -21,6 +21,8 @@ struct nm_stored_step {
     NM_ARRAY(struct nm_live_mark) marks;
     enum nm_delivery delivery;
     size_t split_at;
+    unsigned connection;
+    enum nm_act act;           /* unless it sends, only `connection` counts */
     struct nm_names defaulted; /* secrets that had no value when it was stored */
 };
 

@@ -106,6 +106,9 @@ bool nm_mutation_insert(struct nm_mutation *mutation, size_t at, struct nm_step 
         return false;
     mutation->focus = NM_MIN(at, mutation->test.steps.count);
     mutation->owns_focus = false;
+    size_t count = mutation->test.steps.count;
+    step.act = NM_ACT_SEND;
+    step.connection = count > 0 ? mutation->test.steps.items[NM_MIN(at, count - 1)].connection : 0;
     nm_case_insert(mutation->arena, &mutation->test, at, step);
     return true;
 }

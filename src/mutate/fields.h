@@ -32,7 +32,8 @@ void nm_mutation_set(struct nm_mutation *mutation, struct nm_node *field);
 /* A type of message by its share, or NULL when none may be sent. */
 const struct nm_message *nm_mutation_any_message(struct nm_mutation *mutation);
 
-/* Inserts the step and moves the focus to it. False when the case is full. */
+/* Inserts the step, on the connection of the one that was there, and moves the focus to it. False
+ * when the case is full. */
 bool nm_mutation_insert(struct nm_mutation *mutation, size_t at, struct nm_step step);
 
 /* nesting.c: wraps a value of a recursive type in more levels, or takes levels away. */

@@ -27,7 +27,10 @@ struct nm_turn {
     size_t first_event, end_event;    /* in the session */
     struct nm_span upload;            /* what it carried over the second connection */
     const struct nm_node *filled_in;  /* the tree that was sent, if it may hold a secret; or NULL */
-    bool ended;
+    bool ended;                       /* its connection */
+    bool reached_another;             /* it drew bytes on another connection, or had one closed */
+    unsigned connection;
+    enum nm_act act; /* unless it sends, `message` only has the act's name */
 };
 
 /* Lasts until the player's next call. */
@@ -40,6 +43,11 @@ struct nm_run {
     size_t resumed_at; /* so many of them were not sent again */
     bool withheld;     /* it stopped at a message that may not be sent */
     struct nm_result result;
+
+    /* For a case with company. Its session then holds only the events of all, in order, and nothing
+     * is judged: what one client draws may be meant for what another sent. */
+    const uint8_t *connections; /* by event; NULL for any other case */
+    bool served_together;       /* a client was answered while an earlier one was still there */
 };
 
 struct nm_play_options {
@@ -76,7 +84,8 @@ struct nm_target *nm_player_target(const struct nm_player *player);
 NM_MUST_USE enum nm_status nm_player_prepare(struct nm_player *player, const struct nm_case *test,
                                              size_t prefix, struct nm_error *err);
 
-/* `options` may be NULL. */
+/* `options` may be NULL. Where the executor takes no company, such a case is played only as far as
+ * it is alone, and is unfaithful. */
 NM_MUST_USE enum nm_status nm_player_play(struct nm_player *player, const struct nm_case *test,
                                           const struct nm_play_options *options, struct nm_run *run,
                                           struct nm_error *err);

@@ -12,6 +12,7 @@ struct nm_answer {
     size_t side_bytes; /* received on the second connection */
     bool delivered;    /* the server received the message */
     bool ended;        /* it closed the connection, died or hung: send nothing more */
+    bool ends_all;     /* nor on any other connection */
 };
 
 struct nm_outgoing {

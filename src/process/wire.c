@@ -47,7 +47,7 @@ void nm_wire_close(struct nm_wire *wire)
     wire->closed = true;
 }
 
-static void forget_answer(struct nm_wire *wire)
+void nm_wire_forget_answer(struct nm_wire *wire)
 {
     nm_buffer_clear(&wire->received);
     wire->datagram_sizes.count = wire->side_bytes = 0;
@@ -57,13 +57,13 @@ static void forget_answer(struct nm_wire *wire)
 bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *address)
 {
     nm_wire_close(wire);
-    forget_answer(wire);
+    nm_wire_forget_answer(wire);
     wire->fd = fd;
     wire->theirs = *address;
     if (wire->transport == NM_TCP)
         switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
     socklen_t size = sizeof wire->ours;
-    wire->reset = wire->cut_off = wire->takes_any_port = false;
+    wire->reset = wire->cut_off = wire->is_unread = wire->takes_any_port = false;
     wire->refused = true;
     if ((connect(fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS) ||
         getsockname(fd, &wire->ours.any, &size) != 0)
@@ -83,6 +83,17 @@ void nm_wire_take_any_port(struct nm_wire *wire)
     /* Dissolving the connection gives up the port too. */
     wire->closed = connect(wire->fd, &none, sizeof none) != 0 ||
                    bind(wire->fd, &wire->ours.any, address_size(&wire->ours)) != 0;
+}
+
+void nm_wire_leave(struct nm_wire *wire, struct nm_span farewell, bool resets)
+{
+    /* MSG_MORE holds the bytes back for the FIN's segment. A reset would drop them. */
+    if (!wire->closed && farewell.size > 0)
+        (void)send(wire->fd, farewell.bytes, farewell.size, MSG_NOSIGNAL | (resets ? 0 : MSG_MORE));
+    if (resets && wire->fd >= 0)
+        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+                   sizeof(struct linger));
+    nm_wire_close(wire);
 }
 
 void nm_wire_open_side(struct nm_wire *wire, int fd, enum nm_side_role role, uint16_t port)
@@ -130,7 +141,7 @@ static bool write_message(struct nm_wire *wire)
 
 void nm_wire_post(struct nm_wire *wire, const struct nm_outgoing *message)
 {
-    forget_answer(wire);
+    nm_wire_forget_answer(wire);
     if (wire->closed)
         return;
     wire->unsent = message->bytes;
@@ -143,7 +154,7 @@ void nm_wire_post(struct nm_wire *wire, const struct nm_outgoing *message)
 static bool read_reply(struct nm_wire *wire)
 {
     bool moved = false;
-    while (!wire->closed) {
+    while (!wire->closed && !wire->is_unread) {
         socklen_t size = sizeof wire->last_sender;
         ssize_t got = recvfrom(wire->fd, nm_buffer_reserve(&wire->received, CHUNK), CHUNK, 0,
                                wire->takes_any_port ? &wire->last_sender.any : NULL, &size);
@@ -215,7 +226,8 @@ bool nm_wire_pump(struct nm_wire *wire)
 void nm_wire_poll_fds(const struct nm_wire *wire, struct pollfd fds[NM_WIRE_POLL_FDS])
 {
     bool writing = wire->transport == NM_TCP ? wire->unsent.size > 0 : wire->datagram_due;
-    fds[0] = (struct pollfd){ wire->closed ? -1 : wire->fd, writing ? POLLIN | POLLOUT : POLLIN };
+    short events = (short)((wire->is_unread ? 0 : POLLIN) | (writing ? POLLOUT : 0));
+    fds[0] = (struct pollfd){ wire->closed || events == 0 ? -1 : wire->fd, events };
     fds[1] = (struct pollfd){ -1, POLLIN };
     if (wire->closed || !wire->side_in_use)
         return;
@@ -235,5 +247,6 @@ void nm_wire_answer(struct nm_wire *wire, struct nm_answer *answer)
                                   .datagram_count = wire->datagram_sizes.count,
                                   .side_bytes = wire->side_bytes,
                                   .delivered = wire->sent_some,
-                                  .ended = wire->closed };
+                                  .ended = wire->closed,
+                                  .ends_all = wire->cut_off };
 }

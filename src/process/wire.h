@@ -28,6 +28,7 @@ struct nm_wire {
     bool refused;   /* nothing listens there */
     bool reset;     /* the server closed with input unread */
     bool cut_off;   /* by us, since the reply went past a limit */
+    bool is_unread; /* what the server sends is left in the socket */
     bool takes_any_port;
     union nm_address last_sender; /* of a datagram, after nm_wire_take_any_port */
 
@@ -48,6 +49,11 @@ void nm_wire_take_any_port(struct nm_wire *wire);
 
 /* Closes both connections. The buffers are kept for the next session. */
 void nm_wire_close(struct nm_wire *wire);
+
+/* Closes, or resets, straight after these bytes, so that the server finds both at once. */
+void nm_wire_leave(struct nm_wire *wire, struct nm_span farewell, bool resets);
+
+void nm_wire_forget_answer(struct nm_wire *wire);
 
 /* Takes over a new TCP socket for the second connection. */
 void nm_wire_open_side(struct nm_wire *wire, int fd, enum nm_side_role role, uint16_t port);

@@ -73,7 +73,9 @@ static struct nm_proxy_link *add_link(struct nm_proxy *proxy, const struct nm_mi
     if (mirror->caller == NM_FROM_CLIENT && port == proxy->port) {
         link.session = proxy->sessions.count;
         NM_ARENA_PUSH(proxy->arena, proxy->sessions,
-                      (struct nm_recording){ .transport = mirror->transport, .server_port = port });
+                      (struct nm_recording){ .transport = mirror->transport,
+                                             .server_port = port,
+                                             .opened_at = ++proxy->moment });
     } else if (mirror->transport == NM_TCP && mirror->mirrored != 0 && proxy->sessions.count > 0) {
         link.session = proxy->sessions.count - 1;
         struct nm_recording *session = &proxy->sessions.items[link.session];
@@ -102,7 +104,7 @@ static void record(struct nm_proxy *proxy, struct nm_proxy_link *link, enum nm_s
     if (side != NULL)
         nm_buffer_add(&link->upload, bytes);
     else
-        nm_recording_add(session, proxy->arena, sender, bytes);
+        nm_recording_add_at(session, proxy->arena, sender, bytes, ++proxy->moment);
     proxy->recorded_bytes += bytes.size + sizeof(struct nm_chunk);
     proxy->is_full = proxy->recorded_bytes > NM_MAX_PROXY_BYTES;
 }
@@ -146,6 +148,10 @@ static void carry_stream(struct nm_proxy *proxy, struct nm_proxy_link *link, enu
         if (got < 0 && errno == EAGAIN)
             return;
         if (got <= 0) {
+            if (sender == NM_FROM_CLIENT && link->session != none && link->side == none) {
+                proxy->sessions.items[link->session].left_at = ++proxy->moment;
+                proxy->sessions.items[link->session].was_reset = got < 0 && errno == ECONNRESET;
+            }
             link->finished[sender] = true;
             shutdown(receiver, SHUT_WR);
             return;

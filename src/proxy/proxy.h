@@ -15,7 +15,7 @@ struct nm_proxy {
     struct nm_recordings sessions; /* in the arena */
     NM_ARRAY(struct nm_proxy_link) links;
     NM_ARRAY(struct pollfd) watched;
-    size_t recorded_bytes;
+    size_t recorded_bytes, moment;
     bool is_full; /* a limit was met */
 
     /* If not NULL, is called once a client's write has been added to a session, and gives the

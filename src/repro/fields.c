@@ -346,10 +346,14 @@ static void assign(struct nm_script_step *step, const struct nm_node *field, str
                    struct nm_buffer *out)
 {
     size_t number = step->earlier.count + 1;
-    for (const struct nm_script_step *at = step; at != NULL; at = at->outer)
+    unsigned connection = 0;
+    for (const struct nm_script_step *at = step; at != NULL; at = at->outer) {
         number += at->own.count;
-    const char *label = nm_type_label(field->type);
-    char *name = nm_format("%s_%zu", label[0] ? label : "field", number);
+        connection = at->connection;
+    }
+    const char *label = *nm_type_label(field->type) ? nm_type_label(field->type) : "field";
+    char *name = connection == 0 ? nm_format("%s_%zu", label, number)
+                                 : nm_format("%s_%zu_on_%u", label, number, connection + 1);
     for (char *dash; (dash = strchr(name, '-')) != NULL;)
         *dash = '_';
     struct range range = range_of(step, field);

@@ -22,6 +22,7 @@ struct nm_script_variables {
 struct nm_script_step {
     const struct nm_protocol *protocol;
     struct nm_arena *arena;
+    unsigned connection;
 
     const struct nm_event *before;
     const struct nm_node *tree;

@@ -12,6 +12,7 @@ import json
 import re
 import select
 import socket
+import struct
 import sys
 import time
 import typing
@@ -31,6 +32,8 @@ class Connection:
     def __init__(self, host: str, port: int) -> None:
         self.side: typing.Optional[socket.socket] = None
         self.replies: typing.List[typing.Tuple[str, bytes]] = []
+        self.server, self.reads = (host, port), True
+        self.company: typing.Dict[int, "Connection"] = {}
         family, kind, _, _, address = socket.getaddrinfo(host, port, type=KIND)[0]
         self.socket = socket.socket(family, kind)
         self.socket.settimeout(5)
@@ -48,7 +51,9 @@ class Connection:
         """Waits for a reply to begin, and takes what comes until a pause."""
         reply = b""
         deadline = time.monotonic() + wait + 1
-        while time.monotonic() < deadline:
+        if not self.reads:
+            time.sleep(PAUSE)
+        while self.reads and time.monotonic() < deadline:
             if not select.select([self.socket], [], [], PAUSE if reply else wait)[0]:
                 break
             data = self.socket.recv(65536)
@@ -63,11 +68,42 @@ class Connection:
 
     def send(self, name: str, *parts: bytes, wait: float = 1.0, split_at: int = 0) -> None:
         data = b"".join(parts)
-        if split_at:
-            self.write(data[:split_at])
-            time.sleep(PAUSE)
-        self.write(data[split_at:])
-        self.read(name, wait)
+        try:
+            if split_at:
+                self.write(data[:split_at])
+                time.sleep(PAUSE)
+            self.write(data[split_at:])
+            self.read(name, wait)
+        except OSError as error:
+            if not self.company:
+                raise
+            print(error)
+
+
+def turn_to(c: Connection, which: int, wait: float) -> Connection:
+    """One of the session's connections, which is opened if it is new."""
+    c.company.setdefault(1, c)
+    print("on connection", which)
+    is_new = which not in c.company
+    if is_new:
+        c.company[which] = Connection(*c.server)
+        c.company[which].company = c.company
+    with contextlib.suppress(OSError):
+        c.company[which].read("greeting" if is_new else "", wait if is_new else 0)
+    return c.company[which]
+
+
+def leave(c: Connection, *farewell: bytes, reset: bool = False) -> None:
+    print("resetting" if reset else "closing")
+    with contextlib.suppress(OSError):
+        if reset:
+            c.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        elif farewell and hasattr(socket, "TCP_CORK"):
+            c.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        if farewell:
+            c.write(*farewell)
+    c.socket.close()
+    time.sleep(PAUSE)
 
 
 def live(compute: typing.Callable[[], typing.Any], otherwise: typing.Any) -> typing.Any:
@@ -302,8 +338,11 @@ def main() -> None:
             session(c)
         except OSError as error:
             print(error)
-        c.socket.close()
-        time.sleep(PAUSE)
+        for _, each in sorted(c.company.items()) or [(1, c)]:
+            with contextlib.suppress(OSError, ValueError):
+                each.read("", 0)  # a close with bytes unread would be a reset
+            each.socket.close()
+            time.sleep(PAUSE)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ static const char next_argument[] = ",\n           ";
 
 /* Imported where the script's text uses them. */
 static const char *const modules[] = {
-    "base64", "binascii", "contextlib", "ctypes", "functools", "hashlib", "hmac",         "json",
-    "re",     "select",   "socket",     "sys",    "time",      "typing",  "urllib.parse", "zlib",
+    "base64", "binascii", "contextlib", "ctypes",       "functools", "hashlib",
+    "hmac",   "json",     "re",         "select",       "socket",    "struct",
+    "sys",    "time",     "typing",     "urllib.parse", "zlib",
 };
 
 struct writer {
@@ -18,6 +19,7 @@ struct writer {
     struct nm_script_step step;
     struct nm_buffer held; /* the arguments of steps that are joined with the next */
     size_t held_count, held_size;
+    bool has_left;
     struct nm_buffer *out;
 };
 
@@ -106,19 +108,49 @@ static void write_step(struct writer *writer, const struct nm_step *step, bool l
     write_side(writer, step->message, &wire);
 }
 
+static void write_act(struct writer *writer, enum nm_act act)
+{
+    if (act == NM_ACT_UNREAD || act == NM_ACT_READ)
+        nm_buffer_printf(writer->out, "    c.reads = %s\n", act == NM_ACT_READ ? "True" : "False");
+    if (!nm_act_leaves(act))
+        return;
+    nm_buffer_printf(writer->out, "    leave(c%s", writer->held_count > 0 ? ", " : "");
+    nm_buffer_add(writer->out, nm_buffer_span(&writer->held));
+    nm_buffer_add_text(writer->out, act == NM_ACT_RESET ? ", reset=True)\n" : ")\n");
+    writer->has_left = true;
+}
+
 static void write_session(const struct nm_case *test, size_t number, struct nm_buffer *out)
 {
     const struct nm_protocol *protocol = test->protocol;
     struct nm_arena arena = { 0 };
-    struct writer writer = { .step = { protocol, &arena }, .out = out };
-    nm_session_init(&writer.session, protocol, 0);
+    struct writer writers[NM_MAX_CONNECTIONS];
+    for (unsigned i = 0; i < NM_COUNT(writers); i++) {
+        writers[i] = (struct writer){ .step = { protocol, &arena, i }, .out = out };
+        nm_session_init(&writers[i].session, protocol, 0);
+    }
     nm_buffer_printf(out, "\n\ndef session_%zu(c):\n", number);
     nm_buffer_printf(out, "    c.read(\"greeting\", %s)\n",
                      protocol->replies.greets ? "5" : "PAUSE");
-    for (size_t i = 0; i < test->steps.count; i++)
-        write_step(&writer, &test->steps.items[i], i + 1 == test->steps.count);
-    nm_session_free(&writer.session);
-    nm_buffer_free(&writer.held);
+    unsigned in_use = nm_case_has_company(test) ? NM_MAX_CONNECTIONS : 0;
+    for (size_t i = 0; i < test->steps.count; i++) {
+        const struct nm_step *step = &test->steps.items[i];
+        struct writer *writer = &writers[step->connection];
+        if (writer->has_left)
+            continue;
+        if (step->connection != in_use)
+            nm_buffer_printf(out, "    c = turn_to(c, %u, %s)\n", step->connection + 1,
+                             protocol->replies.greets ? "1" : "PAUSE");
+        in_use = step->connection;
+        if (step->act == NM_ACT_SEND)
+            write_step(writer, step, !nm_case_may_join(test, i));
+        else
+            write_act(writer, step->act);
+    }
+    for (size_t i = 0; i < NM_COUNT(writers); i++) {
+        nm_session_free(&writers[i].session);
+        nm_buffer_free(&writers[i].held);
+    }
     nm_arena_free(&arena);
 }
 

@@ -67,16 +67,39 @@ static struct nm_span masked_values(const struct nm_run *run, struct nm_span byt
     return nm_buffer_span(room);
 }
 
+/* Notes the acts of the turns up to this event. */
+static void add_acts(struct nm_names *lines, const struct nm_run *run, size_t *turn, size_t event,
+                     struct nm_arena *arena)
+{
+    static const char *const verbs[NM_ACT_COUNT] = { [NM_ACT_OPEN] = "open",
+                                                     [NM_ACT_CLOSE] = "close",
+                                                     [NM_ACT_RESET] = "reset",
+                                                     [NM_ACT_UNREAD] = "stop reading",
+                                                     [NM_ACT_READ] = "go on reading" };
+    for (; *turn < run->turn_count && run->turns[*turn].first_event <= event; ++*turn)
+        if (run->turns[*turn].act != NM_ACT_SEND)
+            NM_ARENA_PUSH(arena, *lines,
+                          nm_arena_format(arena, "(we %s connection %u)",
+                                          verbs[run->turns[*turn].act],
+                                          run->turns[*turn].connection + 1));
+}
+
 struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
 {
     struct nm_names lines = { 0 };
     struct nm_buffer room = { 0 };
     const struct nm_session *session = run->session;
     size_t sent = run->turn_count > 0 ? run->turns[run->turn_count - 1].end_event : 0;
+    size_t acts = 0;
     for (size_t i = 0, turn = 0; i < session->events.count; i++) {
         const struct nm_event *event = session->events.items[i];
         if (event->from == NM_CLIENT && i >= sent)
             break;
+        size_t noted = lines.count;
+        add_acts(&lines, run, &acts, i, arena);
+        const uint8_t *on = run->connections;
+        if (on != NULL && (i == 0 || on[i] != on[i - 1] || lines.count > noted))
+            NM_ARENA_PUSH(arena, lines, nm_arena_format(arena, "(on connection %d)", on[i] + 1));
         if (event->from == NM_CLIENT && !session->protocol->textual)
             NM_ARENA_PUSH(arena, lines, nm_arena_format(arena, "(%s)", event->message->name));
         add_lines(&lines, event, masked(run, i, &room), session->protocol->textual, arena);
@@ -85,6 +108,7 @@ struct nm_names nm_transcript(const struct nm_run *run, struct nm_arena *arena)
                 add_upload(&lines, masked_values(run, run->turns[turn].upload, &room), arena);
     }
     nm_buffer_free(&room);
+    add_acts(&lines, run, &acts, SIZE_MAX, arena);
     if (run->withheld)
         NM_ARENA_PUSH(arena, lines, "(the next message may not be sent)");
     else if (run->turn_count > 0 && run->turns[run->turn_count - 1].ended)
@@ -105,7 +129,9 @@ static struct nm_names list_fields(const struct nm_run *run, struct nm_arena *ar
     size_t first =
         run->turns[run->turn_count - NM_MIN(run->turn_count, SHOWN_MESSAGES)].first_event;
     for (size_t i = 0; i < run->turns[run->turn_count - 1].end_event; i++) {
-        const struct nm_event *event = nm_judge_next(&judge, run->session);
+        const struct nm_event *event = run->connections != NULL
+                                           ? run->session->events.items[i]
+                                           : nm_judge_next(&judge, run->session);
         if (i >= first && event->from == NM_CLIENT)
             nm_field_view_add(event, masked(run, i, &room),
                               judge.just_violated.count > 0 ? judge.just_violated.items[0] : NULL,

@@ -48,6 +48,24 @@ static void drop_steps(struct search *search)
     }
 }
 
+/* Two clients may do as one, and a number that is not used is then free for a higher one. */
+static void merge_connections(struct search *search)
+{
+    for (unsigned from = 1; from < nm_case_connections(&search->best); from++) {
+        bool is_gone = false;
+        for (unsigned to = 0; to < from && !is_gone && !search->ended; to++) {
+            start_candidate(search);
+            is_gone = true;
+            for (size_t i = 0; i < search->candidate.steps.count; i++) {
+                struct nm_step *step = &search->candidate.steps.items[i];
+                is_gone &= step->connection != from;
+                step->connection = step->connection == from ? to : step->connection;
+            }
+            is_gone = is_gone || try_candidate(search);
+        }
+    }
+}
+
 /* The node at a place in the walk of a step's tree, or NULL past the end. */
 static struct nm_node *node_at(const struct nm_case *test, size_t step, size_t place)
 {
@@ -125,6 +143,13 @@ static void shorten_leaf(struct search *search, size_t step, size_t place)
 
 static void simplify_step(struct search *search, size_t step)
 {
+    if (search->best.steps.items[step].act == NM_ACT_RESET) {
+        start_candidate(search);
+        search->candidate.steps.items[step].act = NM_ACT_CLOSE;
+        try_candidate(search);
+    }
+    if (search->best.steps.items[step].act != NM_ACT_SEND)
+        return;
     if (search->best.steps.items[step].delivery != NM_DELIVER_WHOLE) {
         start_candidate(search);
         search->candidate.steps.items[step].delivery = NM_DELIVER_WHOLE;
@@ -145,6 +170,7 @@ enum nm_status nm_minimise(struct nm_case *test, struct nm_shrink_oracle oracle,
     for (size_t pass = 0; pass < MOST_PASSES && wins != search.wins && !search.ended; pass++) {
         wins = search.wins;
         drop_steps(&search);
+        merge_connections(&search);
         for (size_t step = search.best.steps.count; step-- > 0;)
             simplify_step(&search, step);
     }

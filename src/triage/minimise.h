@@ -1,5 +1,5 @@
-/* Shrinks a case while it keeps its effect: messages first, then fields, then bytes. It stops when
- * a whole pass gains nothing. */
+/* Shrinks a case while it keeps its effect: messages first, then connections, fields and bytes. It
+ * stops when a whole pass gains nothing. */
 #ifndef NM_TRIAGE_MINIMISE_H
 #define NM_TRIAGE_MINIMISE_H
 

@@ -88,7 +88,8 @@ static size_t barred_by_description(const struct nm_case *test, const struct nm_
 {
     const struct nm_protocol *protocol = test->protocol;
     size_t state = 0;
-    for (size_t i = 0; i + 1 < test->steps.count; i++) {
+    size_t alone = nm_case_steps_alone(test);
+    for (size_t i = 0; i + 1 < test->steps.count && i < alone; i++) {
         if (i == run->turn_count)
             return i == 0 ? i : NM_NOT_FOUND;
         const struct nm_step *step = &test->steps.items[i];

@@ -157,6 +157,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     inputs.both_transports = checker.only_splits;
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &protocol, err));
     nm_judge_init(&checker.judge, protocol);
+    inputs.parts_cases = true;
     enum nm_status status = nm_inputs_each(&inputs, check_session, &checker, err);
     if (status == NM_OK && !checker.json)
         print_totals(&checker);

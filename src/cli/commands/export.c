@@ -70,6 +70,10 @@ static enum nm_status add_case(struct exporter *exporter, const struct nm_input 
     struct nm_session session;
     nm_session_init(&session, test->protocol, 0);
     struct nm_recording recording = nm_record_case(&session, test, input->arena);
+    if (exporter->format != FORMAT_PCAP && recording.others.count > 0)
+        nm_warn("%s has several connections, and this format takes only the first; --as pcap and "
+                "--as python carry them all",
+                input->path);
     nm_session_free(&session);
     add_recording(exporter, &recording);
     return NM_OK;

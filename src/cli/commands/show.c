@@ -143,6 +143,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     struct nm_inputs inputs = nm_inputs_from(args, 1);
     inputs.both_transports = strcmp(args->operands.items[0], "auto") == 0;
     NM_TRY(nm_inputs_protocol(&inputs, args->operands.items[0], &protocol, err));
+    inputs.parts_cases = true;
     if (args->operands.count > 1)
         return nm_inputs_each(&inputs, show_input, &viewer, err);
     show_valid_sessions(&viewer, protocol, args->arena);

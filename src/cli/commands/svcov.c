@@ -86,6 +86,7 @@ static enum nm_status run(const struct nm_args *args, bool *found, struct nm_err
     nm_svcov_init(&meter.svcov, protocol);
     meter.svcov.most_violations = nm_args_number(args, NM_OPT_VIOLATIONS, 1);
     meter.svcov.least_tests = nm_args_number(args, NM_OPT_TESTS_PER_RULE, 1);
+    inputs.parts_cases = true;
     enum nm_status status = nm_inputs_each(&inputs, count_session, &meter, err);
     if (status == NM_OK)
         (nm_args_has(args, NM_OPT_JSON) ? print_json : print_text)(&meter.svcov, args->arena);

@@ -156,14 +156,26 @@ static void share_out_strategies(const struct batch *batch)
         nm_yield_weigh(havoc->yields, havoc->shares, nm_strategy_count());
 }
 
+/* Cases with company cannot run from a snapshot, and have a stage and a share of their own. */
+static struct nm_place choose_place(struct nm_work *work)
+{
+    enum { MOST_CHOICES = 8 };
+    struct nm_schedule *schedule = work->schedule;
+    for (size_t choices = 1;; choices++) {
+        struct nm_place place =
+            nm_schedule_choose(schedule, work->job.campaign->method.chooser, &work->rng);
+        if (choices == MOST_CHOICES ||
+            !nm_case_has_company(schedule->corpus.entries.items[place.entry].steps))
+            return place;
+    }
+}
+
 static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 {
     struct nm_work *work = stage->work;
     struct havoc *havoc = stage->state;
     struct nm_schedule *schedule = work->schedule;
-    struct batch batch = {
-        work, havoc, nm_schedule_choose(schedule, work->job.campaign->method.chooser, &work->rng)
-    };
+    struct batch batch = { work, havoc, choose_place(work) };
     struct nm_entry *entry = &schedule->corpus.entries.items[batch.place.entry];
     batch.original = entry->steps;
     work->job.stats.imported_used += entry->imported;

@@ -1,6 +1,30 @@
 /* Cases from other workers and earlier runs are run once here, to learn what they draw. */
 #include "engine/stages/stage.h"
 
+struct sight {
+    struct nm_runner *runner;
+    struct nm_novelty *import;
+};
+
+static void look(void *context, const struct nm_run *run)
+{
+    const struct sight *sight = context;
+    nm_runner_observe(sight->runner, sight->import, run);
+}
+
+/* As a trial, which goes to a running server where a chore would not. */
+static enum nm_status run_with_company(struct nm_work *work, struct nm_novelty *import,
+                                       struct nm_error *err)
+{
+    struct nm_case whole = import->test;
+    struct nm_trial trial = { &whole, .focus = import->focus, .on_shared_server = true,
+                              .look = look, .context = &(struct sight){ &work->runner, import } };
+    struct nm_trial_result result;
+    NM_TRY(nm_runner_test(&work->runner, &trial, &result, err));
+    nm_keep_import(&work->keeping, import);
+    return nm_work_settle(work, err);
+}
+
 static enum nm_status run_next(struct nm_work *work, struct nm_import_queue *queue,
                                struct nm_error *err)
 {
@@ -10,6 +34,8 @@ static enum nm_status run_next(struct nm_work *work, struct nm_import_queue *que
         return nm_work_test(work, &(struct nm_trial){ &import.test, .focus = import.focus },
                             &result, err);
     }
+    if (nm_case_has_company(&import.test))
+        return run_with_company(work, &import, err);
     struct nm_run run;
     struct nm_play_options options = { .prefix = import.focus, .once = true };
     NM_TRY(nm_runner_chore(&work->runner, &import.test, &options, &run, err));

@@ -138,8 +138,10 @@ static bool has_run_too_long(struct nm_conversation *conversation, struct step *
     step->checked = now;
     nm_tasks_survey(&conversation->server->tasks);
     const struct nm_task *spinner = find_spinner(conversation->server, step);
-    bool streams = wire->received.size + wire->side_bytes > step->bytes_when_checked;
-    step->bytes_when_checked = wire->received.size + wire->side_bytes;
+    size_t bytes = wire->received.size + wire->side_bytes +
+                   nm_bystanders_received(&conversation->others->bystanders);
+    bool streams = bytes > step->bytes_when_checked;
+    step->bytes_when_checked = bytes;
     if (spinner != NULL && !streams) {
         conversation->hang = NM_HANG_SPIN;
         conversation->hung_task = spinner->tid;
@@ -171,7 +173,8 @@ static bool exchange(struct nm_conversation *conversation, unsigned *round)
     struct nm_server *server = conversation->server;
     uint64_t output_before = server->output_total;
     nm_server_output(server);
-    if (!nm_wire_pump(&conversation->wire))
+    bool moved = nm_bystanders_pump(&conversation->others->bystanders);
+    if (!nm_wire_pump(&conversation->wire) && !moved)
         return server->output_total != output_before;
     *round = 0;
     return true;
@@ -202,18 +205,28 @@ void nm_conversation_settle(struct nm_conversation *conversation)
 static void give_answer(struct nm_conversation *conversation, struct nm_answer *answer)
 {
     nm_wire_answer(&conversation->wire, answer);
-    answer->ended |=
+    answer->ends_all |=
         is_over(conversation) || nm_tasks_first_alive(&conversation->server->tasks) == NULL;
+    answer->ended |= answer->ends_all;
 }
 
 void nm_conversation_init(struct nm_conversation *conversation, enum nm_transport transport)
 {
-    *conversation = (struct nm_conversation){ 0 };
+    *conversation = (struct nm_conversation){ .others = nm_alloc(1, sizeof(struct nm_others)) };
     nm_wire_init(&conversation->wire, transport);
+}
+
+void nm_conversation_drop(struct nm_conversation *conversation)
+{
+    nm_bystanders_dismiss(&conversation->others->bystanders, &conversation->wire);
+    nm_wire_close(&conversation->wire);
 }
 
 void nm_conversation_free(struct nm_conversation *conversation)
 {
+    nm_conversation_drop(conversation);
+    nm_bystanders_free(&conversation->others->bystanders);
+    free(conversation->others);
     nm_wire_free(&conversation->wire);
 }
 
@@ -226,11 +239,38 @@ static size_t count_residents(const struct nm_tasks *tasks)
     return count;
 }
 
+static enum nm_status dial(struct nm_conversation *conversation, struct nm_answer *answer,
+                           struct nm_error *err)
+{
+    struct nm_server *server = conversation->server;
+    struct nm_wire *wire = &conversation->wire;
+    int fd;
+    NM_TRY(nm_server_socket(server, wire->transport, &fd, err));
+    bool taken = nm_wire_connect(wire, fd, &server->address);
+    if (taken && wire->transport == NM_UDP) {
+        nm_wire_take_any_port(wire);
+        conversation->wants_input = nm_conversation_find_reader(conversation);
+        taken = conversation->far_inode != 0;
+    } else if (taken) {
+        nm_conversation_settle(conversation);
+        /* A server that accepts and closes at once has taken it. */
+        taken = is_over(conversation) || conversation->wants_input ||
+                (wire->closed ? !wire->refused && nm_tasks_first_alive(&server->tasks) != NULL
+                              : !nm_conversation_has_unread(conversation)) ||
+                wire->received.size > 0;
+    }
+    give_answer(conversation, answer);
+    answer->delivered = taken;
+    return NM_OK;
+}
+
 enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struct nm_server *server,
                                      struct nm_answer *answer, bool *taken, struct nm_error *err)
 {
     struct nm_wire *wire = &conversation->wire;
+    nm_bystanders_dismiss(&conversation->others->bystanders, wire);
     *conversation = (struct nm_conversation){ .server = server,
+                                              .others = conversation->others,
                                               .wire = *wire,
                                               .patience = limits_of(server)->timers };
     for (struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
@@ -243,23 +283,8 @@ enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struc
     server->tracer.deaths.reader = 0;
     server->tracer.deaths.has_hung_up = false;
     conversation->residents = count_residents(&server->tasks);
-    int fd;
-    NM_TRY(nm_server_socket(server, wire->transport, &fd, err));
-    *taken = nm_wire_connect(wire, fd, &server->address);
-    if (*taken && wire->transport == NM_UDP) {
-        nm_wire_take_any_port(wire);
-        conversation->wants_input = nm_conversation_find_reader(conversation);
-        *taken = conversation->far_inode != 0;
-    } else if (*taken) {
-        nm_conversation_settle(conversation);
-        /* A server that accepts and closes at once has taken it. */
-        *taken = is_over(conversation) || conversation->wants_input ||
-                 (wire->closed ? !wire->refused && nm_tasks_first_alive(&server->tasks) != NULL
-                               : !nm_conversation_has_unread(conversation)) ||
-                 wire->received.size > 0;
-    }
-    give_answer(conversation, answer);
-    answer->delivered = *taken;
+    NM_TRY(dial(conversation, answer, err));
+    *taken = answer->delivered;
     return NM_OK;
 }
 
@@ -299,6 +324,62 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
                             (!wire->reset && !nm_conversation_has_unread(conversation));
 }
 
+void nm_conversation_turn_to(struct nm_conversation *conversation, unsigned connection)
+{
+    struct nm_others *others = conversation->others;
+    if (others->bystanders.count == 0)
+        memset(others->far_sides, 0, sizeof others->far_sides);
+    others->far_sides[others->bystanders.in_use] =
+        (struct nm_far_side){ conversation->far_inode, conversation->reader,
+                              conversation->reader_pid, conversation->reader_call,
+                              conversation->wants_input };
+    nm_bystanders_turn_to(&others->bystanders, &conversation->wire, connection);
+    const struct nm_far_side *side = &others->far_sides[connection];
+    conversation->far_inode = side->far_inode;
+    conversation->reader = side->reader;
+    conversation->reader_pid = side->reader_pid;
+    conversation->reader_call = side->reader_call;
+    conversation->wants_input = side->wants_input;
+    if (side->reader_pid != 0)
+        conversation->server->tracer.deaths.reader = side->reader_pid;
+}
+
+static void hang_up(struct nm_conversation *conversation, struct nm_span farewell, bool resets)
+{
+    conversation->was_busy |= !conversation->wire.closed && !conversation->wants_input;
+    nm_wire_leave(&conversation->wire, farewell, resets);
+    conversation->server->tracer.deaths.has_hung_up = true;
+    nm_conversation_settle(conversation);
+}
+
+enum nm_status nm_conversation_act(struct nm_conversation *conversation, enum nm_act act,
+                                   struct nm_span farewell, struct nm_answer *answer,
+                                   struct nm_error *err)
+{
+    if (act == NM_ACT_OPEN)
+        return dial(conversation, answer, err);
+    nm_wire_forget_answer(&conversation->wire);
+    conversation->wire.is_unread = act == NM_ACT_UNREAD;
+    if (nm_act_leaves(act))
+        hang_up(conversation, farewell, act == NM_ACT_RESET);
+    else if (act == NM_ACT_READ)
+        nm_conversation_settle(conversation);
+    give_answer(conversation, answer);
+    return NM_OK;
+}
+
+/* One at a time and in order, so that the server meets them alike in every run. It leaves the last
+ * that is open in use. */
+static void hang_up_others(struct nm_conversation *conversation)
+{
+    const struct nm_bystanders *bystanders = &conversation->others->bystanders;
+    for (unsigned next = 0; nm_bystanders_any(bystanders); next++) {
+        nm_conversation_turn_to(conversation, next);
+        if (conversation->wire.fd >= 0 && nm_bystanders_any(bystanders))
+            hang_up(conversation, NM_SPAN(""), false);
+    }
+}
+
 /* Gives a timer of the server's the time to go off. */
 static void linger(struct nm_conversation *conversation)
 {
@@ -310,6 +391,7 @@ static void linger(struct nm_conversation *conversation)
     for (unsigned round = 0; !is_over(conversation) && nm_clock_seconds() < deadline; round++) {
         nm_server_pause(server, &conversation->wire, round);
         nm_wire_pump(&conversation->wire);
+        nm_bystanders_pump(&conversation->others->bystanders);
         nm_server_output(server);
         if (nm_server_idle(server) && nm_tasks_first_alive(&server->tasks) == NULL)
             return;
@@ -321,12 +403,11 @@ static void linger(struct nm_conversation *conversation)
 void nm_conversation_end(struct nm_conversation *conversation)
 {
     /* Both before and after, since the close may cancel a timer or start one. */
-    if (conversation->wire.transport == NM_TCP && !conversation->wire.closed)
+    if (conversation->wire.transport == NM_TCP &&
+        (!conversation->wire.closed || nm_bystanders_any(&conversation->others->bystanders)))
         linger(conversation);
-    conversation->was_busy = !conversation->wire.closed && !conversation->wants_input;
-    nm_wire_close(&conversation->wire);
-    conversation->server->tracer.deaths.has_hung_up = true;
-    nm_conversation_settle(conversation);
+    hang_up_others(conversation);
+    hang_up(conversation, NM_SPAN(""), false);
     linger(conversation);
 }
 

@@ -5,14 +5,30 @@
 #define NM_EXECUTOR_LIVE_CONVERSATION_H
 
 #include "executor/target.h"
+#include "process/bystanders.h"
 #include "process/server_parts.h"
 
 enum nm_hang { NM_NO_HANG, NM_HANG_SPIN, NM_HANG_DEADLOCK, NM_HANG_NO_SERVICE };
 
+/* What is known of the server's end of a connection that is not in use. */
+struct nm_far_side {
+    uint64_t far_inode;
+    pid_t reader, reader_pid;
+    struct nm_call reader_call;
+    bool wants_input;
+};
+
+/* The test's other connections. */
+struct nm_others {
+    struct nm_bystanders bystanders;
+    struct nm_far_side far_sides[NM_MAX_CONNECTIONS];
+};
+
 struct nm_conversation {
     struct nm_server *server;
-    struct nm_wire wire;
-    uint64_t far_inode; /* the server's socket; 0 until it accepts */
+    struct nm_others *others;
+    struct nm_wire wire; /* of the connection in use */
+    uint64_t far_inode;  /* the server's socket; 0 until it accepts */
 
     pid_t reader, reader_pid;   /* the task that last waited for us; 0 when none has */
     struct nm_call reader_call; /* where it did */
@@ -36,6 +52,15 @@ NM_MUST_USE enum nm_status nm_conversation_begin(struct nm_conversation *convers
 void nm_conversation_send(struct nm_conversation *conversation, const struct nm_outgoing *message,
                           struct nm_answer *answer);
 void nm_conversation_end(struct nm_conversation *conversation);
+
+/* As their namesakes in target.h. */
+void nm_conversation_turn_to(struct nm_conversation *conversation, unsigned connection);
+NM_MUST_USE enum nm_status nm_conversation_act(struct nm_conversation *conversation,
+                                               enum nm_act act, struct nm_span farewell,
+                                               struct nm_answer *answer, struct nm_error *err);
+
+/* Closes every connection, with no wait for the server. */
+void nm_conversation_drop(struct nm_conversation *conversation);
 
 /* Waits until the server has done what it has to do. */
 void nm_conversation_settle(struct nm_conversation *conversation);

@@ -102,6 +102,21 @@ static const struct nm_task *find_blocked(struct nm_conversation *conversation)
     return reader;
 }
 
+/* A server that takes one client at a time is with another of ours, and no wait would help. */
+static bool waits_its_turn(const struct nm_conversation *conversation)
+{
+    const struct nm_server *server = conversation->server;
+    const struct nm_others *others = conversation->others;
+    if (!nm_bystanders_any(&others->bystanders) || server->polls)
+        return false;
+    for (unsigned i = 0; i < others->bystanders.count; i++)
+        if (i != others->bystanders.in_use && others->bystanders.wires[i].fd >= 0 &&
+            server->acceptor != 0 && others->far_sides[i].reader == server->acceptor &&
+            conversation->far_inode == 0)
+            return true;
+    return nm_idle_sleeper(&server->tasks, false) == NULL;
+}
+
 /* The server is idle, our connection is open, and nothing waits to read it. */
 static enum nm_idle_kind judge_unwatched(struct nm_conversation *conversation, struct nm_idle *idle)
 {
@@ -116,6 +131,8 @@ static enum nm_idle_kind judge_unwatched(struct nm_conversation *conversation, s
     }
     if (sleeper != NULL)
         return wait_for(idle, sleeper);
+    if (unread && waits_its_turn(conversation))
+        return NM_IDLE_DONE;
 
     for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++) {
         /* For a second connection, say. */
@@ -132,6 +149,8 @@ static enum nm_idle_kind judge_unwatched(struct nm_conversation *conversation, s
         wait_for(idle, nm_idle_sleeper(tasks, false));
     if (has_timer || (unread && server->polls))
         return NM_IDLE_ON_TIMER;
+    /* It may wait for another of our connections. If not, it is still stuck once all are closed. */
+    is_opaque |= nm_bystanders_any(&conversation->others->bystanders);
     const struct nm_task *blocked = is_opaque ? NULL : find_blocked(conversation);
     conversation->hung_task = blocked != NULL ? blocked->tid : 0;
     return blocked != NULL ? NM_IDLE_STUCK : NM_IDLE_DONE;
@@ -188,5 +207,6 @@ enum nm_idle_kind nm_idle_judge(struct nm_conversation *conversation, struct nm_
         sleeper = find_lingering_reader(conversation, idle);
     if (sleeper != NULL)
         return wait_for(idle, sleeper);
-    return wire->fd < 0 ? judge_closed(conversation) : NM_IDLE_DONE;
+    bool all_are_closed = wire->fd < 0 && !nm_bystanders_any(&conversation->others->bystanders);
+    return all_are_closed ? judge_closed(conversation) : NM_IDLE_DONE;
 }

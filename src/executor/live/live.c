@@ -39,7 +39,7 @@ struct live {
 
 static void stop_server(struct live *live)
 {
-    nm_wire_close(&live->conversation.wire);
+    nm_conversation_drop(&live->conversation);
     nm_file_mark_free(live->files);
     nm_server_stop(live->server);
     live->files = NULL;
@@ -174,6 +174,25 @@ static void open_side_live(struct nm_target *target, enum nm_side_role role, uin
         nm_wire_open_side(&live->conversation.wire, fd, role, port);
 }
 
+static void turn_to_live(struct nm_target *target, unsigned connection)
+{
+    nm_conversation_turn_to(&((struct live *)target)->conversation, connection);
+}
+
+static enum nm_status act_live(struct nm_target *target, enum nm_act act, struct nm_span farewell,
+                               struct nm_answer *answer, struct nm_error *err)
+{
+    struct live *live = (struct live *)target;
+    live->cost += act == NM_ACT_OPEN ? SESSION_COST : MESSAGE_COST;
+    return nm_conversation_act(&live->conversation, act, farewell, answer, err);
+}
+
+static void overhear_live(struct nm_target *target, unsigned connection, struct nm_answer *answer)
+{
+    nm_bystanders_take(&((struct live *)target)->conversation.others->bystanders, connection,
+                       answer);
+}
+
 static uint64_t count_descriptors(pid_t pid)
 {
     NM_SCOPED_FD folder = nm_proc_folder(pid, "fd");
@@ -287,4 +306,7 @@ const struct nm_executor nm_live_executor = {
     .watch = watch_live,
     .server_pid = server_pid_live,
     .probe = probe_live,
+    .turn_to = turn_to_live,
+    .act = act_live,
+    .overhear = overhear_live,
 };

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "executor/executor.h"
-#include "process/wire.h"
+#include "process/bystanders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,9 +28,11 @@ struct remote {
     struct nm_target_config config;
     union nm_address address;
     struct nm_wire wire;
+    struct nm_bystanders bystanders;
 
     double slowest; /* a reply's delay, slowly forgotten; 0 before the first reply */
     bool greets;
+    double greeting_delay; /* the latest */
     unsigned silent_greetings;
     struct nm_buffer probe; /* a session's first message, of those that drew a reply */
     uint16_t probes_varied;
@@ -284,6 +286,8 @@ static enum nm_status find_server(struct remote *remote, struct nm_error *err)
 static void close_remote(struct nm_target *target)
 {
     struct remote *remote = (struct remote *)target;
+    nm_bystanders_dismiss(&remote->bystanders, &remote->wire);
+    nm_bystanders_free(&remote->bystanders);
     nm_wire_free(&remote->wire);
     nm_buffer_free(&remote->probe);
     free(remote);
@@ -304,31 +308,38 @@ static enum nm_status open_remote(const struct nm_target_config *config, struct 
     return NM_OK;
 }
 
-static void await_greeting(struct remote *remote)
+static void await_greeting(struct remote *remote, double patience)
 {
     if (remote->config.transport != NM_TCP ||
         (!remote->greets && remote->silent_greetings >= SILENT_GREETINGS_BEFORE_NONE))
         return;
     /* A greeting is often much slower than a reply, and must not set the pace. */
-    double slowest = remote->slowest;
-    wait_for_reply(remote, NULL, remote->greets ? longest_silence : first_silence);
+    double slowest = remote->slowest, began = nm_clock_seconds();
+    wait_for_reply(remote, NULL, patience);
+    if (remote->wire.received.size > 0)
+        remote->greeting_delay = nm_clock_seconds() - began;
     remote->slowest = slowest;
     remote->greets |= remote->wire.received.size > 0;
     remote->silent_greetings += remote->wire.received.size == 0;
+}
+
+static void keep_to_rate_limit(struct remote *remote)
+{
+    if (remote->config.rate_limit > 0) {
+        pause_for(remote->next_session - nm_clock_seconds());
+        remote->next_session = nm_clock_seconds() + 1 / remote->config.rate_limit;
+    }
 }
 
 static enum nm_status begin_remote(struct nm_target *target, struct nm_answer *answer,
                                    struct nm_error *err)
 {
     struct remote *remote = (struct remote *)target;
-    if (remote->config.rate_limit > 0) {
-        pause_for(remote->next_session - nm_clock_seconds());
-        remote->next_session = nm_clock_seconds() + 1 / remote->config.rate_limit;
-    }
+    keep_to_rate_limit(remote);
     bool is_open = !remote->is_down && dial(remote);
     /* It answered its last message, and went down afterwards. That counts in this session. */
     if (!is_open && !remote->is_down && remote->sessions > 0) {
-        *answer = (struct nm_answer){ .ended = true };
+        *answer = (struct nm_answer){ .ended = true, .ends_all = true };
         remote->went_silent = true;
         remote->cost = SESSION_COST;
         return NM_OK;
@@ -344,7 +355,7 @@ static enum nm_status begin_remote(struct nm_target *target, struct nm_answer *a
         target->own_address = ntohl(ours->v4.sin_addr.s_addr);
     else
         target->own_address = IN6_IS_ADDR_LOOPBACK(&ours->v6.sin6_addr) ? INADDR_LOOPBACK : 0;
-    await_greeting(remote);
+    await_greeting(remote, remote->greets ? longest_silence : first_silence);
     nm_wire_answer(&remote->wire, answer);
     answer->delivered = true;
     remote->went_silent = answer->ended || (remote->greets && answer->bytes.size == 0);
@@ -369,11 +380,72 @@ static enum nm_status send_remote(struct nm_target *target, const struct nm_outg
     return NM_OK;
 }
 
+static void turn_to_remote(struct nm_target *target, unsigned connection)
+{
+    struct remote *remote = (struct remote *)target;
+    nm_bystanders_turn_to(&remote->bystanders, &remote->wire, connection);
+}
+
+/* Nothing shows when the server has dealt with a close, so it gets the time of a reply. */
+static void leave(struct remote *remote, struct nm_span farewell, bool resets)
+{
+    nm_wire_leave(&remote->wire, farewell, resets);
+    pause_for(remote->config.plain
+                  ? silence(remote)
+                  : NM_MIN(NM_MAX(remote->slowest, shortest_gap), longest_silence));
+}
+
+static enum nm_status act_remote(struct nm_target *target, enum nm_act act, struct nm_span farewell,
+                                 struct nm_answer *answer, struct nm_error *err)
+{
+    struct remote *remote = (struct remote *)target;
+    (void)err;
+    nm_wire_forget_answer(&remote->wire);
+    remote->wire.is_unread = act == NM_ACT_UNREAD;
+    if (act == NM_ACT_OPEN) {
+        keep_to_rate_limit(remote);
+        /* A server that takes one client at a time will not greet this one. */
+        if (dial(remote))
+            await_greeting(remote,
+                           NM_MAX(silence(remote), remote->greeting_delay * silence_in_delays));
+        else
+            nm_wire_close(&remote->wire);
+    } else if (nm_act_leaves(act)) {
+        leave(remote, farewell, act == NM_ACT_RESET);
+    } else {
+        nm_wire_pump(&remote->wire);
+    }
+    nm_wire_answer(&remote->wire, answer);
+    remote->is_first_message = false;
+    remote->cost += act == NM_ACT_OPEN ? SESSION_COST : MESSAGE_COST;
+    return NM_OK;
+}
+
+static void overhear_remote(struct nm_target *target, unsigned connection, struct nm_answer *answer)
+{
+    struct remote *remote = (struct remote *)target;
+    nm_wire_pump(&remote->bystanders.wires[connection]);
+    nm_bystanders_take(&remote->bystanders, connection, answer);
+}
+
+static void leave_all(struct remote *remote)
+{
+    for (unsigned i = 0; i < remote->bystanders.count; i++) {
+        nm_bystanders_turn_to(&remote->bystanders, &remote->wire, i);
+        if (remote->wire.fd >= 0)
+            leave(remote, NM_SPAN(""), false);
+    }
+    nm_bystanders_dismiss(&remote->bystanders, &remote->wire);
+    remote->went_silent = true; /* a close is never answered */
+}
+
 static enum nm_status end_remote(struct nm_target *target, struct nm_result *result,
                                  struct nm_error *err)
 {
     struct remote *remote = (struct remote *)target;
     (void)err;
+    if (remote->bystanders.count > 0)
+        leave_all(remote);
     nm_wire_close(&remote->wire);
     *result = (struct nm_result){ .cost = remote->cost, .sessions_before = remote->sessions++ };
     if (remote->config.plain)
@@ -403,4 +475,7 @@ const struct nm_executor nm_connect_executor = {
     .send = send_remote,
     .end = end_remote,
     .open_side = open_side_remote,
+    .turn_to = turn_to_remote,
+    .act = act_remote,
+    .overhear = overhear_remote,
 };

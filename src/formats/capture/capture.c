@@ -90,6 +90,10 @@ static void add_packet(struct collector *collector, const struct nm_packet *pack
         conversation->has_handshake = true;
         conversation->opener = packet->flags & TH_ACK ? !end : end;
     }
+    if ((packet->flags & (TH_FIN | TH_RST)) && conversation->closing_packets[end] == 0) {
+        conversation->closing_packets[end] = frame->number;
+        conversation->was_reset[end] = packet->flags & TH_RST;
+    }
     nm_tcp_half_add(&flow->halves[end], collector->arena, packet, frame->number);
 }
 

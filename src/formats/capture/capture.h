@@ -11,6 +11,8 @@ struct nm_flow {
     bool has_handshake;
     unsigned opener; /* the end that connected, where there is a handshake */
     size_t first_packet, last_packet;
+    size_t closing_packets[2]; /* each end's first FIN or RST, or 0 */
+    bool was_reset[2];
     struct nm_pieces pieces;
     size_t gaps[2];              /* see nm_tcp_reassemble */
     size_t cut_packet, cut_size; /* the first that the snap length cut, or 0; what was kept */

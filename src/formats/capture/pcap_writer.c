@@ -1,5 +1,7 @@
 #include "formats/capture/pcap_writer.h"
 
+#include "base/act.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -137,16 +139,72 @@ static void write_side(struct writer *writer, const struct nm_side_connection *s
     write_three_steps(writer, &connection, NM_FROM_CLIENT, TH_FIN);
 }
 
-static struct connection main_connection(const struct nm_recording *recording)
+/* A connection's recording, and how much of it has been written. */
+struct strand {
+    const struct nm_recording *recording;
+    struct connection connection;
+    size_t chunks, sides;
+    bool is_opened, is_closed;
+};
+
+static struct strand strand_of(const struct nm_recording *recording, size_t number)
 {
+    enum { PORTS_APART = 2000 }; /* past those of any likely number of second connections */
     uint16_t server = recording->server_port ? recording->server_port : FALLBACK_SERVER_PORT;
     uint16_t client = recording->client_port;
-    if (client == 0)
-        client = FALLBACK_CLIENT_PORT + (server == FALLBACK_CLIENT_PORT);
-    return (struct connection){
-        .ports = { [NM_FROM_CLIENT] = client, [NM_FROM_SERVER] = server },
-        .sequence = { 1000, 2000 },
+    if (client == 0) {
+        client = (uint16_t)(FALLBACK_CLIENT_PORT + number * PORTS_APART);
+        client += client == server;
+    }
+    return (struct strand){
+        recording,
+        { .ports = { [NM_FROM_CLIENT] = client, [NM_FROM_SERVER] = server },
+          .sequence = { 1000, 2000 } },
+        .is_closed = number > 0 && recording->opened_at == 0, /* the test never used it */
     };
+}
+
+static size_t next_moment(const struct strand *strand)
+{
+    const struct nm_recording *recording = strand->recording;
+    if (!strand->is_opened)
+        return recording->opened_at;
+    if (strand->chunks < recording->chunks.count)
+        return recording->chunks.items[strand->chunks].moment;
+    return recording->left_at != 0 ? recording->left_at : SIZE_MAX;
+}
+
+static void write_chunk(struct writer *writer, struct strand *strand)
+{
+    const struct nm_recording *recording = strand->recording;
+    const struct nm_chunk *chunk = &recording->chunks.items[strand->chunks++];
+    if (recording->transport == NM_UDP) {
+        write_datagram(writer, &strand->connection, chunk);
+        return;
+    }
+    write_data(writer, &strand->connection, chunk->sender, chunk->bytes);
+    for (; strand->sides < recording->sides.count &&
+           recording->sides.items[strand->sides].used_after <= strand->chunks;
+         strand->sides++)
+        write_side(writer, &recording->sides.items[strand->sides], strand->sides);
+}
+
+static void write_next(struct writer *writer, struct strand *strand)
+{
+    const struct nm_recording *recording = strand->recording;
+    if (strand->is_opened && strand->chunks < recording->chunks.count) {
+        write_chunk(writer, strand);
+        return;
+    }
+    strand->is_closed = strand->is_opened;
+    strand->is_opened = true;
+    if (recording->transport == NM_UDP)
+        return;
+    if (strand->is_closed && recording->was_reset)
+        write_segment(writer, &strand->connection, NM_FROM_CLIENT, TH_RST | TH_ACK, NM_SPAN(""));
+    else
+        write_three_steps(writer, &strand->connection, NM_FROM_CLIENT,
+                          strand->is_closed ? TH_FIN : TH_SYN);
 }
 
 void nm_pcap_write(const struct nm_recording *recording, struct nm_buffer *out)
@@ -157,20 +215,18 @@ void nm_pcap_write(const struct nm_recording *recording, struct nm_buffer *out)
     nm_buffer_add_little_endian(out, 4, 1); /* Ethernet */
 
     struct writer writer = { .out = out };
-    struct connection connection = main_connection(recording);
-    if (recording->transport == NM_UDP) {
-        for (size_t i = 0; i < recording->chunks.count; i++)
-            write_datagram(&writer, &connection, &recording->chunks.items[i]);
-        return;
+    struct strand strands[NM_MAX_CONNECTIONS];
+    size_t count = NM_MIN(recording->others.count + 1, NM_MAX_CONNECTIONS);
+    for (size_t i = 0; i < count; i++)
+        strands[i] = strand_of(i == 0 ? recording : &recording->others.items[i - 1], i);
+    for (;;) {
+        struct strand *earliest = NULL;
+        for (struct strand *strand = strands; strand < strands + count; strand++)
+            if (!strand->is_closed &&
+                (earliest == NULL || next_moment(strand) < next_moment(earliest)))
+                earliest = strand;
+        if (earliest == NULL)
+            return;
+        write_next(&writer, earliest);
     }
-    write_three_steps(&writer, &connection, NM_FROM_CLIENT, TH_SYN);
-    size_t side = 0;
-    for (size_t i = 0; i < recording->chunks.count; i++) {
-        const struct nm_chunk *chunk = &recording->chunks.items[i];
-        write_data(&writer, &connection, chunk->sender, chunk->bytes);
-        for (; side < recording->sides.count && recording->sides.items[side].used_after <= i + 1;
-             side++)
-            write_side(&writer, &recording->sides.items[side], side);
-    }
-    write_three_steps(&writer, &connection, NM_FROM_CLIENT, TH_FIN);
 }

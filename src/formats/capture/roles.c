@@ -80,11 +80,15 @@ static void record(struct nm_cast *cast, struct nm_arena *arena)
         .transport = conversation->transport,
         .client_port = conversation->ends[cast->client].port,
         .server_port = conversation->ends[!cast->client].port,
+        .opened_at = conversation->first_packet,
+        .left_at = conversation->closing_packets[cast->client],
+        .was_reset = conversation->was_reset[cast->client],
     };
     for (size_t i = 0; i < conversation->pieces.count; i++) {
         const struct nm_piece *piece = &conversation->pieces.items[i];
         enum nm_sender sender = piece->end == cast->client ? NM_FROM_CLIENT : NM_FROM_SERVER;
-        NM_ARENA_PUSH(arena, cast->recording.chunks, (struct nm_chunk){ sender, piece->bytes });
+        NM_ARENA_PUSH(arena, cast->recording.chunks,
+                      (struct nm_chunk){ sender, piece->bytes, piece->packet });
     }
 }
 

@@ -1,0 +1,13 @@
+/* Changes that give a case several connections, or alter what those do. Such a case needs a running
+ * server, so these are not among the strategies that nm_strategy_at gives. */
+#ifndef NM_MUTATE_CONNECTIONS_H
+#define NM_MUTATE_CONNECTIONS_H
+
+#include "mutate/mutate.h"
+
+enum { NM_CONNECTION_STRATEGIES = 8 };
+
+/* The mutation must have a step, and no prefix. The first of them adds a client. */
+extern const struct nm_strategy nm_connection_strategies[NM_CONNECTION_STRATEGIES];
+
+#endif
