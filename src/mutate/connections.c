@@ -119,6 +119,13 @@ static void cut_message(struct nm_mutation *mutation, struct nm_step *step)
             nm_span_slice(bytes, 0, nm_rng_between(rng_of(mutation), 1, bytes.size - 1)));
 }
 
+static enum nm_act any_leaving(const struct nm_mutation *mutation)
+{
+    return mutation->test.protocol->transport == NM_TCP && nm_rng_one_in(rng_of(mutation), 3)
+               ? NM_ACT_RESET
+               : NM_ACT_CLOSE;
+}
+
 /* Once it has its reply, before that, or in the middle of its message. */
 static bool leave_after(struct nm_mutation *mutation, size_t at, struct script *rest)
 {
@@ -135,8 +142,7 @@ static bool leave_after(struct nm_mutation *mutation, size_t at, struct script *
     *rest = cut_off(mutation, at + 1, connection);
     size_t later = nm_rng_one_in(rng, 4) ? nm_rng_below(rng, mutation->test.steps.count - at) : 0;
     focus_on(mutation, at);
-    return insert_act(mutation, at + 1 + later,
-                      is_stream && nm_rng_one_in(rng, 3) ? NM_ACT_RESET : NM_ACT_CLOSE, connection);
+    return insert_act(mutation, at + 1 + later, any_leaving(mutation), connection);
 }
 
 static bool leave_early(struct nm_mutation *mutation, const struct nm_strategy *strategy)
@@ -199,23 +205,44 @@ static bool shift_step(struct nm_mutation *mutation, const struct nm_strategy *s
     return true;
 }
 
-/* Some client sends what one has sent, or a message of any kind, at any later moment. */
+/* One that some client of the case has sent, or one of any kind. */
+static struct nm_step any_message(struct nm_mutation *mutation)
+{
+    struct nm_mutator *mutator = mutation->mutator;
+    struct nm_step step = mutation->test.steps.items[any_step(mutation)];
+    const struct nm_message *message = nm_mutation_any_message(mutation);
+    if (message == NULL || (step.act == NM_ACT_SEND && nm_rng_one_in(mutator->rng, 3)))
+        return step;
+    size_t at;
+    const struct nm_case *donor = mutator->find_donor(mutator->context, message, &at);
+    return donor != NULL ? donor->steps.items[at]
+                         : nm_step_build(mutation->arena, message, mutator->rng);
+}
+
 static bool interject(struct nm_mutation *mutation, const struct nm_strategy *strategy)
 {
     (void)strategy;
     size_t after = any_step(mutation);
-    unsigned connection = mutation->test.steps.items[after].connection;
-    struct nm_step step = mutation->test.steps.items[any_step(mutation)];
-    const struct nm_message *message = nm_mutation_any_message(mutation);
-    if (message != NULL && (step.act != NM_ACT_SEND || !nm_rng_one_in(rng_of(mutation), 3))) {
-        size_t at;
-        const struct nm_case *donor =
-            mutation->mutator->find_donor(mutation->mutator->context, message, &at);
-        step = donor != NULL ? donor->steps.items[at]
-                             : nm_step_build(mutation->arena, message, rng_of(mutation));
-    }
-    return insert(mutation, nm_rng_between(rng_of(mutation), after + 1, mutation->test.steps.count),
-                  step, connection);
+    size_t at = nm_rng_between(rng_of(mutation), after + 1, mutation->test.steps.count);
+    return insert(mutation, at, any_message(mutation),
+                  mutation->test.steps.items[after].connection);
+}
+
+/* One client leaves at the end, and another then runs into what the server still holds of it. */
+static bool outlive(struct nm_mutation *mutation, const struct nm_strategy *strategy)
+{
+    (void)strategy;
+    struct nm_rng *rng = rng_of(mutation);
+    unsigned count = nm_case_connections(&mutation->test);
+    if (count == 1)
+        return false;
+    unsigned leaves = (unsigned)nm_rng_below(rng, count);
+    unsigned stays = (leaves + (unsigned)nm_rng_between(rng, 1, count - 1)) % count;
+    if (!insert_act(mutation, SIZE_MAX, any_leaving(mutation), leaves))
+        return false;
+    for (size_t left = nm_rng_between(rng, 1, 3); left > 0; left--)
+        insert(mutation, SIZE_MAX, any_message(mutation), stays);
+    return true;
 }
 
 static double weigh_value(const struct nm_node *node, const void *context)
@@ -252,7 +279,8 @@ static bool share_value(struct nm_mutation *mutation, const struct nm_strategy *
 }
 
 const struct nm_strategy nm_connection_strategies[NM_CONNECTION_STRATEGIES] = {
-    { "add-client", NM_LEVEL_SEQUENCE, 2, add_client },
+    [NM_ADD_CLIENT] = { "add-client", NM_LEVEL_SEQUENCE, 2, add_client },
+    [NM_OUTLIVE] = { "outlive", NM_LEVEL_SEQUENCE, 1, outlive },
     { "leave-early", NM_LEVEL_SEQUENCE, 4, leave_early },
     { "come-back", NM_LEVEL_SEQUENCE, 1, come_back },
     { "stop-reading", NM_LEVEL_SEQUENCE, 0.5, stop_reading },

@@ -5,9 +5,9 @@
 
 #include "mutate/mutate.h"
 
-enum { NM_CONNECTION_STRATEGIES = 8 };
+enum { NM_ADD_CLIENT, NM_OUTLIVE, NM_CONNECTION_STRATEGIES = 9 };
 
-/* The mutation must have a step, and no prefix. The first of them adds a client. */
+/* The mutation must have a step, and no prefix. */
 extern const struct nm_strategy nm_connection_strategies[NM_CONNECTION_STRATEGIES];
 
 #endif

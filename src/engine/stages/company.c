@@ -134,25 +134,13 @@ static size_t any_step(const struct nm_mutation *mutation)
     return nm_rng_below(mutation->mutator->rng, mutation->test.steps.count);
 }
 
-/* Makes a test. Gives what to credit, or NULL where none came of it. */
-static struct nm_yield *mutate(struct nm_stage *stage, struct nm_mutation *mutation)
+/* Each of the next three makes a test, and gives what to credit; or NULL where none came of it. */
+
+static struct nm_yield *rearrange(struct nm_stage *stage, struct nm_mutation *mutation,
+                                  size_t first)
 {
     struct nm_work *work = stage->work;
     struct company *company = stage->state;
-    if (company->meetings.count > 0 && nm_rng_one_in(&work->rng, 3)) {
-        start_from(
-            mutation,
-            &company->meetings.items[nm_rng_below(&work->rng, company->meetings.count)].test);
-        size_t at = mutation->test.steps.count - 1;
-        if (!nm_rng_one_in(&work->rng, 4))
-            return change_a_message(work, company, mutation, at) ? &stage->yield : NULL;
-    } else {
-        start_from(mutation, choose(work, company)->steps);
-    }
-    bool had_company = nm_case_has_company(&mutation->test);
-    if (had_company && nm_rng_one_in(&work->rng, 4))
-        return change_a_message(work, company, mutation, any_step(mutation)) ? &stage->yield : NULL;
-    size_t first = had_company || nm_rng_one_in(&work->rng, 6) ? draw(work) : 0;
     if (!nm_mutate(mutation, &nm_connection_strategies[first]))
         return NULL;
     while (nm_rng_one_in(&work->rng, 2))
@@ -160,6 +148,34 @@ static struct nm_yield *mutate(struct nm_stage *stage, struct nm_mutation *mutat
     if (nm_rng_one_in(&work->rng, 8))
         change_a_message(work, company, mutation, any_step(mutation));
     return &company->yields[first];
+}
+
+static struct nm_yield *vary_meeting(struct nm_stage *stage, struct nm_mutation *mutation)
+{
+    struct nm_work *work = stage->work;
+    struct company *company = stage->state;
+    const struct meeting *meeting =
+        &company->meetings.items[nm_rng_below(&work->rng, company->meetings.count)];
+    start_from(mutation, &meeting->test);
+    if (nm_rng_one_in(&work->rng, 3))
+        return rearrange(stage, mutation, nm_rng_one_in(&work->rng, 3) ? draw(work) : NM_OUTLIVE);
+    return change_a_message(work, company, mutation, mutation->test.steps.count - 1) ? &stage->yield
+                                                                                     : NULL;
+}
+
+static struct nm_yield *mutate(struct nm_stage *stage, struct nm_mutation *mutation)
+{
+    struct nm_work *work = stage->work;
+    struct company *company = stage->state;
+    if (company->meetings.count > 0 && nm_rng_one_in(&work->rng, 2))
+        return vary_meeting(stage, mutation);
+    start_from(mutation, choose(work, company)->steps);
+    if (!nm_case_has_company(&mutation->test))
+        return rearrange(stage, mutation,
+                         nm_rng_one_in(&work->rng, 6) ? draw(work) : NM_ADD_CLIENT);
+    if (!nm_rng_one_in(&work->rng, 4))
+        return rearrange(stage, mutation, draw(work));
+    return change_a_message(work, company, mutation, any_step(mutation)) ? &stage->yield : NULL;
 }
 
 static enum nm_status run_one(struct nm_stage *stage, bool *ran, struct nm_error *err)
