@@ -1,5 +1,6 @@
 #!/bin/sh
 # nginx, with one worker. It serves FOLDER/files, and lets a client change them.
+# With LISTEN=http2 in the environment, it speaks that.
 # shellcheck source=examples/servers/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -13,7 +14,7 @@ chmod -R a+rwX "$folder/files" "$folder/spool"
     for kind in client_body proxy fastcgi uwsgi scgi; do
         echo "${kind}_temp_path \"$folder/spool/$kind\";"
     done
-    echo "server { listen 127.0.0.1:$port; root \"$folder/files\";"
+    echo "server { listen 127.0.0.1:$port ${LISTEN:-}; root \"$folder/files\";"
     echo "autoindex on; gzip on; dav_methods PUT DELETE MKCOL COPY MOVE; } }"
 } >"$folder/nginx.conf"
 exec "$root/usr/sbin/nginx" -e stderr -c "$folder/nginx.conf" "$@"

@@ -40,7 +40,7 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
     [NM_OPT_CONVERSATION] = { "conversation", 0, NUMBER,
         "in a capture, read only this conversation, counted from 1", 1, UINT32_MAX },
     [NM_OPT_TRANSPORT] = { "transport", 0, CHOICE("tcp|udp"),
-        "for auto: which sessions to learn from, and how raw files travel" },
+        "where a protocol has both; for auto, which sessions to learn from" },
     [NM_OPT_INPUT_FORMAT] = { "input-format", 0, CHOICE("detect|raw|aflnet"),
         "what the inputs that are no captures or cases are" },
     [NM_OPT_KEYLOG] = { "keylog", 0, TEXT("FILE"),
@@ -169,17 +169,19 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
 /* clang-format on */
 
 const struct nm_option_use nm_param_options[] = {
-    { NM_OPT_SET },
-    { NM_OPT_SET_FILE },
-    { NM_OPT_SET_ENV },
-    { 0 },
+    { NM_OPT_SET }, { NM_OPT_SET_FILE }, { NM_OPT_SET_ENV }, { NM_OPT_TRANSPORT }, { 0 },
 };
 
 const struct nm_option_use nm_message_options[] = { { NM_OPT_ONLY }, { NM_OPT_SKIP }, { 0 } };
 
 const struct nm_option_use nm_input_options[] = {
-    { NM_OPT_CAPTURE_PORT }, { NM_OPT_CONVERSATION }, { NM_OPT_TRANSPORT }, { NM_OPT_INPUT_FORMAT },
-    { NM_OPT_KEYLOG },       { NM_OPT_DISSECTOR },    { NM_OPT_LEARN },     { 0 },
+    { NM_OPT_CAPTURE_PORT },
+    { NM_OPT_CONVERSATION },
+    { NM_OPT_INPUT_FORMAT },
+    { NM_OPT_KEYLOG },
+    { NM_OPT_DISSECTOR },
+    { NM_OPT_LEARN },
+    { 0 },
 };
 
 /* Where there is no server, --port is another name for --capture-port. */

@@ -93,6 +93,11 @@ static struct nm_protocol *load(const char *name, struct nm_names settings)
     return nm_protocol_load(name, &options, &protocol, &ignored) == NM_OK ? protocol : NULL;
 }
 
+static const char *transport_setting(enum nm_transport transport)
+{
+    return transport == NM_TCP ? "transport=tcp" : "transport=udp";
+}
+
 #define STAND_IN "zqvalueqz"
 
 /* What the message has where its default has the stand-in; or nothing. */
@@ -148,8 +153,9 @@ static void write_parameters(const struct nm_protocol *protocol, const char *bui
         /* What the user gives wins, and may be a secret. */
         if (param->given)
             continue;
-        const char *setting = nm_arena_format(arena, "%s=" STAND_IN, param->name);
-        struct nm_protocol *marked = load(builtin, (struct nm_names){ &setting, 1 });
+        const char *settings[] = { transport_setting(protocol->transport),
+                                   nm_arena_format(arena, "%s=" STAND_IN, param->name) };
+        struct nm_protocol *marked = load(builtin, (struct nm_names){ settings, 2 });
         struct nm_span value =
             marked != NULL ? recorded_value(marked, recordings, arena) : NM_SPAN("");
         nm_protocol_free(marked);
@@ -173,16 +179,18 @@ static void write_extension(const struct nm_protocol *protocol, const char *buil
                    : 0;
     port = port != 0 ? port : protocol->port;
     name = nm_name_from(&arena, nm_span_of_text(name != NULL ? name : protocol->name), "learned");
+    const char *over = protocol->over_tls ? "tls" : protocol->transport == NM_TCP ? "tcp" : "udp";
+    bool has_choice = nm_protocol_param(protocol, "transport") != NULL;
     nm_buffer_printf(out,
                      "# The built-in description reads the sessions, so nothing was "
                      "learned.\nextend %s\nprotocol %s over %s",
                      builtin, nm_name_declarable(&arena, name, "learned"),
-                     protocol->over_tls              ? "tls"
-                     : protocol->transport == NM_TCP ? "tcp"
-                                                     : "udp");
+                     has_choice ? "transport" : over);
     if (port != 0)
         nm_buffer_printf(out, " %u", port);
     nm_buffer_add_byte(out, '\n');
+    if (has_choice)
+        nm_buffer_printf(out, "param transport = \"%s\"\n", over);
     write_parameters(protocol, builtin, recordings, &arena, out);
     nm_arena_free(&arena);
 }
@@ -194,8 +202,12 @@ const char *nm_match_builtin(const struct nm_recordings *recordings, struct nm_n
     struct nm_protocol *best = NULL;
     const char *best_name = NULL;
     double best_fit = 0;
+    struct nm_names all = { 0 };
+    NM_PUSH(all, transport_setting(transport));
+    for (size_t i = 0; i < settings.count; i++)
+        NM_PUSH(all, settings.items[i]);
     for (const struct nm_builtin *builtin = nm_builtins; builtin->name != NULL; builtin++) {
-        struct nm_protocol *protocol = load(builtin->name, settings);
+        struct nm_protocol *protocol = load(builtin->name, all);
         double fit =
             protocol != NULL && protocol->transport == transport ? fit_of(protocol, recordings) : 0;
         if (fit <= best_fit) {
@@ -210,5 +222,6 @@ const char *nm_match_builtin(const struct nm_recordings *recordings, struct nm_n
     if (best != NULL)
         write_extension(best, best_name, recordings, name, out);
     nm_protocol_free(best);
+    free(all.items);
     return best_name;
 }

@@ -4,6 +4,20 @@
 #include "protocol/compiler.h"
 #include "protocol/lua_host.h"
 
+/* A word, or the param that --transport sets. */
+static void read_transport(struct nm_compiler *c)
+{
+    const struct nm_token *at = nm_peek(c, 0);
+    if (!nm_token_among(at, "tcp udp tls transport"))
+        nm_refuse_unexpected(c, "'tcp', 'udp', 'tls' or the param 'transport'");
+    struct nm_span word = nm_at(c, "transport") ? nm_read_constant(c).bytes : nm_advance(c)->text;
+    c->protocol->transport = nm_span_equal(word, NM_SPAN("udp")) ? NM_UDP : NM_TCP;
+    c->protocol->over_tls = nm_span_equal(word, NM_SPAN("tls"));
+    if (c->protocol->transport == NM_TCP && !c->protocol->over_tls &&
+        !nm_span_equal(word, NM_SPAN("tcp")))
+        nm_refuse(c, at, "the transport is tcp, udp or tls");
+}
+
 static void read_heading(struct nm_compiler *c)
 {
     struct nm_declaration *declaration = nm_last_declared(c, NM_DECLARE_PROTOCOL);
@@ -12,10 +26,7 @@ static void read_heading(struct nm_compiler *c)
     struct nm_bookmark back = nm_enter(c, declaration);
     c->protocol->name = nm_expect_name(c, "the protocol's name")->name.text;
     nm_expect(c, "over");
-    c->protocol->transport = nm_at(c, "udp") ? NM_UDP : NM_TCP;
-    c->protocol->over_tls = nm_accept(c, "tls");
-    if (!c->protocol->over_tls && !nm_accept(c, "udp") && !nm_accept(c, "tcp"))
-        nm_refuse_unexpected(c, "'tcp', 'udp' or 'tls'");
+    read_transport(c);
     if (nm_peek(c, 0)->kind == NM_TOKEN_NUMBER)
         c->protocol->port = (uint16_t)nm_read_number(c, 0, UINT16_MAX);
     nm_leave(c, declaration, back);

@@ -294,7 +294,7 @@ static struct nm_expr *read_call(struct nm_compiler *c)
         return read_times(c);
     if (nm_at(c, "zeroes") || nm_at(c, "repeat"))
         return read_repeat(c);
-    if (nm_at(c, "oid") || nm_at(c, "file"))
+    if (nm_token_among(nm_peek(c, 0), "oid labels rooted file"))
         return constant_expr(c, nm_read_constant(c));
     for (size_t i = 0; i < NM_COUNT(functions); i++) {
         if (nm_at(c, functions[i].name))

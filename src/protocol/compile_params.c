@@ -72,6 +72,13 @@ static void check_setting(struct nm_compiler *c, const char *setting)
     const char *name = nm_arena_text(c->arena, nm_span_of(setting, (size_t)(equals - setting)));
     if (nm_protocol_param(c->protocol, name) != NULL || c->options->ignore_unknown_settings)
         return;
+    if (strcmp(name, "transport") == 0) {
+        const char *own = c->protocol->transport == NM_UDP ? "udp" : "tcp";
+        if (strcmp(equals + 1, own) != 0)
+            nm_refuse(c, NULL, "--transport %s: %s runs over %s only", equals + 1,
+                      c->protocol->name, own);
+        return;
+    }
     nm_buffer_clear(&c->scratch);
     for (size_t i = 0; i < c->protocol->params.count; i++)
         nm_buffer_printf(&c->scratch, "%s%s", i > 0 ? ", " : "", c->protocol->params.items[i].name);

@@ -146,6 +146,41 @@ static struct nm_constant as_oid(struct nm_compiler *c, const struct nm_token *a
     return nm_string_constant(nm_span_of(bytes, (size_t)(end - bytes)));
 }
 
+/* Each part of a dotted name after its size, less the first few, and then a zero. */
+static struct nm_constant as_labels(struct nm_compiler *c, const struct nm_token *at,
+                                    struct nm_constant dotted, struct nm_constant skipped)
+{
+    enum { LONGEST_LABEL = 63 };
+    struct nm_span text = dotted.bytes;
+    uint8_t *bytes = make_room(c, at, text.size + 2), *end = bytes;
+    for (size_t count = 0, from = 0; from < text.size; count++) {
+        struct nm_span label = nm_span_slice(text, from, SIZE_MAX);
+        label = nm_span_slice(label, 0, nm_span_find(label, NM_SPAN(".")));
+        if (label.size > LONGEST_LABEL || (label.size == 0 && text.size > 1))
+            nm_refuse(c, at, "expected a name with 1 to %d bytes between its dots", LONGEST_LABEL);
+        from += label.size + 1;
+        if (count < skipped.number || label.size == 0)
+            continue;
+        *end++ = (uint8_t)label.size;
+        memcpy(end, label.bytes, label.size);
+        end += label.size;
+    }
+    *end++ = 0;
+    return nm_string_constant(nm_span_of(bytes, (size_t)(end - bytes)));
+}
+
+static struct nm_constant from_root(struct nm_compiler *c, const struct nm_token *at,
+                                    struct nm_constant path, struct nm_constant unused)
+{
+    (void)unused;
+    if (nm_span_starts_with(path.bytes, NM_SPAN("/")))
+        return nm_string_constant(path.bytes);
+    uint8_t *bytes = make_room(c, at, path.bytes.size + 1);
+    bytes[0] = '/';
+    memcpy(bytes + 1, path.bytes.bytes, path.bytes.size);
+    return nm_string_constant(nm_span_of(bytes, path.bytes.size + 1));
+}
+
 static struct nm_constant read_call(struct nm_compiler *c)
 {
     const struct nm_token *name = nm_advance(c);
@@ -163,14 +198,22 @@ static struct nm_constant read_call(struct nm_compiler *c)
     } else if (nm_token_is(name, "oid")) {
         const struct nm_token *at = nm_peek(c, 0);
         value = apply(c, at, as_oid, nm_read_constant(c), (struct nm_constant){ 0 });
+    } else if (nm_token_is(name, "labels")) {
+        const struct nm_token *at = nm_peek(c, 0);
+        struct nm_constant dotted = nm_read_constant(c);
+        uint64_t skipped = nm_accept(c, ",") ? nm_read_number(c, 0, UINT8_MAX) : 0;
+        value = apply(c, at, as_labels, dotted, nm_number_constant(c, skipped));
+    } else if (nm_token_is(name, "rooted")) {
+        value = apply(c, name, from_root, nm_read_constant(c), (struct nm_constant){ 0 });
     } else if (nm_token_is(name, "file")) {
         value = nm_string_constant(nm_embedded_file(c, c->at - 2));
         nm_advance(c);
     } else {
-        nm_refuse(c, name,
-                  "'%s' gives no constant, as zeroes, repeat, base64, oid and file do; a field "
-                  "that is computed takes ':=' in the place of '='",
-                  nm_token_text(c, name));
+        nm_refuse(
+            c, name,
+            "'%s' gives no constant, as zeroes, repeat, base64, oid, labels and file do; a field "
+            "that is computed takes ':=' in the place of '='",
+            nm_token_text(c, name));
     }
     nm_expect(c, ")");
     return value;

@@ -18,10 +18,15 @@ SERVERS = {
     "opensmtpd": (2525, ["opensmtpd"]),
     "dnsmasq": (5353, ["dnsmasq-base"]),
     "mosquitto": (1883, ["mosquitto"]),
+    "nginx": (8080, ["nginx"]),
+    "dovecot": (1143, ["dovecot-core", "dovecot-imapd"]),
+    "kamailio": (5060, ["kamailio"]),
+    "snmpd": (1161, ["snmpd"]),
     "openssl": (4433, ["openssl"]),
     "strongswan": (500, ["strongswan-charon", "strongswan-swanctl", "strongswan-libcharon",
                          "libstrongswan"]),
-    # Only ever unpacked: it has no script.
+    # Only ever unpacked: these have no script.
+    "libmodbus": (1502, ["libmodbus-dev", "libmodbus5"]),
     "slurm": (6817, ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge"]),
 }
 CACHE = BUILD / "stock"

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 static const struct nm_option_use options[] = {
+    { NM_OPT_TRANSPORT },
     { NM_OPT_OUTPUT, "the description to write; its name becomes the protocol's", "NAME.nm" },
     { NM_OPT_FORCE },
     { NM_OPT_JSON, "print what was written, as JSON" },
