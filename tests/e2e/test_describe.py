@@ -26,7 +26,8 @@ def small(tmp_path):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_each_built_in_has_enough_rules_with_distinct_ids(name):
     rules = json.loads(nearmiss("describe", name, "--json").stdout)["rules"]
-    assert len({rule["id"] for rule in rules}) == len(rules) >= (20 if name in ("modbus", "snmp") else 40)
+    least = 20 if name in ("modbus", "snmp") else 40
+    assert len({rule["id"] for rule in rules}) == len(rules) >= least
     assert all(rule["source"] and rule["text"] for rule in rules)
 
 

@@ -1,4 +1,4 @@
-"""The built-in protocols that are described with no layer: each on a stock server, and by its own rules."""
+"""The built-in protocols that have no layer, on stock servers and real captures."""
 import subprocess
 
 import pytest
@@ -32,9 +32,11 @@ def broken(*args):
     return [rule for line in lines for rule in line["violated"] + line.get("reply_violated", [])]
 
 
-# What is accepted is a fault of that server: dnsmasq takes two OPT records, and Net-SNMP a GetBulk of version 1.
+# What is accepted is a fault of that server: dnsmasq takes two OPT records, and Net-SNMP a
+# GetBulk of version 1.
 @pytest.mark.parametrize("protocol, server, options, lacking, accepted", [
-    ("http", "nginx", ["--set", "path=index.html", *LOGIN], ["upgraded", "fragmented", "closed"], None),
+    ("http", "nginx", ["--set", "path=index.html", *LOGIN],
+     ["upgraded", "fragmented", "closed"], None),
     ("http2", "nginx-http2", ["--set", "path=/index.html"], [], None),
     ("dns", "dnsmasq", ["--set", "name=host.fuzz.test"], ["updated"], "edns-single"),
     ("dns", "dnsmasq", ["--transport", "tcp"], ["updated"], "edns-single"),
@@ -75,7 +77,7 @@ def test_every_rule_that_needs_no_server_has_a_witness(protocol, tmp_path):
     ("imap", "servers/dovecot-imap/session.pcap", []), ("sip", "servers/kamailio/session.pcap", []),
     ("snmp", "servers/snmpd/session.pcap", []),
 ])
-def test_real_clients_break_no_rule_and_auto_knows_their_protocol(protocol, capture, options, tmp_path):
+def test_real_clients_break_no_rule_and_auto_knows_them(protocol, capture, options, tmp_path):
     assert broken(protocol, shared(capture), *options) == []
     nearmiss("import", shared(capture), "-o", tmp_path / "x.nm")
     assert f"\nextend {protocol}\n" in (tmp_path / "x.nm").read_text()
@@ -90,7 +92,8 @@ def test_the_transport_is_chosen_only_where_a_protocol_has_a_choice():
 
 @pytest.mark.parametrize("default, sent", [
     ('labels("ab.c")', b"\2ab\1c\0"), ('labels("ab.c.", 1)', b"\1c\0"), ('labels(".")', b"\0"),
-    ('labels("a", 5)', b"\0"), ('rooted("a")', b"/a"), ('rooted("/a")', b"/a"), ('rooted("")', b"/"),
+    ('labels("a", 5)', b"\0"), ('rooted("a")', b"/a"), ('rooted("/a")', b"/a"),
+    ('rooted("")', b"/"),
 ])
 def test_constants_for_names_and_paths(default, sent, tmp_path):
     (tmp_path / "p.nm").write_text(f"protocol p over udp\nmessage m {{ v: bytes = {default} }}\n"
