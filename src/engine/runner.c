@@ -11,7 +11,7 @@
 enum { SHARING_PERCENT = 2 };
 /* Fences cost two system calls a block, which about doubles a test. Reads past the end are far more
  * common than those before the start. */
-enum { FENCING_PERCENT = 5, END_FENCES_PER_START = 3 };
+enum { FENCING_PERCENT = 4, END_FENCES_PER_START = 3 };
 
 /* Not where two servers could disturb each other, nor where --tests asks for a run that repeats:
  * the moment of a confirmation would then decide what is tested. */

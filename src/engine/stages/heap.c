@@ -11,7 +11,7 @@
 enum {
     /* Of the cost of the tests, and on top of it. With the fences and the canaries, the guard then
      * takes under a fifth of the time. */
-    OWN_SERVER_PERCENT = 5,
+    OWN_SERVER_PERCENT = 4,
     MOST_SAMPLES = 16, /* about what one round's share pays for */
     FILLINGS = 4,
     PROLONGED_SECONDS = 1, /* a finding gets longer, when it is confirmed */
