@@ -1,6 +1,6 @@
 #!/bin/sh
-# strongSwan's charon, with IKEv1 main and aggressive mode. The pre-shared key is fuzz. Use port
-# 500: on any other, it expects four zero bytes before each message.
+# strongSwan's charon, with IKEv2 and IKEv1's main and aggressive mode. The pre-shared key is fuzz.
+# Use port 500: on any other, it expects four zero bytes before each message.
 # shellcheck source=examples/servers/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -63,6 +63,9 @@ connections {
     }
     aggressive : psk-peer {
         aggressive = yes
+    }
+    second : psk-peer {
+        version = 2
     }
 }
 secrets {

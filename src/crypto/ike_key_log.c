@@ -53,15 +53,33 @@ static bool read_hex_cell(struct nm_span cell, struct nm_ike_secret *out)
     return add_hex(out, cell);
 }
 
+void nm_ike_read_row(struct nm_span line, struct nm_ike_secret *cells, size_t count)
+{
+    for (size_t i = 0; i < count; i++, line = after(line, NM_SPAN(",")))
+        if (!read_hex_cell(nm_span_slice(line, 0, nm_span_find(line, NM_SPAN(","))), &cells[i]))
+            cells[i].size = 0;
+}
+
 static bool read_table_row(struct nm_span line, struct nm_span cookie, struct nm_ike_keys *out)
 {
-    struct nm_ike_secret its_cookie, key;
-    if (!read_hex_cell(nm_span_slice(line, 0, nm_span_find(line, NM_SPAN(","))), &its_cookie) ||
-        !nm_span_equal(nm_ike_span(&its_cookie), cookie) ||
-        !read_hex_cell(after(line, NM_SPAN(",")), &key))
+    struct nm_ike_secret cells[2];
+    nm_ike_read_row(line, cells, NM_COUNT(cells));
+    if (!nm_span_equal(nm_ike_span(&cells[0]), cookie) || cells[1].size == 0)
         return false;
-    *out = (struct nm_ike_keys){ .cipher_key = key };
+    *out = (struct nm_ike_keys){ .cipher_key = cells[1] };
     return true;
+}
+
+bool nm_ike_next_dump(struct nm_cursor *lines, const char *label, struct nm_ike_secret *out)
+{
+    for (struct nm_span line; nm_cursor_line(lines, &line);) {
+        struct nm_span announced = after(line, nm_span_of_text(label));
+        if (announced.size > 0) {
+            *out = read_dump(announced, *lines);
+            return true;
+        }
+    }
+    return false;
 }
 
 bool nm_ike_logged_keys(struct nm_span log, struct nm_span cookie, struct nm_span first_iv,

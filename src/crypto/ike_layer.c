@@ -4,7 +4,7 @@
 #include "crypto/ike_state.h"
 #include "message/session.h"
 
-enum { PAYLOAD_HEADER_SIZE = 4, MARKER_SIZE = 4, DEFAULT_GROUP = 2, VERSION_1 = 0x10 };
+enum { PAYLOAD_HEADER_SIZE = 4, DEFAULT_GROUP = 2, VERSION_1 = 0x10 };
 
 /* RFC 2409 appendix B. `phase_1_iv` is the last block of phase 1. */
 static struct nm_ike_secret iv_for(struct nm_ike_state *state, const struct nm_ike_header *header,
@@ -36,9 +36,7 @@ static bool seal(const struct nm_hook_context *context, const struct nm_step *st
 {
     (void)step, (void)tree;
     struct nm_ike_state *state = context->state;
-    const struct nm_param *marker = nm_protocol_param(context->protocol, "marker");
-    if (marker != NULL && nm_span_equal(marker->value, NM_SPAN("yes")))
-        nm_buffer_add_run(wire, 0, MARKER_SIZE);
+    nm_ike_add_marker(context->protocol, wire);
     struct nm_ike_header header;
     if (!nm_ike_read_header(plain, &header) || !header.encrypted || !nm_ike_have_keys(context) ||
         !add_crypted(state, plain, iv_for(state, &header, &state->iv), true, wire))

@@ -35,6 +35,21 @@ struct nm_span nm_ike_skip_marker(struct nm_span datagram)
     return nm_span_slice(datagram, ZERO_WORD.size, SIZE_MAX);
 }
 
+void nm_ike_add_marker(const struct nm_protocol *protocol, struct nm_buffer *wire)
+{
+    const struct nm_param *marker = nm_protocol_param(protocol, "marker");
+    if (marker != NULL && nm_span_equal(marker->value, NM_SPAN("yes")))
+        nm_buffer_add(wire, ZERO_WORD);
+}
+
+struct nm_span nm_ike_draw_exponent(const struct nm_hook_context *context)
+{
+    enum { EXPONENT_SIZE = 80 }; /* RFC 3526 8 asks for at most 620 bits, in its largest group */
+    uint8_t *drawn = NM_NEW(context->arena, uint8_t, EXPONENT_SIZE);
+    nm_session_draw(context, drawn, EXPONENT_SIZE);
+    return nm_span_of(drawn, EXPONENT_SIZE);
+}
+
 uint64_t nm_ike_number(const struct nm_node *root, const char *name)
 {
     const struct nm_node *field = nm_node_find(root, name);
@@ -43,13 +58,11 @@ uint64_t nm_ike_number(const struct nm_node *root, const char *name)
 
 struct nm_span nm_ike_own_public_value(const struct nm_hook_context *context, uint64_t group)
 {
-    enum { EXPONENT_SIZE = 80 }; /* RFC 3526 8 asks for at most 620 bits, in its largest group */
     if (!context->session->is_exposed)
         return nm_ike_public_value(group);
     struct nm_ike_state *state = context->state;
-    uint8_t *drawn = NM_NEW(context->arena, uint8_t, EXPONENT_SIZE), room[NM_IKE_MAX_GROUP_SIZE];
-    nm_session_draw(context, drawn, EXPONENT_SIZE);
-    state->exponent = nm_span_of(drawn, EXPONENT_SIZE);
+    uint8_t room[NM_IKE_MAX_GROUP_SIZE];
+    state->exponent = nm_ike_draw_exponent(context);
     return nm_arena_copy(context->arena,
                          nm_ike_shared_secret(group, NM_SPAN("\x02"), state->exponent, room));
 }

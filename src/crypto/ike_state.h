@@ -3,6 +3,7 @@
 #ifndef NM_CRYPTO_IKE_STATE_H
 #define NM_CRYPTO_IKE_STATE_H
 
+#include "base/cursor.h"
 #include "crypto/ike_keys.h"
 #include "protocol/hook.h"
 
@@ -47,6 +48,12 @@ NM_MUST_USE bool nm_ike_read_header(struct nm_span message, struct nm_ike_header
 /* Without the four zero bytes that lead it on a port shared with ESP (RFC 3948). */
 struct nm_span nm_ike_skip_marker(struct nm_span datagram);
 
+/* Appends those four bytes, if the param `marker` says so. */
+void nm_ike_add_marker(const struct nm_protocol *protocol, struct nm_buffer *wire);
+
+/* A private exponent for an exposed session. */
+struct nm_span nm_ike_draw_exponent(const struct nm_hook_context *context);
+
 /* The value of the first integer field of that name, or 0. */
 uint64_t nm_ike_number(const struct nm_node *root, const char *name);
 
@@ -66,5 +73,12 @@ void nm_ike_observe(const struct nm_hook_context *context, const struct nm_event
  * table of "COOKIE,KEY" lines, which gives the cipher's key alone. */
 NM_MUST_USE bool nm_ike_logged_keys(struct nm_span log, struct nm_span cookie,
                                     struct nm_span first_iv, struct nm_ike_keys *out);
+
+/* Moves past the next line of strongSwan's log that has this label, and reads its dump. */
+NM_MUST_USE bool nm_ike_next_dump(struct nm_cursor *lines, const char *label,
+                                  struct nm_ike_secret *out);
+
+/* The first cells of a row in one of Wireshark's tables. One that is not hexadecimal is empty. */
+void nm_ike_read_row(struct nm_span line, struct nm_ike_secret *cells, size_t count);
 
 #endif

@@ -16,7 +16,7 @@ enum nm_tls_content {
 
 extern const struct nm_hook_family nm_tls_hooks;
 
-/* Appends the session's secrets as SSLKEYLOGFILE lines; nothing if its layer is not TLS. */
+/* Appends the session's secrets as SSLKEYLOGFILE lines; nothing unless its layer is TLS or DTLS. */
 void nm_tls_write_key_log(const struct nm_session *session, struct nm_buffer *out);
 
 #endif

@@ -1,5 +1,7 @@
 #include "crypto/tls_exchange.h"
 
+#include "crypto/tls_keys.h"
+
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/rand.h>
@@ -146,6 +148,39 @@ struct nm_span nm_tls_own_shared_secret(const struct nm_tls_key_share *shares, u
     const struct nm_tls_key_share *share = find_share(shares, group);
     return share != NULL ? nm_tls_shared_secret(group, multiply(share, server_value, arena))
                          : (struct nm_span){ 0 };
+}
+
+struct nm_span nm_tls_secret_of_key(uint64_t group, struct nm_span private_key,
+                                    struct nm_span public_value, struct nm_arena *arena)
+{
+    struct nm_tls_key_share share = { .group = find_group(group) };
+    if (share.group == NULL || private_key.size != share.group->coordinate_size)
+        return (struct nm_span){ 0 };
+    memcpy(share.scalar, private_key.bytes, private_key.size);
+    return nm_tls_own_shared_secret(&share, group, public_value, arena);
+}
+
+/* With 1 for both the key and the nonce, r is the generator's x, and s is the digest plus r. */
+struct nm_span nm_tls_sign_openly(struct nm_arena *arena, struct nm_span digest)
+{
+    enum { LARGEST_SIGNATURE = 72 };
+    static EC_GROUP *curve;
+    if (curve == NULL)
+        curve = EC_GROUP_new_by_curve_name(groups[0].curve);
+    struct nm_span x = nm_tls_shared_secret(groups[0].id, nm_tls_public_value(groups[0].id));
+    BIGNUM *r = BN_bin2bn(x.bytes, (int)x.size, NULL);
+    BIGNUM *s = BN_bin2bn(digest.bytes, (int)NM_MIN(digest.size, x.size), NULL);
+    BN_CTX *scratch = BN_CTX_new();
+    ECDSA_SIG *signature = ECDSA_SIG_new();
+    nm_tls_require(curve && r && s && scratch && signature &&
+                       BN_mod_add(s, s, r, EC_GROUP_get0_order(curve), scratch) &&
+                       ECDSA_SIG_set0(signature, r, s),
+                   "ECDSA");
+    uint8_t *encoded = NM_NEW(arena, uint8_t, LARGEST_SIGNATURE), *end = encoded;
+    i2d_ECDSA_SIG(signature, &end);
+    ECDSA_SIG_free(signature);
+    BN_CTX_free(scratch);
+    return nm_span_of(encoded, (size_t)(end - encoded));
 }
 
 /* Decoding a certificate costs more than all the rest of a handshake, so the last one is kept. */

@@ -23,6 +23,13 @@ struct nm_span nm_tls_own_public_value(const struct nm_tls_key_share **shares, u
 struct nm_span nm_tls_own_shared_secret(const struct nm_tls_key_share *shares, uint64_t group,
                                         struct nm_span server_value, struct nm_arena *arena);
 
+/* For a private key from a key log, and the other party's public value. */
+struct nm_span nm_tls_secret_of_key(uint64_t group, struct nm_span private_key,
+                                    struct nm_span public_value, struct nm_arena *arena);
+
+/* ECDSA on P-256, in DER, by the key whose public value is the generator. Anyone can make it. */
+struct nm_span nm_tls_sign_openly(struct nm_arena *arena, struct nm_span digest);
+
 /* PKCS #1 v1.5, for the key of a DER certificate. Empty when it has no RSA key. */
 struct nm_span nm_tls_rsa_encrypt(struct nm_arena *arena, struct nm_span certificate,
                                   struct nm_span secret);

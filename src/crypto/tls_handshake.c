@@ -1,6 +1,7 @@
 /* Follows a handshake. It reads bytes and not trees, since the keys depend on what the peer saw,
  * whatever a mutation or a changed description has made of the fields. */
-#include "base/cursor.h"
+#include "crypto/dtls.h"
+#include "crypto/reading.h"
 #include "crypto/tls_state.h"
 #include "message/session.h"
 
@@ -23,34 +24,12 @@ enum extension_type {
     KEY_SHARE = 51,
 };
 
-/* These three give nothing, or 0, where the message ends too soon. */
-static struct nm_span take(struct nm_cursor *cursor, size_t size)
-{
-    struct nm_span bytes;
-    if (nm_cursor_take(cursor, size, &bytes))
-        return bytes;
-    cursor->at = cursor->span.size;
-    return (struct nm_span){ 0 };
-}
-
-static uint64_t take_number(struct nm_cursor *cursor, size_t width)
-{
-    struct nm_cursor digits = nm_cursor_over(take(cursor, width));
-    uint64_t number;
-    return nm_cursor_big_endian(&digits, width, &number) ? number : 0;
-}
-
-static struct nm_span take_vector(struct nm_cursor *cursor, size_t width)
-{
-    return take(cursor, take_number(cursor, width));
-}
-
 static bool find_extension(struct nm_span extensions, enum extension_type wanted,
                            struct nm_cursor *data)
 {
     for (struct nm_cursor cursor = nm_cursor_over(extensions); nm_cursor_left(&cursor) > 0;) {
-        uint64_t type = take_number(&cursor, 2);
-        *data = nm_cursor_over(take_vector(&cursor, 2));
+        uint64_t type = nm_take_number(&cursor, 2);
+        *data = nm_cursor_over(nm_take_vector(&cursor, 2));
         if (type == wanted)
             return true;
     }
@@ -64,17 +43,20 @@ static void transcribe(const struct nm_hook_context *context, struct nm_span mes
         nm_tls_append(context->arena, state->handshake.transcript, message);
 }
 
-static void see_client_hello(struct nm_tls_handshake *handshake, struct nm_cursor body)
+static void see_client_hello(struct nm_tls_state *state, struct nm_cursor body)
 {
+    struct nm_tls_handshake *handshake = &state->handshake;
     if (!handshake->retrying)
         *handshake = (struct nm_tls_handshake){ 0 };
-    handshake->client_version = take(&body, 2);
-    handshake->client_random = take(&body, NM_TLS_RANDOM_SIZE);
-    take_vector(&body, 1); /* session id */
-    take_vector(&body, 2); /* cipher suites */
-    take_vector(&body, 1); /* compression methods */
+    handshake->client_version = nm_take(&body, 2);
+    handshake->client_random = nm_take(&body, NM_TLS_RANDOM_SIZE);
+    nm_take_vector(&body, 1); /* session id */
+    if (state->over_datagrams)
+        nm_take_vector(&body, 1); /* cookie */
+    nm_take_vector(&body, 2);     /* cipher suites */
+    nm_take_vector(&body, 1);     /* compression methods */
     struct nm_cursor data;
-    handshake->offers_early_data = find_extension(take_vector(&body, 2), EARLY_DATA, &data);
+    handshake->offers_early_data = find_extension(nm_take_vector(&body, 2), EARLY_DATA, &data);
 }
 
 static bool is_retry_request(struct nm_span server_random)
@@ -99,20 +81,20 @@ static void see_server_hello(const struct nm_hook_context *context, struct nm_sp
 {
     struct nm_tls_state *state = context->state;
     struct nm_tls_handshake *handshake = &state->handshake;
-    take(&body, 2); /* version */
-    handshake->server_random = take(&body, NM_TLS_RANDOM_SIZE);
-    state->session_id = take_vector(&body, 1);
-    handshake->suite = nm_tls_suite(take_number(&body, 2));
-    take(&body, 1); /* compression method */
-    struct nm_span extensions = take_vector(&body, 2);
+    nm_take(&body, 2); /* version */
+    handshake->server_random = nm_take(&body, NM_TLS_RANDOM_SIZE);
+    state->session_id = nm_take_vector(&body, 1);
+    handshake->suite = nm_tls_suite(nm_take_number(&body, 2));
+    nm_take(&body, 1); /* compression method */
+    struct nm_span extensions = nm_take_vector(&body, 2);
     struct nm_cursor data;
     handshake->answered = true;
     handshake->extended_master = find_extension(extensions, EXTENDED_MASTER_SECRET, &data);
     handshake->tls13 = find_extension(extensions, SUPPORTED_VERSIONS, &data);
     handshake->retrying = handshake->tls13 && is_retry_request(handshake->server_random);
     if (find_extension(extensions, KEY_SHARE, &data)) {
-        handshake->group = take_number(&data, 2);
-        handshake->server_value = take_vector(&data, 2);
+        handshake->group = nm_take_number(&data, 2);
+        handshake->server_value = nm_take_vector(&data, 2);
     }
     if (handshake->retrying && handshake->suite != NULL)
         fold_transcript(context);
@@ -133,15 +115,15 @@ static void see_tls12_message(const struct nm_hook_context *context, enum nm_par
     } else if (from == NM_CLIENT && type == NM_TLS_FINISHED) {
         state->client_verify_data = nm_cursor_rest(&body);
     } else if (from == NM_SERVER && type == CERTIFICATE) {
-        take(&body, 3); /* the chain's size */
-        handshake->certificate = take_vector(&body, 3);
+        nm_take(&body, 3); /* the chain's size */
+        handshake->certificate = nm_take_vector(&body, 3);
     } else if (from == NM_SERVER && type == SERVER_KEY_EXCHANGE) {
-        take(&body, 1); /* curve type */
-        handshake->group = take_number(&body, 2);
-        handshake->server_value = take_vector(&body, 1);
+        nm_take(&body, 1); /* curve type */
+        handshake->group = nm_take_number(&body, 2);
+        handshake->server_value = nm_take_vector(&body, 1);
     } else if (from == NM_SERVER && type == NEW_SESSION_TICKET) {
-        take(&body, 4); /* lifetime */
-        state->ticket = take_vector(&body, 2);
+        nm_take(&body, 4); /* lifetime */
+        state->ticket = nm_take_vector(&body, 2);
     }
 }
 
@@ -158,20 +140,21 @@ static void see_tls13_message(const struct nm_hook_context *context, enum nm_par
     }
 }
 
-static void see_message(const struct nm_hook_context *context, enum nm_party from,
+void nm_tls_see_message(const struct nm_hook_context *context, enum nm_party from,
                         struct nm_span message)
 {
     struct nm_tls_state *state = context->state;
     struct nm_tls_handshake *handshake = &state->handshake;
     struct nm_cursor body = nm_cursor_over(message);
-    uint64_t type = take_number(&body, 1);
-    take(&body, 3); /* length */
+    uint64_t type = nm_take_number(&body, 1);
+    nm_take(&body,
+            (state->over_datagrams ? NM_DTLS_MESSAGE_HEADER_SIZE : NM_TLS_MESSAGE_HEADER_SIZE) - 1);
     if (from == NM_SERVER && type == SERVER_HELLO) {
         see_server_hello(context, message, body);
         return;
     }
     if (from == NM_CLIENT && type == CLIENT_HELLO && (!handshake->tls13 || handshake->retrying))
-        see_client_hello(handshake, body);
+        see_client_hello(state, body);
     if (type != HELLO_REQUEST && !handshake->finished[from])
         transcribe(context, message);
     if (handshake->tls13)
@@ -201,7 +184,7 @@ void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event
     struct nm_span rest = nm_span_slice(record, NM_TLS_HEADER_SIZE, SIZE_MAX);
     while (rest.size > 0) {
         struct nm_span message = nm_span_slice(rest, 0, nm_tls_message_size(rest));
-        see_message(context, event->from, message);
+        nm_tls_see_message(context, event->from, message);
         rest = nm_span_slice(rest, message.size, SIZE_MAX);
     }
 }

@@ -1,18 +1,8 @@
-/* The fields that only the handshake so far can fill in. */
+/* The fields that only the handshake so far can fill in, in TLS and in DTLS. */
+#include "crypto/arguments.h"
+#include "crypto/dtls_state.h"
 #include "crypto/tls_exchange.h"
-#include "crypto/tls_state.h"
 #include "message/session.h"
-
-static bool give(struct nm_value *out, struct nm_span bytes)
-{
-    *out = (struct nm_value){ .presence = NM_KNOWN, .bytes = bytes };
-    return true;
-}
-
-static bool give_if_any(struct nm_value *out, struct nm_span bytes)
-{
-    return bytes.size > 0 && give(out, bytes);
-}
 
 /* The hello that answers a HelloRetryRequest repeats the first one's. */
 static bool client_random(const struct nm_hook_context *context, const struct nm_node *field,
@@ -21,10 +11,10 @@ static bool client_random(const struct nm_hook_context *context, const struct nm
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
     if (state->handshake.retrying)
-        return give_if_any(out, state->handshake.client_random);
+        return nm_give_if_any(out, state->handshake.client_random);
     uint8_t *random = NM_NEW(context->arena, uint8_t, NM_TLS_RANDOM_SIZE);
     nm_session_draw(context, random, NM_TLS_RANDOM_SIZE);
-    return give(out, nm_span_of(random, NM_TLS_RANDOM_SIZE));
+    return nm_give(out, nm_span_of(random, NM_TLS_RANDOM_SIZE));
 }
 
 /* For the group given, or else for the one that the server chose. */
@@ -34,9 +24,10 @@ static bool public_value(const struct nm_hook_context *context, const struct nm_
     (void)field;
     struct nm_tls_state *state = context->state;
     uint64_t group = arg_count > 0 ? args[0].number : state->handshake.group;
-    return give_if_any(out, context->session->is_exposed
-                                ? nm_tls_own_public_value(&state->key_shares, group, context->arena)
-                                : nm_tls_public_value(group));
+    return nm_give_if_any(out,
+                          context->session->is_exposed
+                              ? nm_tls_own_public_value(&state->key_shares, group, context->arena)
+                              : nm_tls_public_value(group));
 }
 
 static bool encrypted_premaster(const struct nm_hook_context *context, const struct nm_node *field,
@@ -45,8 +36,8 @@ static bool encrypted_premaster(const struct nm_hook_context *context, const str
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
     struct nm_tls_secret premaster = nm_tls_rsa_premaster(context);
-    return give_if_any(out, nm_tls_rsa_encrypt(context->arena, state->handshake.certificate,
-                                               nm_tls_secret_span(&premaster)));
+    return nm_give_if_any(out, nm_tls_rsa_encrypt(context->arena, state->handshake.certificate,
+                                                  nm_tls_secret_span(&premaster)));
 }
 
 static bool verify_data(const struct nm_hook_context *context, const struct nm_node *field,
@@ -57,7 +48,7 @@ static bool verify_data(const struct nm_hook_context *context, const struct nm_n
     if (state->handshake.suite == NULL)
         return false;
     struct nm_tls_secret data = nm_tls_verify_data(context);
-    return give_if_any(out, nm_arena_copy(context->arena, nm_tls_secret_span(&data)));
+    return nm_give_if_any(out, nm_arena_copy(context->arena, nm_tls_secret_span(&data)));
 }
 
 /* RFC 5746 3.5: the client's last verify data, which is empty in the first handshake. */
@@ -67,7 +58,7 @@ static bool renegotiated_connection(const struct nm_hook_context *context,
 {
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
-    return give(out, state->client_verify_data);
+    return nm_give(out, state->client_verify_data);
 }
 
 static bool session_id(const struct nm_hook_context *context, const struct nm_node *field,
@@ -75,7 +66,7 @@ static bool session_id(const struct nm_hook_context *context, const struct nm_no
 {
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
-    return give_if_any(out, state->session_id);
+    return nm_give_if_any(out, state->session_id);
 }
 
 static bool ticket(const struct nm_hook_context *context, const struct nm_node *field,
@@ -83,7 +74,7 @@ static bool ticket(const struct nm_hook_context *context, const struct nm_node *
 {
     (void)field, (void)args, (void)arg_count;
     const struct nm_tls_state *state = context->state;
-    return give(out, state->ticket);
+    return nm_give(out, state->ticket);
 }
 
 static const struct nm_hook hooks[] = {
@@ -104,4 +95,59 @@ const struct nm_hook_family nm_tls_hooks = {
     .seal = nm_tls_seal,
     .open = nm_tls_open,
     .observe = nm_tls_observe,
+};
+
+/* RFC 5246 7.4.8, with SHA-256. Another client has a key of its own. */
+static bool signature(const struct nm_hook_context *context, const struct nm_node *field,
+                      const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    const struct nm_tls_state *state = context->state;
+    if (context->recorded || !state->handshake.answered)
+        return false;
+    struct nm_span transcript = nm_tls_join(context->arena, state->handshake.transcript);
+    struct nm_tls_secret digest = nm_tls_digest(NM_TLS_SHA256, &transcript, 1);
+    return nm_give(out, nm_tls_sign_openly(context->arena, nm_tls_secret_span(&digest)));
+}
+
+static bool epoch(const struct nm_hook_context *context, const struct nm_node *field,
+                  const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    return nm_give_number(out, ((const struct nm_dtls_state *)context->state)->epochs[NM_CLIENT]);
+}
+
+static bool sequence(const struct nm_hook_context *context, const struct nm_node *field,
+                     const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    return nm_give_number(out, ((const struct nm_dtls_state *)context->state)->sequence);
+}
+
+static bool message_seq(const struct nm_hook_context *context, const struct nm_node *field,
+                        const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field, (void)args, (void)arg_count;
+    return nm_give_number(out, ((const struct nm_dtls_state *)context->state)->message_seq);
+}
+
+static const struct nm_hook datagram_hooks[] = {
+    { .name = "public_value", .compute = public_value },
+    { .name = "verify_data", .checkable = true, .compute = verify_data },
+    { .name = "renegotiated_connection", .checkable = true, .compute = renegotiated_connection },
+    { .name = "signature", .checkable = true, .compute = signature },
+    { .name = "epoch", .checkable = true, .compute = epoch },
+    { .name = "sequence", .compute = sequence },
+    { .name = "message_seq", .checkable = true, .compute = message_seq },
+    { 0 },
+};
+
+const struct nm_hook_family nm_dtls_hooks = {
+    .name = "dtls",
+    .hooks = datagram_hooks,
+    .state_size = sizeof(struct nm_dtls_state),
+    .packs_datagrams = true,
+    .seal = nm_dtls_seal,
+    .open = nm_dtls_open,
+    .observe = nm_dtls_observe,
 };

@@ -1,6 +1,7 @@
 /* Key logs: lines of "LABEL CLIENT_RANDOM SECRET", the last two in hexadecimal. */
 #include "base/cursor.h"
 #include "base/text.h"
+#include "crypto/dtls.h"
 #include "crypto/tls_state.h"
 #include "message/session.h"
 
@@ -61,7 +62,7 @@ struct nm_tls_secret nm_tls_settle_secret(const struct nm_hook_context *context,
 
 void nm_tls_write_key_log(const struct nm_session *session, struct nm_buffer *out)
 {
-    if (session->protocol->layer != &nm_tls_hooks)
+    if (session->protocol->layer != &nm_tls_hooks && session->protocol->layer != &nm_dtls_hooks)
         return;
     const struct nm_tls_state *state = session->layer_state;
     for (const struct nm_tls_logged *entry = state->logged; entry; entry = entry->earlier) {

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/span.h"
 
+#include <openssl/types.h>
+
 enum {
     NM_TLS_MAX_HASH = 48,
     NM_TLS_MAX_KEY = 32,
@@ -14,12 +16,19 @@ enum {
 };
 
 enum nm_tls_hash { NM_TLS_SHA256, NM_TLS_SHA384, NM_TLS_HASHES };
-enum nm_tls_aead { NM_TLS_AES_128_GCM, NM_TLS_AES_256_GCM, NM_TLS_CHACHA20, NM_TLS_AEADS };
+enum nm_tls_aead {
+    NM_TLS_AES_128_GCM,
+    NM_TLS_AES_256_GCM,
+    NM_TLS_CHACHA20,
+    NM_TLS_AES_128_CCM_8,
+    NM_TLS_AEADS
+};
 
 struct nm_tls_suite {
     uint16_t id;
     enum nm_tls_aead aead;
     enum nm_tls_hash hash;
+    bool is_pre_shared; /* its premaster secret is made of the param `psk` */
 };
 
 /* A secret or a digest. Its size is 0 when it is not known. */
@@ -37,12 +46,22 @@ static inline struct nm_span nm_tls_secret_span(const struct nm_tls_secret *secr
 const struct nm_tls_suite *nm_tls_suite(uint64_t id);
 size_t nm_tls_hash_size(enum nm_tls_hash hash);
 size_t nm_tls_key_size(enum nm_tls_aead aead);
+size_t nm_tls_tag_size(enum nm_tls_aead aead);
+
+/* Ends the program unless `done`. Given sound arguments, libcrypto fails only for want of memory or
+ * of the algorithm. */
+void nm_tls_require(bool done, const char *algorithm);
+
+/* Ready for a key and an IV. The caller keeps it. */
+EVP_CIPHER_CTX *nm_tls_cipher_context(const char *name);
 
 struct nm_tls_secret nm_tls_digest(enum nm_tls_hash hash, const struct nm_span *parts,
                                    size_t count);
 
 /* With a salt as its key, this is HKDF-Extract. */
 struct nm_tls_secret nm_tls_hmac(enum nm_tls_hash hash, struct nm_span key, struct nm_span data);
+struct nm_tls_secret nm_tls_hmac_of_parts(enum nm_tls_hash hash, struct nm_span key,
+                                          const struct nm_span *parts, size_t count);
 
 /* RFC 5246 5. */
 void nm_tls_prf(enum nm_tls_hash hash, struct nm_span secret, const char *label,

@@ -1,5 +1,5 @@
 /* The record layer: RFC 5246 6.2, RFC 5288 3, RFC 7905 2, RFC 8446 5. */
-#include "base/cursor.h"
+#include "crypto/reading.h"
 #include "crypto/tls_state.h"
 #include "message/case.h"
 
@@ -27,17 +27,11 @@ static bool take_record(struct nm_cursor *cursor, struct nm_tls_record *out)
     return nm_cursor_skip(cursor, out->body.size);
 }
 
-static void put_number(uint8_t *at, size_t width, uint64_t number)
-{
-    for (size_t i = width; i-- > 0; number >>= 8)
-        at[i] = (uint8_t)number;
-}
-
 static void put_header(uint8_t *at, uint8_t type, uint16_t version, size_t length)
 {
     at[0] = type;
-    put_number(at + 1, 2, version);
-    put_number(at + 3, 2, length);
+    nm_put_number(at + 1, 2, version);
+    nm_put_number(at + 3, 2, length);
 }
 
 static void add_header(struct nm_buffer *out, uint8_t type, uint16_t version, size_t length)
@@ -52,14 +46,19 @@ static void add_record(struct nm_buffer *out, const struct nm_tls_record *record
     nm_buffer_add(out, record->body);
 }
 
+static size_t tag_size(const struct nm_tls_cipher *cipher)
+{
+    return nm_tls_tag_size(cipher->suite->aead);
+}
+
 /* For a record as it travels. The result points into `associated`. */
 static struct nm_tls_sealing sealing_of(const struct nm_tls_cipher *cipher,
                                         const struct nm_tls_record *sealed,
                                         uint8_t associated[ASSOCIATED_SIZE])
 {
     size_t explicit_size = nm_tls_explicit_size(cipher);
-    size_t length = sealed->body.size - (cipher->tls13 ? 0 : explicit_size + NM_TLS_TAG_SIZE);
-    put_number(associated, SEQUENCE_SIZE, cipher->sequence);
+    size_t length = sealed->body.size - (cipher->tls13 ? 0 : explicit_size + tag_size(cipher));
+    nm_put_number(associated, SEQUENCE_SIZE, cipher->sequence);
     put_header(associated + SEQUENCE_SIZE, sealed->type, sealed->version, length);
     struct nm_tls_sealing sealing = {
         .aead = cipher->suite->aead,
@@ -74,8 +73,7 @@ static struct nm_tls_sealing sealing_of(const struct nm_tls_cipher *cipher,
     return sealing;
 }
 
-/* A length that claims too much still does so afterwards. With no keys, the record goes plain. */
-static void seal_record(struct nm_tls_cipher *cipher, const struct nm_tls_record *record,
+void nm_tls_seal_record(struct nm_tls_cipher *cipher, const struct nm_tls_record *record,
                         struct nm_buffer *wire)
 {
     if (cipher->suite == NULL || (cipher->tls13 && record->type == NM_TLS_CHANGE_CIPHER_SPEC)) {
@@ -84,14 +82,14 @@ static void seal_record(struct nm_tls_cipher *cipher, const struct nm_tls_record
     }
     size_t explicit_size = nm_tls_explicit_size(cipher);
     size_t text_size = record->body.size + (cipher->tls13 ? 1 : 0);
-    size_t size = explicit_size + text_size + NM_TLS_TAG_SIZE;
+    size_t size = explicit_size + text_size + tag_size(cipher);
     struct nm_tls_record sealed = *record;
     if (cipher->tls13)
         sealed.type = NM_TLS_APPLICATION_DATA;
     add_header(wire, sealed.type, sealed.version, NM_MIN(size + record->missing, UINT16_MAX));
 
     uint8_t *body = nm_buffer_reserve(wire, size), *text = body + explicit_size;
-    put_number(body, explicit_size, cipher->sequence);
+    nm_put_number(body, explicit_size, cipher->sequence);
     if (record->body.size > 0)
         memcpy(text, record->body.bytes, record->body.size);
     if (cipher->tls13)
@@ -116,10 +114,10 @@ static void release_held(const struct nm_hook_context *context, struct nm_tls_re
         return;
     state->held = (struct nm_tls_record){ 0 };
     if (memcmp(cipher->key, state->held_cipher.key, sizeof cipher->key) != 0) {
-        seal_record(&state->held_cipher, &held, wire);
+        nm_tls_seal_record(&state->held_cipher, &held, wire);
     } else if (next == NULL || next->type != held.type || next->version != held.version ||
                held.body.size + next->body.size > NM_TLS_MAX_FRAGMENT) {
-        seal_record(cipher, &held, wire);
+        nm_tls_seal_record(cipher, &held, wire);
     } else {
         const struct nm_tls_pieces *first = nm_tls_append(context->arena, NULL, held.body);
         next->body = nm_tls_join(context->arena, nm_tls_append(context->arena, first, next->body));
@@ -149,7 +147,7 @@ bool nm_tls_seal(const struct nm_hook_context *context, const struct nm_step *st
             struct nm_tls_record start = record;
             start.body.size -= cursor.at - step->split_at;
             record.body = nm_span_slice(record.body, start.body.size, SIZE_MAX);
-            seal_record(cipher, &start, wire);
+            nm_tls_seal_record(cipher, &start, wire);
             delivered = true;
         }
         if (step->delivery == NM_DELIVER_JOINED && is_stream(&record) && cursor.at == plain.size) {
@@ -158,24 +156,24 @@ bool nm_tls_seal(const struct nm_hook_context *context, const struct nm_step *st
             state->held_cipher = *cipher;
             return true;
         }
-        seal_record(cipher, &record, wire);
+        nm_tls_seal_record(cipher, &record, wire);
     }
     release_held(context, NULL, wire);
     nm_buffer_add(wire, nm_cursor_rest(&cursor));
     return delivered;
 }
 
-/* The plain body lives in the arena. A record that fails to open uses no sequence number. */
-static bool unseal(struct nm_arena *arena, struct nm_tls_cipher *cipher,
-                   struct nm_tls_record *record)
+bool nm_tls_unseal_record(struct nm_arena *arena, struct nm_tls_cipher *cipher,
+                          struct nm_tls_record *record)
 {
-    if (cipher->suite == NULL || record->body.size < nm_tls_explicit_size(cipher) + NM_TLS_TAG_SIZE)
+    if (cipher->suite == NULL ||
+        record->body.size < nm_tls_explicit_size(cipher) + tag_size(cipher))
         return false;
     uint8_t associated[ASSOCIATED_SIZE];
     struct nm_tls_sealing sealing = sealing_of(cipher, record, associated);
     struct nm_span sealed = nm_span_slice(record->body, nm_tls_explicit_size(cipher), SIZE_MAX);
     uint8_t *text = memcpy(NM_NEW(arena, uint8_t, sealed.size), sealed.bytes, sealed.size);
-    size_t size = sealed.size - NM_TLS_TAG_SIZE;
+    size_t size = sealed.size - tag_size(cipher);
     if (!nm_tls_decrypt(&sealing, text, size))
         return false;
     cipher->sequence++;
@@ -194,10 +192,10 @@ static bool unseal_early(const struct nm_hook_context *context, struct nm_tls_re
     if (!handshake->offers_early_data || handshake->finished[NM_CLIENT])
         return false;
     if (handshake->early.active)
-        return unseal(context->arena, &handshake->early, record);
+        return nm_tls_unseal_record(context->arena, &handshake->early, record);
     for (int id = FIRST_TLS13_SUITE; id <= LAST_TLS13_SUITE; id++) {
         struct nm_tls_cipher cipher = nm_tls_early_cipher(context, nm_tls_suite((uint64_t)id));
-        if (unseal(context->arena, &cipher, record)) {
+        if (nm_tls_unseal_record(context->arena, &cipher, record)) {
             handshake->early = cipher;
             return true;
         }
@@ -256,7 +254,7 @@ size_t nm_tls_open(const struct nm_hook_context *context, enum nm_party from, st
         state->ciphers[from] = (struct nm_tls_cipher){ 0 };
     if (!is_sealed(state, from, &record)) {
         record.body = nm_arena_copy(context->arena, record.body);
-    } else if (!unseal(context->arena, &state->ciphers[from], &record) &&
+    } else if (!nm_tls_unseal_record(context->arena, &state->ciphers[from], &record) &&
                !(from == NM_CLIENT && unseal_early(context, &record))) {
         /* TLS 1.3 seals a record's true type too. */
         bool shows_type = state->ciphers[from].active && !state->ciphers[from].tls13;

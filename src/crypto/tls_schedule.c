@@ -1,6 +1,8 @@
 /* The key schedules: RFC 5246 6.3 and 8.1, RFC 7627 4, RFC 8446 7. Every secret is worked out as
  * if the client were ours, unless the key log has it. For another client's session the guess is
  * wrong, and its records then fail to open. */
+#include "crypto/arguments.h"
+#include "crypto/reading.h"
 #include "crypto/tls_exchange.h"
 #include "crypto/tls_state.h"
 #include "message/session.h"
@@ -28,11 +30,6 @@ struct nm_tls_secret nm_tls_transcript_hash(const struct nm_hook_context *contex
     const struct nm_tls_state *state = context->state;
     struct nm_span transcript = nm_tls_join(context->arena, state->handshake.transcript);
     return nm_tls_digest(state->handshake.suite->hash, &transcript, 1);
-}
-
-static struct nm_span concatenate(struct nm_arena *arena, struct nm_span a, struct nm_span b)
-{
-    return nm_tls_join(arena, nm_tls_append(arena, nm_tls_append(arena, NULL, a), b));
 }
 
 /* In the sandbox it is made of the hello, so that a capture can be opened with no key log. */
@@ -66,6 +63,18 @@ static struct nm_span shared_secret(const struct nm_hook_context *context)
                : nm_tls_shared_secret(handshake->group, handshake->server_value);
 }
 
+/* RFC 4279 2: as many zeroes as the key has bytes, and then the key, each after its size. */
+static struct nm_span pre_shared_premaster(const struct nm_hook_context *context)
+{
+    struct nm_span key = nm_pre_shared_key(context);
+    size_t half = 2 + key.size;
+    uint8_t *premaster = NM_NEW(context->arena, uint8_t, 2 * half);
+    nm_put_number(premaster, 2, key.size);
+    nm_put_number(premaster + half, 2, key.size);
+    memcpy(premaster + half + 2, key.bytes, key.size);
+    return nm_span_of(premaster, 2 * half);
+}
+
 void nm_tls_derive_master(const struct nm_hook_context *context)
 {
     struct nm_tls_state *state = context->state;
@@ -73,11 +82,12 @@ void nm_tls_derive_master(const struct nm_hook_context *context)
     if (handshake->suite == NULL)
         return;
     struct nm_tls_secret rsa = nm_tls_rsa_premaster(context), session_hash;
-    struct nm_span premaster =
-        handshake->server_value.size == 0 ? nm_tls_secret_span(&rsa) : shared_secret(context);
+    struct nm_span premaster = handshake->suite->is_pre_shared     ? pre_shared_premaster(context)
+                               : handshake->server_value.size == 0 ? nm_tls_secret_span(&rsa)
+                                                                   : shared_secret(context);
     const char *label = "master secret";
     struct nm_span seed =
-        concatenate(context->arena, handshake->client_random, handshake->server_random);
+        nm_concatenate(context->arena, handshake->client_random, handshake->server_random);
     if (handshake->extended_master) {
         label = "extended master secret";
         session_hash = nm_tls_transcript_hash(context);
@@ -103,7 +113,7 @@ void nm_tls_change_cipher(const struct nm_hook_context *context, enum nm_party p
     size_t iv_size = NM_TLS_NONCE_SIZE - nm_tls_explicit_size(cipher);
     uint8_t block[2 * (NM_TLS_MAX_KEY + NM_TLS_NONCE_SIZE)];
     nm_tls_prf(cipher->suite->hash, nm_tls_secret_span(&state->master), "key expansion",
-               concatenate(context->arena, handshake->server_random, handshake->client_random),
+               nm_concatenate(context->arena, handshake->server_random, handshake->client_random),
                block, 2 * (key_size + iv_size));
     size_t place = party == NM_CLIENT ? 0 : 1;
     memcpy(cipher->key, block + place * key_size, key_size);

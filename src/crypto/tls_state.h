@@ -61,6 +61,7 @@ struct nm_tls_handshake {
 };
 
 struct nm_tls_state {
+    bool over_datagrams; /* messages have the longer header of DTLS, and hellos a cookie */
     struct nm_tls_handshake handshake;
     struct nm_tls_cipher ciphers[2]; /* by party */
 
@@ -91,7 +92,17 @@ bool nm_tls_seal(const struct nm_hook_context *context, const struct nm_step *st
 size_t nm_tls_open(const struct nm_hook_context *context, enum nm_party from, struct nm_span wire,
                    struct nm_buffer *plain, bool *opaque);
 
+/* A length that claims too much still does so afterwards. With no keys, the record goes plain. */
+void nm_tls_seal_record(struct nm_tls_cipher *cipher, const struct nm_tls_record *record,
+                        struct nm_buffer *wire);
+
+/* The plain body lives in the arena. A record that fails to open uses no sequence number. */
+NM_MUST_USE bool nm_tls_unseal_record(struct nm_arena *arena, struct nm_tls_cipher *cipher,
+                                      struct nm_tls_record *record);
+
 /* tls_handshake.c */
+void nm_tls_see_message(const struct nm_hook_context *context, enum nm_party from,
+                        struct nm_span message);
 void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event *event);
 
 /* tls_schedule.c: each is called once its message is in the transcript. */

@@ -17,8 +17,6 @@ static const struct nm_play_options no_options;
 enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_player **out,
                               struct nm_error *err)
 {
-    if (config->tls && config->protocol->transport != NM_TCP)
-        return nm_fail(err, NM_BAD_INPUT, "--tls needs a protocol that runs over TCP");
     struct nm_player *player = nm_alloc(1, sizeof *player);
     player->config = *config;
     player->rng.state = config->seed;

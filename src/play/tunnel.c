@@ -1,5 +1,6 @@
 #include "play/tunnel.h"
 
+#include "crypto/dtls.h"
 #include "crypto/hooks.h"
 #include "crypto/tls.h"
 #include "protocol/compile.h"
@@ -26,10 +27,32 @@ static const char description[] =
     "}\n";
 
 static const char finished[] = "22/20", hello_done[] = "22/14", server_key_exchange[] = "22/12",
-                  certificate_request[] = "22/13";
+                  certificate_request[] = "22/13", cookie_request[] = "22/3";
 
-enum nm_status nm_tunnel_protocol(struct nm_protocol **out, struct nm_error *err)
+static enum nm_status load_dtls(const struct nm_protocol *inner, struct nm_protocol **out,
+                                struct nm_error *err)
 {
+    static const char *const names[] = { "psk", "user" };
+    struct nm_arena arena = { 0 };
+    const char *settings[NM_COUNT(names)];
+    size_t count = 0;
+    for (const struct nm_param *param;
+         count < NM_COUNT(names) && (param = nm_protocol_param(inner, names[count])) != NULL;
+         count++)
+        settings[count] =
+            nm_arena_format(&arena, "%s=%s", names[count], nm_arena_text(&arena, param->value));
+    const struct nm_compile_options options = { nm_hook_families, { settings, count } };
+    enum nm_status status =
+        nm_protocol_compile("tunnel", NM_SPAN("extend dtls"), &options, out, err);
+    nm_arena_free(&arena);
+    return status;
+}
+
+enum nm_status nm_tunnel_protocol(const struct nm_protocol *inner, struct nm_protocol **out,
+                                  struct nm_error *err)
+{
+    if (inner->transport == NM_UDP)
+        return load_dtls(inner, out, err);
     const struct nm_compile_options options = { .hooks = nm_hook_families };
     return nm_protocol_compile("tunnel", NM_SPAN(description), &options, out, err);
 }
@@ -69,9 +92,20 @@ static bool server_sent(const struct nm_tunnel *tunnel, const char *class_name)
     return false;
 }
 
+static bool is_dtls(const struct nm_tunnel *tunnel)
+{
+    return tunnel->session.protocol->transport == NM_UDP;
+}
+
+static bool owes_cookie(const struct nm_tunnel *tunnel)
+{
+    return is_dtls(tunnel) && tunnel->session.steps == 1 && server_sent(tunnel, cookie_request);
+}
+
 static bool has_sent_only_hello(const struct nm_tunnel *tunnel)
 {
-    return tunnel->session.steps == 1;
+    return tunnel->session.steps == 1 ||
+           (is_dtls(tunnel) && tunnel->session.steps == 2 && server_sent(tunnel, cookie_request));
 }
 
 /* Unless it is the last of its flight, the session holds it back for one write. */
@@ -84,8 +118,27 @@ static struct nm_span send_default(struct nm_tunnel *tunnel, const char *name, b
     return nm_session_send(session, &step, last).bytes;
 }
 
+/* The description leaves out the certificate and its proof, unless the server asked. */
+static struct nm_span next_dtls_flight(struct nm_tunnel *tunnel)
+{
+    bool has_psk = nm_protocol_param(tunnel->session.protocol, "psk")->given;
+    if (tunnel->session.steps == 0)
+        return send_default(tunnel, has_psk ? "psk_hello" : "client_hello", true);
+    if (owes_cookie(tunnel))
+        return send_default(tunnel, has_psk ? "psk_cookie_hello" : "cookie_hello", true);
+    if (!has_sent_only_hello(tunnel) || !server_sent(tunnel, hello_done))
+        return NM_SPAN("");
+    send_default(tunnel, "certificate", false);
+    send_default(tunnel, has_psk ? "psk_key_exchange" : "key_exchange", false);
+    send_default(tunnel, "certificate_verify", false);
+    send_default(tunnel, "change_cipher_spec", false);
+    return send_default(tunnel, "finished", true);
+}
+
 struct nm_span nm_tunnel_next_flight(struct nm_tunnel *tunnel)
 {
+    if (is_dtls(tunnel))
+        return next_dtls_flight(tunnel);
     if (tunnel->session.steps == 0)
         return send_default(tunnel, "client_hello", true);
     bool tls13 = server_sent(tunnel, finished);
@@ -103,7 +156,7 @@ struct nm_span nm_tunnel_next_flight(struct nm_tunnel *tunnel)
 
 bool nm_tunnel_is_waiting(const struct nm_tunnel *tunnel)
 {
-    return !server_sent(tunnel, finished) &&
+    return !server_sent(tunnel, finished) && !owes_cookie(tunnel) &&
            !(has_sent_only_hello(tunnel) && server_sent(tunnel, hello_done));
 }
 
@@ -120,8 +173,19 @@ const char *nm_tunnel_alert(const struct nm_tunnel *tunnel)
     return NULL;
 }
 
+/* A datagram is one record, however long. */
+static struct nm_span wrap_datagram(struct nm_session *session, struct nm_span plain)
+{
+    struct nm_step step = nm_step_build(
+        &session->arena, nm_protocol_message(session->protocol, "application_data"), NULL);
+    nm_node_set_bytes(&session->arena, nm_node_find(step.root, "fragment"), plain);
+    return nm_session_send(session, &step, true).bytes;
+}
+
 struct nm_span nm_tunnel_wrap(struct nm_tunnel *tunnel, struct nm_span plain)
 {
+    if (is_dtls(tunnel))
+        return wrap_datagram(&tunnel->session, plain);
     struct nm_session *session = &tunnel->session;
     size_t records = (plain.size + NM_TLS_MAX_FRAGMENT - 1) / NM_TLS_MAX_FRAGMENT;
     size_t size = records * NM_TLS_HEADER_SIZE + plain.size;
@@ -142,12 +206,13 @@ struct nm_span nm_tunnel_wrap(struct nm_tunnel *tunnel, struct nm_span plain)
 
 void nm_tunnel_unwrap(struct nm_tunnel *tunnel, struct nm_span wire, struct nm_buffer *plain)
 {
+    size_t header_size = is_dtls(tunnel) ? NM_DTLS_HEADER_SIZE : NM_TLS_HEADER_SIZE;
     nm_session_feed(&tunnel->session, NM_SERVER, wire);
     for (; tunnel->read < tunnel->session.events.count; tunnel->read++) {
         const struct nm_event *event = tunnel->session.events.items[tunnel->read];
         struct nm_span record = event->root->bytes;
-        if (event->from == NM_SERVER && !event->opaque && record.size > NM_TLS_HEADER_SIZE &&
+        if (event->from == NM_SERVER && !event->opaque && record.size > header_size &&
             record.bytes[0] == NM_TLS_APPLICATION_DATA)
-            nm_buffer_add(plain, nm_span_slice(record, NM_TLS_HEADER_SIZE, SIZE_MAX));
+            nm_buffer_add(plain, nm_span_slice(record, header_size, SIZE_MAX));
     }
 }

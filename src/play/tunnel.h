@@ -1,5 +1,5 @@
-/* TLS around another protocol: a second session, of the built-in description, whose application
- * data carries the inner bytes. Like any session, it does no input or output. */
+/* TLS or DTLS around another protocol: a second session, of the built-in description, whose
+ * application data carries the inner bytes. Like any session, it does no input or output. */
 #ifndef NM_PLAY_TUNNEL_H
 #define NM_PLAY_TUNNEL_H
 
@@ -12,8 +12,10 @@ struct nm_tunnel {
     size_t read; /* of the session's events */
 };
 
-/* The description that tunnels use. The caller frees *out with nm_protocol_free. */
-NM_MUST_USE enum nm_status nm_tunnel_protocol(struct nm_protocol **out, struct nm_error *err);
+/* The description that tunnels use for this protocol: DTLS if it runs over UDP, with its params
+ * `psk` and `user` if it has a `psk`. The caller frees *out with nm_protocol_free. */
+NM_MUST_USE enum nm_status nm_tunnel_protocol(const struct nm_protocol *inner,
+                                              struct nm_protocol **out, struct nm_error *err);
 
 void nm_tunnel_start(struct nm_tunnel *tunnel, const struct nm_protocol *tls, uint64_t seed);
 void nm_tunnel_free(struct nm_tunnel *tunnel);

@@ -93,7 +93,7 @@ static enum nm_status start_tls(struct nm_player *player, struct nm_error *err)
 {
     struct nm_play_state *progress = player->progress;
     if (player->tls == NULL)
-        NM_TRY(nm_tunnel_protocol(&player->tls, err));
+        NM_TRY(nm_tunnel_protocol(player->config.protocol, &player->tls, err));
     nm_tunnel_start(&progress->tunnel, player->tls, nm_rng_next(&player->rng));
     progress->tunnel.session.is_exposed = progress->session.is_exposed;
     struct nm_outgoing flight = { .is_complete = is_complete, .context = player };
