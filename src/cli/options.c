@@ -80,7 +80,7 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "with --connect: at most N sessions a second", .storage = NM_STORED,
         .server = NM_FOR_CONNECTED_SERVER },
     [NM_OPT_TLS] = { "tls", 0, FLAG,
-        "start TLS on connecting, and send the protocol inside it", .storage = NM_STORED },
+        "start TLS, or over UDP DTLS, and send the protocol inside it", .storage = NM_STORED },
 
     /* A campaign */
     [NM_OPT_TIME] = { "time", 't', DURATION,

@@ -23,6 +23,9 @@ SERVERS = {
     "kamailio": (5060, ["kamailio"]),
     "snmpd": (1161, ["snmpd"]),
     "openssl": (4433, ["openssl"]),
+    "openssl-dtls": (4433, ["openssl"]),
+    "sshd": (2222, ["openssh-server", "openssh-client"]),
+    "dropbear": (2222, ["dropbear-bin"]),
     "strongswan": (500, ["strongswan-charon", "strongswan-swanctl", "strongswan-libcharon",
                          "libstrongswan"]),
     # Only ever unpacked: these have no script.
