@@ -94,7 +94,7 @@ static const char *subscribe(struct member *me, const char *topic)
 {
     if (*topic == '\0' || strlen(topic) >= NAME_SIZE)
         return "501 which topic?";
-    strcpy(me->topic, topic);
+    snprintf(me->topic, sizeof me->topic, "%s", topic);
     return "250 subscribed";
 }
 
@@ -105,7 +105,7 @@ static const char *admit(struct client *client, const char *name)
     for (struct member *member = members; member < members + MOST_MEMBERS; member++) {
         if (member->client == NULL) {
             *member = (struct member){ client };
-            strcpy(member->name, name);
+            snprintf(member->name, sizeof member->name, "%s", name);
             ((struct session *)client->session)->member = member;
             return "250 welcome";
         }

@@ -109,6 +109,8 @@ static size_t draw(struct nm_work *work)
 static bool change_a_message(struct nm_work *work, struct company *company,
                              struct nm_mutation *mutation, size_t at)
 {
+    if (at >= mutation->test.steps.count)
+        return false;
     mutation->focus = at;
     mutation->owns_focus = false;
     const struct nm_step *step = &mutation->test.steps.items[mutation->focus];
