@@ -1,5 +1,6 @@
 #include "play/tunnel.h"
 
+#include "base/text.h"
 #include "crypto/dtls.h"
 #include "crypto/hooks.h"
 #include "crypto/tls.h"
@@ -7,7 +8,8 @@
 
 enum { TLS_1_2 = 0x0303 };
 
-/* One hello for any server: both versions, and a share for each usual group. */
+/* One hello for any server: both versions, and a share for each usual group. Its list of
+ * extensions is left open. */
 static const char description[] =
     "extend tls\n"
     "message client_hello = hello_12 {\n"
@@ -23,8 +25,7 @@ static const char description[] =
     "        point_formats, signature_algorithms,\n"
     "        supported_versions { versions = [0x0304, 0x0303] },\n"
     "        key_share { shares = [{ share_group = X25519 }, { share_group = SECP256R1 },\n"
-    "                              { share_group = SECP384R1 }] }]\n"
-    "}\n";
+    "                              { share_group = SECP384R1 }] }";
 
 static const char finished[] = "22/20", hello_done[] = "22/14", server_key_exchange[] = "22/12",
                   certificate_request[] = "22/13", cookie_request[] = "22/3";
@@ -53,8 +54,20 @@ enum nm_status nm_tunnel_protocol(const struct nm_protocol *inner, struct nm_pro
 {
     if (inner->transport == NM_UDP)
         return load_dtls(inner, out, err);
+    const struct nm_param *alpn = nm_protocol_param(inner, "alpn");
+    struct nm_buffer text = { 0 };
+    nm_buffer_printf(&text, "%s", description);
+    if (alpn != NULL && alpn->value.size > 0) {
+        nm_buffer_printf(&text, ", alpn { protocols = [{ protocol_name = \"");
+        nm_text_escape(&text, alpn->value);
+        nm_buffer_printf(&text, "\" }] }");
+    }
+    nm_buffer_printf(&text, "] }");
     const struct nm_compile_options options = { .hooks = nm_hook_families };
-    return nm_protocol_compile("tunnel", NM_SPAN(description), &options, out, err);
+    enum nm_status status =
+        nm_protocol_compile("tunnel", nm_buffer_span(&text), &options, out, err);
+    nm_buffer_free(&text);
+    return status;
 }
 
 void nm_tunnel_start(struct nm_tunnel *tunnel, const struct nm_protocol *tls, uint64_t seed)

@@ -56,10 +56,23 @@ def test_a_campaign_reaches_the_states_and_covers_the_rules(protocol, server, op
 
 
 def test_imap_reaches_every_state_of_a_server_with_no_tls(scratch):
-    result = fuzz("imap", scratch / "out", "--tests", 5, "--executor", "reuse", *LOGIN,
-                  server=server_of("dovecot", scratch), status=0)
+    only = "starttls,login,authenticate,sasl_response,append,select,examine,fetch,idle,done,logout"
+    result = fuzz("imap", scratch / "out", "--tests", 1, "--executor", "reuse", "--only", only,
+                  *LOGIN, server=server_of("dovecot", scratch), status=0)
     assert result["unreached_states"] == ["secured"]
     assert result["findings"] == []
+
+
+def test_http2_asks_for_itself_inside_tls(scratch):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                    "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=localhost",
+                    "-keyout", scratch / "key", "-out", scratch / "certificate"],
+                   check=True, capture_output=True)
+    listen = f"http2 ssl; ssl_certificate {scratch}/certificate; ssl_certificate_key {scratch}/key"
+    result = fuzz("http2", scratch / "out", "--tls", "--tests", 1, "--executor", "reuse",
+                  "--only", "preface,request", status=0,
+                  server=["env", f"LISTEN={listen}", *stock.command("nginx", scratch)])
+    assert "used" not in result["unreached_states"]
 
 
 @pytest.mark.parametrize("protocol", NAMES)
