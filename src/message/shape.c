@@ -65,10 +65,17 @@ void nm_shape_write(const struct nm_node *root, struct nm_buffer *out)
     }
 }
 
+/* A transform whose content is yet to be read. */
+struct postponed {
+    struct nm_node *node;
+    struct nm_span shape;
+};
+
 struct reader {
     struct nm_arena *arena;
     struct nm_cursor shape, bytes;
     size_t bits; /* of bit fields whose bytes have not been passed yet */
+    NM_ARRAY(struct postponed) transforms;
 };
 
 static bool accept(struct reader *reader, char mark)
@@ -117,23 +124,31 @@ static bool read_children(struct reader *reader, struct nm_node *node)
     return pass_bits(reader);
 }
 
-static bool read_content(struct reader *reader, struct nm_node *node, struct nm_span bytes)
+/* A mutation may have put a transform before its key, so its content waits for the other fields. */
+static bool postpone_content(struct reader *reader, struct nm_node *node, struct nm_span bytes)
 {
-    struct nm_coding coding = { .arena = reader->arena, .in = bytes };
-    if (node->type->kind != NM_TRANSFORM)
-        return false;
+    struct nm_span rest = nm_cursor_rest(&reader->shape);
+    size_t size = 0;
+    for (size_t depth = 1; depth > 0 && size < rest.size; size++)
+        depth = depth + (rest.bytes[size] == '[') - (rest.bytes[size] == ']');
+    node->bytes = bytes;
+    node->flat = true;
+    NM_ARENA_PUSH(reader->arena, reader->transforms,
+                  (struct postponed){ node, nm_span_slice(rest, 0, size) });
+    return node->type->kind == NM_TRANSFORM && nm_cursor_skip(&reader->shape, size);
+}
+
+static bool read_content(struct reader *reader, struct postponed transform)
+{
+    struct nm_node *node = transform.node;
+    struct nm_coding coding = { .arena = reader->arena, .in = node->bytes };
     nm_transform_add_arguments(&(struct nm_scope){ .arena = reader->arena }, node, false);
     if (!nm_transform_decode(node, &coding))
         return false;
-    struct nm_cursor outside = reader->bytes;
+    reader->shape = nm_cursor_over(transform.shape);
     reader->bytes = nm_cursor_over(coding.out);
     nm_node_insert(node, 0, nm_node_new(reader->arena, node->type->children.items[0]));
-    if (!read_node(reader, node->first) || !accept(reader, ']'))
-        return false;
-    reader->bytes = outside;
-    node->bytes = bytes;
-    node->flat = true;
-    return true;
+    return read_node(reader, node->first) && accept(reader, ']');
 }
 
 static bool read_node(struct reader *reader, struct nm_node *node)
@@ -161,7 +176,7 @@ static bool read_node(struct reader *reader, struct nm_node *node)
     if (!read_number(reader, &number) || !nm_cursor_take(&reader->bytes, number, &bytes))
         return false;
     if (accept(reader, '['))
-        return read_content(reader, node, bytes);
+        return postpone_content(reader, node, bytes);
     nm_node_store_bytes(node, bytes);
     return true;
 }
@@ -171,6 +186,11 @@ struct nm_node *nm_shape_read(struct nm_arena *arena, const struct nm_type *type
 {
     struct reader reader = { arena, nm_cursor_over(shape), nm_cursor_over(bytes) };
     struct nm_node *root = nm_node_new(arena, type);
-    return read_node(&reader, root) && nm_span_equal(nm_node_bytes(arena, root), bytes) ? root
-                                                                                        : NULL;
+    bool is_read = read_node(&reader, root);
+    for (size_t i = 0; is_read && i < reader.transforms.count; i++)
+        is_read = read_content(&reader, reader.transforms.items[i]);
+    /* They keep the encoding that they were stored with. */
+    for (size_t i = 0; i < reader.transforms.count; i++)
+        reader.transforms.items[i].node->flat = true;
+    return is_read && nm_span_equal(nm_node_bytes(arena, root), bytes) ? root : NULL;
 }
