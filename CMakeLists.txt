@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(nearmiss VERSION 0.1.0 LANGUAGES C ASM)
+project(nearmiss VERSION 0.2.0 LANGUAGES C ASM)
 
 option(NM_SANITIZE "Build the unit tests and fuzz harnesses, with clang's sanitizers" OFF)
 option(NM_WERROR "Treat warnings as errors" OFF)

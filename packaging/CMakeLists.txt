@@ -26,7 +26,7 @@ install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion
 install(DIRECTORY ../protocols ../examples DESTINATION ${data} USE_SOURCE_PERMISSIONS
         PATTERN CMakeLists.txt EXCLUDE PATTERN demo.sh EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 # Something to try it on. They keep their symbols, so that findings name the planted functions.
 install(PROGRAMS $<TARGET_FILE:ftp> $<TARGET_FILE:smtp> $<TARGET_FILE:notes>

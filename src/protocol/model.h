@@ -1,5 +1,6 @@
-/* A compiled description: types, messages, replies, states and rules. docs/language.md gives the
- * syntax. Nothing here changes after compiling, and all of it lives in the protocol's arena. */
+/* A compiled description: types, messages, replies, states and rules. docs/reference/language.md
+ * gives the syntax. Nothing here changes after compiling, and all of it lives in the protocol's
+ * arena. */
 #ifndef NM_PROTOCOL_MODEL_H
 #define NM_PROTOCOL_MODEL_H
 

@@ -97,6 +97,16 @@ def test_every_page_can_be_reached_from_the_readme():
     assert [name_of(page) for page in ROOT.glob("docs/**/*.md") if page not in reached] == []
 
 
+def test_the_pages_that_the_source_names_exist():
+    folders = ("bench", "examples", "packaging", "protocols", "scripts", "shim", "src")
+    named = {(name_of(file), page.decode())
+             for folder in folders for file in (ROOT / folder).rglob("*")
+             if file.is_file() and file.suffix != ".pyc"
+             for page in re.findall(rb"\bdocs/[\w/-]+\.md", file.read_bytes())}
+    assert named
+    assert [(file, page) for file, page in named if not (ROOT / page).exists()] == []
+
+
 @pytest.mark.parametrize("benchmark", BENCHMARKS)
 def test_a_named_benchmark_runs_as_a_command(benchmark):
     result = subprocess.run([ROOT / benchmark, "--help"], capture_output=True, text=True)
