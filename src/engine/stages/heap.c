@@ -280,15 +280,13 @@ static enum nm_status fence_kept_cases(struct heap_stage *heap, struct nm_error 
     struct nm_work *work = heap->stage->work;
     struct nm_runner *runner = &work->runner;
     const struct nm_corpus *corpus = &work->schedule->corpus;
-    while (runner->may_fence && runner->main.traits->saves && !nm_work_is_done(work) &&
-           heap->next_fenced < 2 * corpus->entries.count &&
-           nm_budget_allows(&heap->stage->budget, runner->cost)) {
+    while (runner->may_fence && runner->main.traits->saves &&
+           heap->next_fenced < 2 * corpus->entries.count && nm_stage_may_go_on(heap->stage)) {
         size_t turn = heap->next_fenced++;
         struct nm_heap_request request = { { turn % 2 ? NM_FENCE_AT_START : NM_FENCE_AT_END } };
         struct nm_run run;
         NM_TRY(nm_runner_chore(runner, corpus->entries.items[turn / 2].steps,
                                &(struct nm_play_options){ .heap = &request }, &run, err));
-        heap->stage->budget.spent += run.result.cost;
         NM_TRY(nm_work_settle(work, err));
     }
     return NM_OK;
