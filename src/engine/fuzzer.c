@@ -103,7 +103,7 @@ static enum nm_status run_round(struct fuzzer *fuzzer, struct nm_error *err)
 {
     for (size_t i = 0; i < fuzzer->rows.count; i++) {
         struct row row = fuzzer->rows.items[i];
-        if (row.kind->run == NULL ||
+        if (row.kind->run == NULL || fuzzer->work.job.stats.tests < row.kind->after_tests ||
             (row.kind->one_in > 0 && !nm_rng_one_in(&fuzzer->work.rng, row.kind->one_in)))
             continue;
         if (row.kind->must_pay)

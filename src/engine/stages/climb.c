@@ -383,8 +383,12 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 }
 
 const struct nm_stage_kind nm_climb_stage = {
-    "climbed-operand",    NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_CLIMBING,
-    .percent = PERCENT,   .state_size = sizeof(struct climb),
-    .open = open_climb,   .run = run,
+    "climbed-operand",
+    NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_CLIMBING,
+    .percent = PERCENT,
+    .after_tests = 4000,
+    .state_size = sizeof(struct climb),
+    .open = open_climb,
+    .run = run,
     .close = close_climb,
 };

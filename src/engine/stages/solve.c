@@ -50,12 +50,9 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 }
 
 const struct nm_stage_kind nm_solve_stage = {
-    "solved-operand",
-    NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_SOLVING,
-    .percent = 10,
-    .must_pay = true,
-    .state_size = sizeof(struct solve),
-    .open = open_solve,
-    .run = run,
+    "solved-operand",     NM_PART_COMPARISONS | NM_PART_OPERANDS | NM_PART_SOLVING,
+    .percent = 10,        .must_pay = true,
+    .after_tests = 1000,  .state_size = sizeof(struct solve),
+    .open = open_solve,   .run = run,
     .close = close_solve,
 };

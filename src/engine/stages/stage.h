@@ -16,11 +16,12 @@ struct nm_stage {
 };
 
 struct nm_stage_kind {
-    const char *name; /* in the statistics */
-    unsigned parts;   /* it runs if the method has all of these */
-    unsigned percent; /* of all cost, at most; 0 for no limit */
-    bool must_pay;    /* it gets less than that while it brings less than the other tests */
-    unsigned one_in;  /* not 0: it runs only once in so many rounds, in the next stage's place */
+    const char *name;     /* in the statistics */
+    unsigned parts;       /* it runs if the method has all of these */
+    unsigned percent;     /* of all cost, at most; 0 for no limit */
+    bool must_pay;        /* it gets less than that while it brings less than the other tests */
+    unsigned after_tests; /* it waits for so many, since its least piece of work is large */
+    unsigned one_in; /* not 0: it runs only once in so many rounds, in the next stage's place */
     size_t state_size;
 
     /* Each of these may be NULL. */
