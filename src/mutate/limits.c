@@ -206,7 +206,9 @@ static uint64_t settled_number(const struct nm_limit_edit *edit, const struct nm
     size_t place = 0;
     for (const struct nm_node *node = root; node != field; node = nm_node_walk(root, node))
         place++;
-    return nm_node_at(nm_step_settle(edit->arena, edit->step), place)->number;
+    /* A choice that follows an expression may take another alternative, with other fields. */
+    const struct nm_node *settled = nm_node_at(nm_step_settle(edit->arena, edit->step), place);
+    return settled != NULL && settled->type == field->type ? settled->number : field->number;
 }
 
 /* The number in `length` bytes, however few it needs. */

@@ -79,7 +79,17 @@ TEST(a_varint_takes_every_length)
     described_close(&d);
 }
 
+TEST(a_varint_may_be_in_an_alternative_that_is_not_sent)
+{
+    described_open(&d, "protocol p over tcp 1\n"
+                       "message m { k: u8 := size(v)  v: bytes = \"x\"\n"
+                       "            by k & 1 { 0: { u8  u8  n: varint }, 1: {} } }\n");
+    CHECK_BYTES(sent(nm_stretch_varint, "n", 0), "\x01x");
+    described_close(&d);
+}
+
 RUN_TESTS(CASE(each_argument_is_dropped_with_its_separator),
           CASE(a_datagram_is_filled_exactly_though_its_own_size_grows),
           CASE(each_size_field_around_a_value_reaches_its_largest),
-          CASE(a_varint_takes_every_length))
+          CASE(a_varint_takes_every_length),
+          CASE(a_varint_may_be_in_an_alternative_that_is_not_sent))
