@@ -46,6 +46,7 @@ static enum nm_status audit_one(struct nm_stage *stage, struct nm_error *err)
     const struct nm_corpus *corpus = &work->schedule->corpus;
     const struct nm_entry *entry =
         &corpus->entries.items[nm_rng_below(&audit->rng, corpus->entries.count)];
+    bool is_used = audit->fresh.player != NULL;
     struct nm_run run;
     NM_TRY(play(stage, entry->steps, &run, err));
     bool same = run.turn_count == entry->length && (int)run.result.outcome == entry->outcome;
@@ -53,6 +54,11 @@ static enum nm_status audit_one(struct nm_stage *stage, struct nm_error *err)
     for (size_t i = 0; same && i < entry->length; i++)
         same = states[entry->visits[i].to].stands_for_many ||
                strcmp(nm_turn_class(&run.turns[i]), states[entry->visits[i].to].name) == 0;
+    /* That says nothing of a fresh one: some servers keep to their first peer. */
+    if (!same && is_used) {
+        nm_instance_close(&audit->fresh);
+        return NM_OK;
+    }
     work->job.stats.audited++;
     work->job.stats.stable += same;
     audit->recent = audit->recent << 1 | !same;
