@@ -12,7 +12,7 @@ void *nm_before_dlsym(void)
 {
     if (nm_shared && nm_shared->covers) {
         int saved_errno = errno;
-        nm_objects_scan();
+        nm_objects_rescan();
         errno = saved_errno;
     }
     return NM_NEXT_NAMED("dlsym");

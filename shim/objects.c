@@ -155,6 +155,12 @@ void nm_objects_scan(void)
     has_scanned = true;
 }
 
+void nm_objects_rescan(void)
+{
+    if (has_scanned)
+        nm_objects_scan();
+}
+
 static bool is_loaded(const struct nm_object *object)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)

@@ -18,7 +18,7 @@
 /* /proc, opened before the server can change its root. Only there when sessions are wanted. */
 enum { NM_PROC_FD = NM_SHARED_FD + 1 };
 
-/* NULL until the constructor has run; a sanitizer's start-up calls the hooks before that. */
+/* NULL until the constructor or malloc has run; a sanitizer's start-up calls hooks before that. */
 extern struct nm_shared *nm_shared;
 /* For one that cannot wait. */
 void nm_map_shared_memory(void);
@@ -99,7 +99,10 @@ static inline uintptr_t nm_dynamic_address(uintptr_t address, uintptr_t bias)
 
 /* Takes note of newly loaded objects, and shares the code of those to be covered. */
 void nm_objects_scan(void);
-/* The same, in a process that has turned out to be the server. */
+/* The same, but not before the constructor's scan. A sanitizer that is starting looks up symbols,
+ * and its sigaction, which breakpoints need, does not work until it has them all. */
+void nm_objects_rescan(void);
+/* As the first, in a process that has turned out to be the server. */
 void nm_objects_serve(void);
 void nm_objects_drop_unloaded(void);
 size_t nm_objects(const struct nm_object **out);
