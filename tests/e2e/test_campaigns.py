@@ -130,5 +130,6 @@ def test_merged_and_distilled_campaigns_resume_with_all_their_coverage(scratch):
     assert stored(small).items() < stored(both).items()
 
     nearmiss(*fuzz(small, "--resume", "--tests", 1, server="smtp-clean"))
-    reached = int(workers(small)[-1]["stats"]["coverage"]["bitmap"], 16).bit_count()
+    files = workers(small)[-1]["stats"]["coverage"]["files"]
+    reached = sum(int(file["reached"], 16).bit_count() for file in files)
     assert reached >= summary(both)["coverage"]["covered"]
