@@ -100,6 +100,16 @@ static const char *account_of(struct nm_arena *arena, const struct nm_heap_incid
                            place);
 }
 
+static bool may_be_stray(const struct nm_heap_incident *incident)
+{
+    enum { EDGE = 64 }; /* as much as one instruction reads */
+    if (incident->cause == NM_HEAP_OVERFLOW)
+        return (uint64_t)incident->offset > incident->size + EDGE;
+    if (incident->cause == NM_HEAP_UNDERFLOW)
+        return incident->offset < -EDGE;
+    return incident->cause == NM_HEAP_USE_AFTER_FREE || incident->cause == NM_HEAP_INVALID_FREE;
+}
+
 /* False when the report is empty. The server could have written anything there. */
 static bool read_report(struct nm_heap_link *link, const struct nm_server *server,
                         const struct nm_heap_report *report, struct nm_fault *out)
@@ -114,6 +124,7 @@ static bool read_report(struct nm_heap_link *link, const struct nm_server *serve
     *heap = (struct nm_heap_fault){
         account_of(&link->arena, &incident),
         .is_resource = incident.cause == NM_HEAP_HUGE_BLOCK,
+        .may_be_stray = may_be_stray(&incident),
         .fence = link->request.watch.fence,
         .allocated = nm_heap_link_stack(link, server, maps, &incident.allocated),
         .freed = nm_heap_link_stack(link, server, maps, &incident.freed),

@@ -14,6 +14,7 @@ struct nm_heap_fault {
     const char *account; /* a sentence or two */
     bool is_resource;    /* something is used up, and nothing is damaged */
     bool is_inferred;    /* from a comparison or a search, and not caught in the act */
+    bool may_be_stray;   /* a damaged pointer could do this: it did not run off a block's edge */
     enum nm_fence fence; /* that the session asked for */
     /* Only their frames count. One with none is not known, or is the fault's own stack. */
     struct nm_fault allocated, freed, noticed;

@@ -240,6 +240,7 @@ struct exhibit {
     struct nm_recording recording;
     enum nm_finding_kind kind;
     uint64_t signature;
+    unsigned ways;
 };
 
 static struct exhibit exhibit_of(struct attempt *attempt, const struct nm_scenario *scenario)
@@ -247,18 +248,22 @@ static struct exhibit exhibit_of(struct attempt *attempt, const struct nm_scenar
     struct nm_finding finding =
         nm_finding_of(&attempt->showing.run, attempt->symptom, &attempt->arena);
     finding.build = nm_finding_build(&finding, nm_showing_build(&attempt->showing));
-    return (struct exhibit){ *scenario, finding,
+    return (struct exhibit){ *scenario,
+                             finding,
                              nm_recording_copy(&attempt->showing.recording, &attempt->arena),
-                             attempt->symptom->kind, attempt->symptom->signature };
+                             attempt->symptom->kind,
+                             attempt->symptom->signature,
+                             attempt->ways };
 }
 
 /* Even a seeming smash may be the caller's view of a damaged frame pointer. A server that we do not
- * start has no stack to tell by. */
+ * start has no stack to tell by. A damaged pointer may also lead into the heap guard's fences. */
 static bool may_be_overflow(const struct attempt *attempt)
 {
     const struct nm_symptom *symptom = attempt->symptom;
-    return (symptom->kind == NM_CRASH || symptom->kind == NM_HANG) && symptom->fault->site != 0 &&
-           attempt->ways == 0;
+    if (symptom->kind == NM_MEMORY)
+        return symptom->fault->heap != NULL && symptom->fault->heap->may_be_stray;
+    return (symptom->kind == NM_CRASH || symptom->kind == NM_HANG) && symptom->fault->site != 0;
 }
 
 /* Addresses differ from start to start, so a small overflow does harm only at times. */
@@ -287,6 +292,7 @@ static enum nm_status complete_overflow(struct attempt *attempt, struct exhibit 
     if (!nm_overflow_probes(last, &attempt->arena, &probes))
         return NM_OK;
     bool smashes = false;
+    attempt->ways = 0;
     for (size_t i = 0; i < NM_OVERFLOW_LENGTHS && !smashes; i++) {
         *last = probes.longer[i];
         NM_TRY(show(attempt, &scenario, &attempt->plain, err));
@@ -299,6 +305,13 @@ static enum nm_status complete_overflow(struct attempt *attempt, struct exhibit 
     if (!smashes)
         return NM_OK;
     struct exhibit smash = exhibit_of(attempt, &scenario);
+    attempt->ways = exhibit->ways;
+    if (exhibit->ways != 0) {
+        /* A misuse of the heap that comes before the smash is a fault of its own. */
+        NM_TRY(show(attempt, &scenario, &attempt->plain, err));
+        if (attempt->symptom != NULL && attempt->symptom->signature == exhibit->signature)
+            return NM_OK;
+    }
     struct nm_case longer = *last;
     *last = probes.filled;
     NM_TRY(show_until_harm(attempt, &scenario, err));
@@ -315,6 +328,7 @@ static enum nm_status store_confirmed(struct attempt *attempt, const struct exhi
     struct nm_finding finding = exhibit->finding;
     /* A hang takes seconds to show, each time. */
     uint64_t attempts = exhibit->kind == NM_HANG ? 1 : ATTEMPTS;
+    attempt->ways = exhibit->ways;
     finding.confirmed = true;
     finding.signature = attempt->suspect->signature;
     finding.first_test = attempt->suspect->first_test;
@@ -409,11 +423,13 @@ static enum nm_status confirm(struct attempt *attempt, struct nm_error *err)
         return status != NM_OK ? status : stored;
     }
     struct exhibit exhibit = exhibit_of(attempt, &scenario);
-    if (attempt->ways != 0 && !shows_known_finding(attempt) && !is_borne_out(attempt, &exhibit))
-        return give_up(attempt, err);
+    bool is_new = !shows_known_finding(attempt);
+    bool is_doubted = exhibit.ways != 0 && is_new && !is_borne_out(attempt, &exhibit);
     /* The exhibit stands even if the server will not start again. */
-    if (may_be_overflow(attempt) && !shows_known_finding(attempt))
+    if (is_new && may_be_overflow(attempt))
         (void)complete_overflow(attempt, &exhibit, err);
+    if (is_doubted && exhibit.ways != 0)
+        return give_up(attempt, err);
     snprintf(attempt->confirmation->id, sizeof attempt->confirmation->id, "%s", exhibit.finding.id);
     attempt->confirmation->confirmed = true;
     return nm_triage_has_confirmed(attempt->triage, exhibit.finding.id)
