@@ -111,4 +111,9 @@ void nm_make_promise(struct nm_parser *p);
 void nm_keep_promises(struct nm_parser *p);
 void nm_drop_promises(struct nm_parser *p);
 
+/* As nm_parse_message_after, for a whole unit that the layer could not open. */
+struct nm_parsed nm_parse_opaque_message(const struct nm_scope *past,
+                                         const struct nm_protocol *protocol, size_t state,
+                                         struct nm_span bytes);
+
 #endif

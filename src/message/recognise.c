@@ -7,7 +7,7 @@ struct search {
     const struct nm_state *state;
     const struct nm_message *hint;
     struct nm_span bytes;
-    bool whole, short_of_keys;
+    bool whole, opaque, short_of_keys;
     int score;
     struct nm_parsed best; /* its root is NULL until a rival forces it to be parsed */
 };
@@ -29,7 +29,8 @@ static bool is_allowed(const struct search *search, const struct nm_message *mes
 static size_t points(const struct search *search, const struct nm_message *message, size_t fields,
                      bool flawed, bool starved)
 {
-    size_t sum = fields * 2 + is_allowed(search, message);
+    size_t sum = fields * 2 + (search->opaque && message->sealed);
+    sum = sum * 2 + is_allowed(search, message);
     sum = sum * 2 + !flawed;
     sum = sum * 2 + (message == search->hint);
     return sum * 2 + starved;
@@ -74,7 +75,8 @@ static void consider(struct search *search, const struct nm_message *message)
 
 static struct nm_parsed recognise(struct nm_arena *arena, const struct nm_scope *past,
                                   const struct nm_protocol *protocol, size_t state,
-                                  const struct nm_message *hint, struct nm_span bytes, bool whole)
+                                  const struct nm_message *hint, struct nm_span bytes, bool whole,
+                                  bool opaque)
 {
     struct search search = { .arena = arena,
                              .past = past,
@@ -82,6 +84,7 @@ static struct nm_parsed recognise(struct nm_arena *arena, const struct nm_scope 
                              .hint = hint,
                              .bytes = bytes,
                              .whole = whole,
+                             .opaque = opaque,
                              .score = NM_KEYS_DIFFER,
                              .best.message = protocol->unknown };
     const struct nm_message_list *lists[] = { &protocol->index->by_word[nm_index_bucket(bytes)],
@@ -111,7 +114,7 @@ struct nm_parsed nm_parse_message(struct nm_arena *arena, const struct nm_protoc
                                   size_t state, const struct nm_message *hint, struct nm_span bytes,
                                   bool whole)
 {
-    return recognise(arena, NULL, protocol, state, hint, bytes, whole);
+    return recognise(arena, NULL, protocol, state, hint, bytes, whole, false);
 }
 
 struct nm_parsed nm_parse_message_after(const struct nm_scope *past,
@@ -119,5 +122,12 @@ struct nm_parsed nm_parse_message_after(const struct nm_scope *past,
                                         const struct nm_message *hint, struct nm_span bytes,
                                         bool whole)
 {
-    return recognise(past->arena, past, protocol, state, hint, bytes, whole);
+    return recognise(past->arena, past, protocol, state, hint, bytes, whole, false);
+}
+
+struct nm_parsed nm_parse_opaque_message(const struct nm_scope *past,
+                                         const struct nm_protocol *protocol, size_t state,
+                                         struct nm_span bytes)
+{
+    return recognise(past->arena, past, protocol, state, NULL, bytes, true, true);
 }

@@ -1,6 +1,7 @@
 /* From the bytes that a party sent, in pieces of any size, to its messages or replies. */
 #include "message/eval.h"
 #include "message/history.h"
+#include "message/parser.h"
 #include "message/reply.h"
 
 /* An incomplete message is parsed again as more arrives, but only while the failed attempts have
@@ -24,7 +25,12 @@ static void add_whole(struct nm_session *session, enum nm_party from, struct nm_
                       struct nm_span wire, bool opaque)
 {
     struct nm_span kept = nm_arena_copy(&session->arena, bytes);
-    nm_history_add(session, from, parse(session, &session->arena, from, kept, true), wire, opaque);
+    const struct nm_scope past = { .arena = &session->arena, .before = nm_history_last(session) };
+    struct nm_parsed parsed =
+        opaque && from == NM_CLIENT
+            ? nm_parse_opaque_message(&past, session->protocol, session->state, kept)
+            : parse(session, &session->arena, from, kept, true);
+    nm_history_add(session, from, parsed, wire, opaque);
 }
 
 /* Records all that is complete, or with `force` all, and leaves the rest waiting. */
