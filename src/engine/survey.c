@@ -1,6 +1,7 @@
 #include "engine/survey.h"
 
 #include "base/text.h"
+#include "learn/text_framing.h"
 #include "message/mask.h"
 
 enum { QUOTED_SIZE = 160 };
@@ -21,9 +22,13 @@ void nm_survey_init(struct nm_survey *survey, struct nm_job *job, struct nm_repl
     };
 }
 
-static const char *quote(const struct nm_protocol *protocol, struct nm_arena *arena,
-                         const struct nm_event *reply)
+/* A reply in words is quoted. A binary one says more by its class. */
+static const char *describe_answer(const struct nm_protocol *protocol, struct nm_arena *arena,
+                                   const struct nm_turn *turn)
 {
+    const struct nm_event *reply = turn->reply;
+    if (reply == NULL || !(protocol->textual || nm_is_text(reply->root->bytes)))
+        return nm_turn_class(turn);
     struct nm_buffer text = { 0 }, masked = { 0 };
     nm_mask_event(protocol, reply, NULL, 0, &masked);
     nm_text_escape(&text, nm_span_slice(nm_span_trim(nm_buffer_span(&masked)), 0, QUOTED_SIZE));
@@ -115,8 +120,7 @@ void nm_survey_add(struct nm_survey *survey, const struct nm_case *test, const s
         if (taken || was_refused)
             continue;
         was_refused = true;
-        const char *answer = turn->reply ? quote(test->protocol, &survey->job->arena, turn->reply)
-                                         : nm_turn_class(turn);
+        const char *answer = describe_answer(test->protocol, &survey->job->arena, turn);
         if (survey->first_refusal == NULL)
             survey->first_refusal = answer;
         if (wanted_state != NM_NO_STATE)

@@ -24,10 +24,12 @@ def test_strongswan_is_walked_through_every_state_and_nearly_every_rule_is_cover
 
 
 def test_a_wrong_key_is_named_as_the_likely_cause(tmp_path):
-    result = fuzz("ikev1", tmp_path / "out", "--tests", 1, "--port", 500, "--set", "psk=wrong",
-                  "--executor", "snapshot", server=stock.command("strongswan", tmp_path))
-    assert "quick_offered" in result["unreached_states"]
-    assert "--set psk" in result["printed"]
+    done = nearmiss("fuzz", "ikev1", "-o", tmp_path / "out", "--rng", 1, "--tests", 1,
+                    "--port", 500, "--set", "psk=wrong", "--executor", "snapshot",
+                    "--", *stock.command("strongswan", tmp_path), status=3)
+    assert "established cannot be tested" in done.stderr
+    assert "--set psk" in done.stderr
+    assert "\\x" not in done.stderr
 
 
 def tshark(capture, wanted, fields, *options):
