@@ -22,5 +22,5 @@ def test_a_report_is_a_finding_of_its_case_unless_valid_sessions_cause_it_too(sc
     [replayed] = json_lines(nearmiss("replay", "--json", folder / "case", status=1))
     assert (replayed["finding"], replayed["id"]) == ("memory", result["findings"][0]["id"])
 
-    assert ("1 Memcheck report that valid sessions cause too</summary>"
+    assert ("1 report, of Memcheck or of leaks, that valid sessions cause too</summary>"
             "<pre>invalid-read in read_past_block\n</pre>") in (out / "report.html").read_text()

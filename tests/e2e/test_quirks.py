@@ -23,7 +23,7 @@ def calls_counted(scratch, sessions, quirk):
 
 def test_a_gcov_build_keeps_its_counts_through_a_hang(scratch):
     sessions = ["GET 1 a\r\n", "GET 1 b\r\nPUT spin\r\n", "GET 1 c\r\n"]
-    assert calls_counted(scratch, sessions, "none")["on_get"] == 3
+    assert calls_counted(scratch, sessions, "spins")["on_get"] == 3
 
 
 def test_a_server_that_has_no_room_left_for_clients_is_started_again(scratch):
@@ -71,7 +71,7 @@ def test_each_item_of_a_list_is_repeated_early(quirky, scratch):
 def test_a_campaign_that_is_over_still_confirms_what_it_saw(quirky, scratch):
     """A hang takes longer to confirm than this campaign runs."""
     result = fuzz(LINES, scratch / "out", "-t", "2s", "--executor", "snapshot",
-                  "-i", write_sessions(scratch, ["PUT spin\r\n"]), server=[quirky, "none"])
+                  "-i", write_sessions(scratch, ["PUT spin\r\n"]), server=[quirky, "spins"])
     assert [(one["kind"], one["confirmed"]) for one in result["findings"]] == [("hang", True)]
     assert result["tests"] > 0
 

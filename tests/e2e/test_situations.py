@@ -270,7 +270,7 @@ def test_a_stop_does_not_wait_out_a_restart_that_fails(moody, scratch):
                           'until grep -qs "is down" "$4.log"; do sleep 0.1; done\n'
                           'kill $fuzzer; wait $fuzzer',
                           NEARMISS, moody, MOODY, scratch / "out", seeds)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 3 and "Nothing was tested" in done.stdout, done.stderr
     [finding] = summary(scratch / "out")["findings"]
     assert not finding["confirmed"]
 

@@ -116,7 +116,7 @@ static void answer(int fd, const char *line)
     if (is("rejects") || !(puts_value || gets_value))
         dprintf(fd, "500 not today\r\n");
     else if (is("noisy"))
-        dprintf(fd, "500 \033[2J\033]0;<b>title\a%c\377\r\n%0100000d", 0, 0);
+        dprintf(fd, "%d \033[2J\033]0;<b>title\a%c\377\r\n%0100000d", puts_value ? 200 : 500, 0, 0);
     else if (is("endless") && is_long)
         while (dprintf(fd, "200-%04000d\r\n", 0) > 0)
             continue;

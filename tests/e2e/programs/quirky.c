@@ -89,7 +89,7 @@ static void answer(int fd, char *line, char *name)
         overflow();
     if (is("shares-code"))
         fail_in_shared_code(line);
-    if (strcmp(line, "PUT spin") == 0)
+    if (is("spins") && strcmp(line, "PUT spin") == 0)
         spin();
     unsigned sum = 0;
     for (const char *at = line; is("any-code") && *at != '\0'; at++)
