@@ -81,7 +81,7 @@ static void carry_out(const struct nm_comparing_instruction *instruction, uint64
                       uint64_t right, uintptr_t address, ucontext_t *context)
 {
     bool subtracts = instruction->how == NM_BY_SUBTRACTING;
-    uint64_t sign = (uint64_t)1 << (8 * instruction->width - 1);
+    uint64_t sign = (uint64_t)1 << ((8U * instruction->width - 1) % 64);
     uint64_t result = (subtracts ? left - right : left & right) & (sign | (sign - 1));
     unsigned bits = (result ^ result >> 4) & 0xf;
     greg_t flags =

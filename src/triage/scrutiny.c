@@ -5,7 +5,10 @@
 
 enum {
     QUICK_FILLINGS = 4,
-    SURE_FILLINGS = 8,  /* a random byte then passes once in 2^48 times, and a random bit in 128 */
+    SURE_FILLINGS = 8, /* where the byte is the filling itself */
+    /* Any other byte may follow one random bit, such as the number of digits in a port before it.
+     * That passes 8 runs once in 128 times, and these once in 2^27. */
+    WARY_FILLINGS = 28,
     MOST_HALVINGS = 48, /* twice what some millions of sites would need */
     PROLONGED_SECONDS = 10,
 };
@@ -69,15 +72,22 @@ static enum nm_status find_block(struct scrutiny *scrutiny, const struct nm_fill
     return NM_OK;
 }
 
+static size_t runs_to_believe(const struct scrutiny *scrutiny, const struct nm_filled_place *place)
+{
+    if (scrutiny->is_quick)
+        return QUICK_FILLINGS;
+    return place->usual == NM_HEAP_FILLING ? SURE_FILLINGS : WARY_FILLINGS;
+}
+
 static enum nm_status show_fillings(struct scrutiny *scrutiny, struct nm_error *err)
 {
     struct nm_showing *showing = scrutiny->showing;
     struct nm_filled_runs runs = { 0 };
-    struct nm_filled_place place;
+    struct nm_filled_place place = { 0 };
     enum nm_status status = NM_OK;
     bool differs = true;
     scrutiny->config.target.plain = false;
-    for (size_t i = 0; differs && i < (scrutiny->is_quick ? QUICK_FILLINGS : SURE_FILLINGS); i++) {
+    for (size_t i = 0; differs && i < runs_to_believe(scrutiny, &place); i++) {
         struct nm_heap_watch watch = { .other_to = nm_has_other_filling(i) ? UINT32_MAX : 0 };
         status = play_watched(scrutiny, watch, err);
         if (status == NM_OK)

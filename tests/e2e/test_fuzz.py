@@ -150,7 +150,7 @@ def test_an_afl_build_gives_its_edge_map(scratch):
 def test_fuzzed_transfers_move_data_with_stock_proftpd(opener, reply, scratch):
     files = scratch / "proftpd" / "files"
     files.mkdir(parents=True)
-    fuzz("ftp", scratch / "out", *LOGIN, "--only", f"user,pass,{opener},stor,retr", "--tests", 1500,
+    fuzz("ftp", scratch / "out", *LOGIN, "--only", f"user,pass,{opener},stor,retr", "--tests", 4000,
          "--executor", "snapshot", "--share", files, server=stock.command("proftpd", scratch))
     [stats] = (scratch / "out").glob("workers/*/stats.json")
     completed = {row["message"]: row["hits"]

@@ -112,6 +112,15 @@ def test_a_healthy_habit_is_no_fault_and_a_leak_of_valid_sessions_is_listed_apar
                       else [])
 
 
+def test_a_random_bit_that_follows_the_filling_for_a_while_is_no_finding(scratch):
+    case, starts = scratch / "x.case", scratch / "shared/starts"
+    starts.parent.mkdir()
+    case.write_text('nearmiss case 1\nprotocol echo tcp 7100\nsend say "SAY hello\\r\\n"\n')
+    nearmiss("replay", case, "--protocol", ECHO, "--share", starts.parent,
+             "--", compiled("lucky.c", scratch), starts)
+    assert starts.stat().st_size > 12
+
+
 def test_the_guard_steps_aside_for_another_allocator_and_says_so(scratch):
     server = compiled("echo.c", scratch, "-DSTALE", "-rdynamic", PROGRAMS / "early_allocator.c")
     result = fuzz(ECHO, scratch / "out", "--tests", 50, "--executor", "snapshot", server=[server])

@@ -67,7 +67,7 @@ def test_tshark_decrypts_our_valid_sessions_and_so_does_check(tmp_path):
     capture = tmp_path / "tap/valid.pcap"
     capture.parent.mkdir()
     fuzz("ikev1", tmp_path / "out", "--tests", 1, "--without", "rules", "--levels", "sequence",
-         "--port", 500, "--executor", "reuse", "--share", capture.parent,
+         "--port", 500, "--executor", "reuse", "--no-heap-guard", "--share", capture.parent,
          server=[sys.executable, PROGRAMS / "tapped.py", capture, "successfully loaded",
                  *stock.command("strongswan", tmp_path), "--", "sleep", "infinity"])
 

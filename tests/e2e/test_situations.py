@@ -213,7 +213,8 @@ def test_messages_equals_what_the_server_counted(executor, moody, scratch):
     shared = scratch / "shared"
     shared.mkdir()
     result = fuzz(MOODY, scratch / "out", "--tests", 1000, "--executor", executor,
-                  "--share", shared, server=[moody, "counts", shared / "count"])
+                  "--without", "connections", "--share", shared,
+                  server=[moody, "counts", shared / "count"])
     assert result["messages"] == len((shared / "count").read_text().splitlines()) > 1000
 
 

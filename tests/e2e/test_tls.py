@@ -94,8 +94,8 @@ def test_tshark_opens_our_valid_sessions_with_our_keys(scratch, identity):
         case = next(case for case in cases if f"send {message} " in case.read_text()
                     and "send close_notify " in case.read_text())
         log, keys = scratch / "logs" / message, scratch / f"{message}.keys"
-        nearmiss("replay", case, "--share", log.parent, "--", *logged_server(identity, log),
-                 env={**os.environ, "SSLKEYLOGFILE": keys})
+        nearmiss("replay", case, "--no-heap-guard", "--share", log.parent,
+                 "--", *logged_server(identity, log), env={**os.environ, "SSLKEYLOGFILE": keys})
         # Both parties' close_notify can be read, and nothing is malformed.
         assert alerts_and_flaws(capture_of(log), keys) == ["0", "0"], message
 

@@ -37,7 +37,6 @@ TEST(a_stack_that_ran_out_goes_by_its_cycle_wherever_it_stopped)
 
 static uint64_t identity_in(const char *file, const char *text, unsigned line)
 {
-    struct nm_error err;
     CHECK_OK(nm_file_write(file, nm_span_of_text(text), &err));
     struct nm_frame frame = {
         .function = "shop.Till.pay", .file = nm_path_name(file), .line = line, .own = true
@@ -49,7 +48,6 @@ static uint64_t identity_in(const char *file, const char *text, unsigned line)
 TEST(a_scripts_statement_goes_by_its_text_and_twins_inherit_nothing)
 {
     char folder[] = "/tmp/nearmiss-test-XXXXXX";
-    struct nm_error err;
     CHECK(mkdtemp(folder) != NULL && chdir(folder) == 0);
     const char *two = "def pay():\n  if a:\n    fail()\n  if b:\n    fail()\n";
     uint64_t first = identity_in("t.py", two, 3);

@@ -49,7 +49,7 @@ static void serve_lines(FILE *in, int client)
 
 int main(int count, char **arguments)
 {
-    char mode = count > 1 ? arguments[1][0] : 'l';
+    int mode = count > 1 ? arguments[1][0] : 'l';
     struct sockaddr_in address = { AF_INET, htons(7100), { htonl(INADDR_LOOPBACK) } };
     int server = socket(AF_INET, mode == 'd' ? SOCK_DGRAM : SOCK_STREAM, 0);
     if (bind(server, (struct sockaddr *)&address, sizeof address) != 0)

@@ -9,7 +9,7 @@ static volatile int work;
 static int unlock(const unsigned char *key)
 {
     int right = 1, depth = 0;
-#define TRY(i, nibble) (right &= (unsigned)((key[i] & 15 ^ nibble) - 1) >> 31, depth += right)
+#define TRY(i, nibble) (right &= (unsigned)(((key[i] & 15) ^ (nibble)) - 1) >> 31, depth += right)
     TRY(0, 3), TRY(1, 12), TRY(2, 7), TRY(3, 0), TRY(4, 9), TRY(5, 5);
     for (int turns = 0; turns < 5 << depth; turns++)
         work++;

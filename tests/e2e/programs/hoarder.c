@@ -24,8 +24,9 @@ static void keep_oddly(void)
         volatile uintptr_t tagged, middle, end;
     } kept[MOST];
     kept[count % MOST].tagged = (uintptr_t)malloc(40) | (uintptr_t)0x7a << 56 | 1;
-    kept[count % MOST].middle = (uintptr_t)malloc(40) + 17;
-    kept[count % MOST].end = (uintptr_t)malloc(40) + 40;
+    uintptr_t first = (uintptr_t)malloc(40), second = (uintptr_t)malloc(40);
+    kept[count % MOST].middle = first + 17;
+    kept[count % MOST].end = second + 40;
 }
 
 static void pool_files(void)

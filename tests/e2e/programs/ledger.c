@@ -103,7 +103,7 @@ static __attribute__((noinline)) void obey(const char *line)
 static void serve(int peer)
 {
     FILE *in = fdopen(peer, "r");
-    const char *password = getenv("PASSWORD") != NULL ? getenv("PASSWORD") : "sesame";
+    const char *given = getenv("PASSWORD"), *password = given != NULL ? given : "sesame";
     char line[512];
     int is_in = 0;
     dprintf(peer, "220 ledger\r\n");

@@ -123,7 +123,7 @@ static sigjmp_buf recovery;
 
 static void unprotect(int number)
 {
-    mprotect(page, 4096, PROT_READ | PROT_WRITE);
+    mprotect(page, 4096, PROT_READ | PROT_WRITE); /* NOLINT(bugprone-signal-handler) */
 }
 
 static void recover(int number)

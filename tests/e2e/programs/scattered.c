@@ -67,7 +67,7 @@ static const char *ask_plug_in(const char *line)
     static char reply[32];
     void *plug_in = dlopen("./libanswer.so", RTLD_NOW);
     const char *(*answer)(const char *) = dlsym(plug_in, "answer");
-    strcpy(reply, answer(line));
+    snprintf(reply, sizeof reply, "%s", answer(line));
     if (unloads)
         dlclose(plug_in);
     return reply;
@@ -87,6 +87,7 @@ int main(int count, char **words)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_IGN);
     unloads = strcmp(way, "unloaded") == 0;
+    pair[0] = -1;
     if (strcmp(way, "handed") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0)
         start_worker(pair[1], "handed");
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
