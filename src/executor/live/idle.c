@@ -136,7 +136,8 @@ static enum nm_idle_kind judge_unwatched(struct nm_conversation *conversation, s
 
     for (const struct nm_task *task = tasks->all.items; task < nm_tasks_end(tasks); task++) {
         /* For a second connection, say. */
-        if (task->involved && nm_wait_is_on_network(task, all_listeners(server), &server->text))
+        if ((task->involved || task->tid == conversation->reader) &&
+            nm_wait_is_on_network(task, all_listeners(server), &server->text))
             return NM_IDLE_DONE;
         /* A loop that is back at home has its own timers, unless it is the one that reads. */
         bool counts = task->tid == conversation->reader || conversation->reader == 0 ||
