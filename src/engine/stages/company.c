@@ -6,13 +6,17 @@
 /* Of all cost. */
 enum {
     PERCENT_ONE_AT_A_TIME = 1, /* a client that leaves abruptly is all that is new to it */
-    PERCENT_SIDE_BY_SIDE = 4,
+    PERCENT_SIDE_BY_SIDE = 3,
     PERCENT_MEETING = 25, /* such a server is there to connect its clients */
+    PERCENT_MET = 6,      /* once the simple ways to meet have all been tried */
 };
 
 enum {
     TRIAL_TESTS = 200, /* with the share of side by side, before it is taken for one at a time */
-    SURE_MEETINGS = 3, /* a late reply can look like one */
+    /* A late reply can look like a meeting, but not often when the case is varied. */
+    SURE_MEETINGS = 3,
+    TESTS_FOR_A_MEETING = 12,
+    EAGER_TESTS = 20000,
     LONGEST_START = 24,
     MOST_DRAWS = 16,
 };
@@ -37,8 +41,8 @@ struct company {
 
 static uint64_t share_of(const struct company *company)
 {
-    if (company->tests_with_meetings >= SURE_MEETINGS)
-        return PERCENT_MEETING;
+    if (company->tests_with_meetings >= NM_MAX(SURE_MEETINGS, company->tests / TESTS_FOR_A_MEETING))
+        return company->tests < EAGER_TESTS ? PERCENT_MEETING : PERCENT_MET;
     return company->serves_together || company->tests < TRIAL_TESTS ? PERCENT_SIDE_BY_SIDE
                                                                     : PERCENT_ONE_AT_A_TIME;
 }
