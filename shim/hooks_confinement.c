@@ -9,10 +9,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A snapshot sees the call itself, and leaves such a server to a slower executor. */
 static bool leaves_filter_out(void)
 {
-    return nm_shared && (nm_shared->covers || nm_shared->heap.wanted) && !nm_shared->session.wanted;
+    return nm_shared && (nm_shared->covers || nm_shared->heap.wanted || nm_shared->session.wanted);
 }
 
 NM_HOOK int prctl(int option, ...)

@@ -2,7 +2,7 @@
  * stays ours and stays out of every mask, as does SIGSYS where a session may need it, and
  * SIGSEGV where a fence may. */
 #include "heap/heap.h"
-#include "shim.h"
+#include "session/session.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
@@ -30,6 +30,8 @@ static void on_trap(int number, siginfo_t *info, void *context)
 {
     if (nm_take_breakpoint(info, context))
         return;
+    if (nm_shared->session.is_recruiting && info->si_code == SI_USER)
+        nm_session_join(context);
     const struct sigaction *action = &server_action;
     if (action->sa_handler == SIG_IGN && info->si_code <= 0)
         return;

@@ -5,6 +5,7 @@
 #ifndef NM_SHIM_SHARED_H
 #define NM_SHIM_SHARED_H
 
+#include "family.h"
 #include "heap/shared.h"
 #include "probes.h"
 
@@ -32,8 +33,12 @@ enum {
     NM_MAX_COMPARISONS = 8192,     /* distinct ones, in one session */
     NM_COMPARISON_FILTER_SIZE = 4 * NM_MAX_COMPARISONS, /* so that few collide */
 
-    NM_SLOTS = 32,                /* each costs two processes */
-    NM_START_SLOT = NM_SLOTS,     /* holds the server as it is after its greeting */
+    NM_SLOTS = 32,             /* each costs two processes */
+    NM_START_SLOT = NM_SLOTS,  /* holds the server as it is after its greeting */
+    NM_FIRST_SPARE_SLOT = 512, /* a family uses those below for its saved members */
+    NM_ALL_SLOTS = NM_FIRST_SPARE_SLOT + NM_MAX_MEMBERS,
+    NM_MAX_INHERITED = 768,
+    NM_MAPS_SIZE = 128 << 10,
     NM_STREAM_SIZE = 4 << 20,     /* a longer message goes to a slower executor */
     NM_REPLY_SIZE = 1 << 20,      /* ends an endless reply within a millisecond or so */
     NM_MAX_REPLY_DATAGRAMS = 256, /* about what a socket's buffer would hold */
@@ -101,7 +106,14 @@ struct nm_shared_slot {
     bool busy;                   /* a session is open in it */
 };
 
-enum nm_order_kind { NM_ORDER_SEND, NM_ORDER_END, NM_ORDER_SAVE };
+enum nm_order_kind {
+    NM_ORDER_SEND,
+    NM_ORDER_END,
+    NM_ORDER_SAVE,
+    NM_ORDER_GO_ON, /* to a member: it is its turn */
+    NM_ORDER_LEAVE, /* to a member: the session is over */
+};
+
 enum nm_side_offer { NM_OFFER_NONE, NM_OFFER_CONNECT, NM_OFFER_LISTEN };
 
 struct nm_order {
@@ -145,10 +157,22 @@ struct nm_shared_progress {
     uint64_t output_size;                            /* may pass the buffer, which wraps */
     uint32_t kernel_calls;
     bool changed_files, needs_fork;
+    bool needs_family; /* that is why it was unfaithful */
+};
+
+/* What a member leaves to the program that it starts. */
+struct nm_bequest {
+    int real_pid;
+    unsigned member;
+    bool is_child;
+    uint32_t fd_count;
+    _Alignas(8) uint8_t entries[NM_MAX_INHERITED][NM_FD_ENTRY_SIZE];
 };
 
 struct nm_shared_session {
     bool wanted, rewinds;
+    bool is_family;         /* every process of the server takes part */
+    bool is_recruiting;     /* a SIGTRAP then asks a process to join */
     bool files_are_private; /* no write of the server's is meant to last */
     bool can_start;         /* a process with the library listens */
     bool is_alone_on_port;  /* no other process does */
@@ -158,7 +182,9 @@ struct nm_shared_session {
     struct nm_order order;
     struct nm_shared_progress progress;
     bool is_napping; /* it waits for another process, and has not got stuck */
-    struct nm_shared_slot slots[NM_SLOTS + 1];
+    struct nm_shared_slot slots[NM_ALL_SLOTS];
+    struct nm_family family;
+    struct nm_bequest bequest;
 
     char reason[128]; /* for NM_SESSION_UNFAITHFUL */
     uint32_t spin_site_count;
@@ -168,6 +194,7 @@ struct nm_shared_session {
     uint8_t input[NM_STREAM_SIZE], side_input[NM_STREAM_SIZE];
     uint8_t reply[NM_REPLY_SIZE];
     uint8_t output[NM_OUTPUT_SIZE];
+    char maps[NM_MAPS_SIZE]; /* of the member that `frames` are from */
 };
 
 struct nm_shared {

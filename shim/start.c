@@ -1,6 +1,7 @@
 /* Runs in every process that loads the library, before the program's own code. */
 #include "heap/heap.h"
-#include "shim.h"
+#include "session/session.h"
+#include "session/stacks/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +57,11 @@ __attribute__((constructor)) static void start(void)
         if (nm_shared->session.wanted) {
             make_room_for_descriptors();
             open_proc();
+        }
+        if (nm_shared->session.is_family) {
+            nm_load_unwinder();
+            nm_catch_breakpoints();
+            nm_session_go_on_if_heir();
         }
     }
     errno = saved_errno;

@@ -69,7 +69,8 @@ static uint32_t *owner_of(uintptr_t address)
 void nm_fences_prepare_to_rewind(void)
 {
     area.is_rewound = true;
-    reserve();
+    if (!area.has_tried)
+        reserve();
 }
 
 void nm_fences_close_all(void)

@@ -24,6 +24,7 @@
 #include "session/threads/timers.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
 
 struct handling {
     long (*handle)(struct nm_syscall *call);
@@ -45,8 +46,14 @@ static long deny(struct nm_syscall *call)
 
 static long give_up(struct nm_syscall *call)
 {
-    nm_session_give_up(call->number == SYS_seccomp ? "it filters its own system calls"
-                                                   : "it makes a call that cannot be followed");
+    (void)call;
+    nm_session_give_up("it makes a call that cannot be followed");
+}
+
+/* A filter would forbid our own calls. */
+static long leave_filter_out(struct nm_syscall *call)
+{
+    return call->args[0] == SECCOMP_SET_MODE_FILTER && call->args[2] ? 0 : nm_pass(call);
 }
 
 static long spoil(struct nm_syscall *call)
@@ -111,7 +118,7 @@ static const struct handling handlings[] = {
     CALL(setpgid, pretend), CALL(timer_settime, pretend), CALL(timer_delete, pretend),
     CALL(clone3, deny), CALL(openat2, deny), CALL(copy_file_range, deny), CALL(preadv2, deny),
     CALL(pwritev2, deny), CALL(sched_getattr, deny),
-    CALL(rt_sigreturn, give_up), CALL(seccomp, give_up), CALL(io_uring_enter, give_up),
+    CALL(seccomp, leave_filter_out), CALL(rt_sigreturn, give_up), CALL(io_uring_enter, give_up),
     CALL(splice, give_up), CALL(tee, give_up), CALL(vmsplice, give_up), CALL(ptrace, give_up),
 
     /* Descriptors */

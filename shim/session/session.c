@@ -8,16 +8,19 @@
 #include "session/base/keep.h"
 #include "session/base/kernel.h"
 #include "session/base/proc.h"
+#include "session/base/slot.h"
 #include "session/base/state.h"
 #include "session/divert_x86_64.h"
 #include "session/faults.h"
 #include "session/io/classify.h"
 #include "session/io/connection.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/journal.h"
 #include "session/memory/mappings.h"
 #include "session/memory/pages.h"
 #include "session/process/children.h"
+#include "session/process/members.h"
 #include "session/process/process.h"
 #include "session/process/stand_in.h"
 #include "session/settle.h"
@@ -28,8 +31,6 @@
 #include "session/threads/timers.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -38,50 +39,16 @@
 enum { STACK_SIZE = 64 << 10 };
 
 static uint8_t *stack_top;
-static struct nm_shared_slot *slot; /* NULL before the first snapshot */
-static uint32_t generation;
-
-static void ring(struct nm_bell *bell)
-{
-    bell->rings++;
-    if (bell->has_sleeper)
-        nm_sys(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX);
-}
-
-static void answer(void)
-{
-    ring(&nm_shared->session.answer);
-}
-
-static _Noreturn void leave(void)
-{
-    for (;;)
-        nm_sys(SYS_exit_group, 0);
-}
-
-static void await_order(void)
-{
-    for (;;) {
-        /* In this order: whoever replaces the slot changes its generation first. */
-        uint32_t rings = slot->bell.rings, taken = slot->taken;
-        if (slot->generation != generation)
-            leave();
-        if (rings != taken) {
-            slot->bell.has_sleeper = false;
-            slot->taken = rings;
-            return;
-        }
-        slot->bell.has_sleeper = true;
-        nm_sys(SYS_futex, &slot->bell.rings, FUTEX_WAIT, rings);
-    }
-}
 
 /* The saved process */
 
-static void prepare_to_hold(uint32_t index)
+static void prepare_to_hold(uint32_t index, uint32_t generation)
 {
-    slot = &nm_shared->session.slots[index];
-    generation = slot->generation;
+    static bool has_been_saved;
+    if (!has_been_saved)
+        nm_mappings_let_fork_copy();
+    has_been_saved = true;
+    nm_slot_enter(index, generation);
     /* A change of user took /proc/self away from the process. */
     nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
     nm_stand_in_forget();
@@ -94,7 +61,7 @@ static void prepare_to_hold(uint32_t index)
  * is rewound: its pages are the originals. */
 static void hold(void)
 {
-    while (slot->generation == generation) {
+    while (nm_slot_is_ours()) {
         long runner = nm_sys(SYS_clone, SIGCHLD);
         if (runner == 0) {
             if (!nm_dispatch_calls() || (nm_session.can_rewind && !nm_pages_follow_fork()))
@@ -106,16 +73,16 @@ static void hold(void)
         /* Its other children hold slots that were saved from this one. */
         for (long ended = 0; runner > 0 && ended != runner && ended != -ECHILD;)
             ended = nm_sys(SYS_wait4, -1, &status, __WALL);
-        if (slot->generation == generation && slot->busy) {
+        if (nm_slot_is_ours() && nm_slot->busy) {
             nm_session_set_reason("its process was killed");
             NM_PROGRESS->changed_files = NM_PROGRESS->needs_fork = true;
-            slot->busy = false;
-            answer();
+            nm_slot->busy = false;
+            nm_answer();
         }
         if (runner < 0 || status != 0)
             nm_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = 10 * NM_MILLISECOND }));
     }
-    leave();
+    nm_leave();
 }
 
 /* The runner */
@@ -136,18 +103,16 @@ static bool save(uint32_t index)
     nm_process_prepare_to_save();
     if (nm_session.can_rewind && !nm_pages_find_dirty(true))
         nm_session_spoil();
-    struct nm_shared_slot *target = &nm_shared->session.slots[index];
-    uint32_t replacing = ++target->generation;
-    ring(&target->bell);
-    target->taken = target->bell.rings;
+    uint32_t generation = nm_slot_vacate(index);
     /* A sibling, so that the server never finds it among its children. */
     long holder = nm_sys(SYS_clone, CLONE_PARENT | SIGCHLD);
     if (holder < 0)
         nm_session_give_up("no new process can be made");
+    if (holder > 0 && nm_family)
+        nm_family->members[nm_session.member].slot = index;
     if (holder > 0)
-        nm_session_stop(NM_SESSION_SAVED);
-    prepare_to_hold(index);
-    generation = replacing;
+        nm_session_stop(nm_family ? NM_SESSION_OPEN : NM_SESSION_SAVED);
+    prepare_to_hold(index, generation);
     hold();
     return true;
 }
@@ -157,7 +122,6 @@ static void take_step(const struct nm_order *order)
     nm_connection_obey(order);
     if (order->kind == NM_ORDER_SEND) {
         nm_settle();
-        nm_connection_end_step();
         NM_PROGRESS->has_survived = !nm_connection_is_closed();
     }
     if (order->kind == NM_ORDER_END || order->is_last || nm_connection_is_closed()) {
@@ -168,31 +132,60 @@ static void take_step(const struct nm_order *order)
     }
 }
 
+/* nearmiss sees when the step and the session are over, since that depends on all members. */
+static void take_turn(const struct nm_order *order)
+{
+    if (order->kind == NM_ORDER_LEAVE)
+        nm_session_stop(NM_SESSION_OPEN);
+    nm_member_begin_turn();
+    if (order->kind != NM_ORDER_GO_ON)
+        nm_connection_obey(order);
+    if (order->kind == NM_ORDER_END)
+        nm_connection_hang_up();
+    nm_settle();
+    nm_member_end_turn();
+}
+
 static _Noreturn void serve(void)
 {
     for (;;) {
-        await_order();
-        if (!slot->busy) {
-            slot->busy = true;
+        nm_await_order();
+        if (!nm_slot->busy) {
+            nm_slot->busy = true;
             nm_process_resume();
         }
         struct nm_order order = nm_shared->session.order;
         if (order.kind != NM_ORDER_SAVE)
-            take_step(&order);
+            (nm_family ? take_turn : take_step)(&order);
         else if (save(order.save_slot))
             continue;
-        answer();
+        nm_answer();
     }
+}
+
+/* What it has changed must last while the others go on. */
+static void outlive_own_end(void)
+{
+    nm_heap_end_session();
+    nm_member_bury();
+    bool is_spare = nm_slot >= &nm_shared->session.slots[NM_FIRST_SPARE_SLOT];
+    nm_slot->busy = !is_spare;
+    nm_answer();
+    if (is_spare)
+        nm_leave();
+    nm_await_order();
 }
 
 static _Noreturn void wind_up(void)
 {
+    if (nm_session.has_ended)
+        outlive_own_end();
     if (nm_session.role != NM_SERVING)
-        leave();
-    if (!slot) {
+        nm_leave();
+    if (!nm_slot) {
         static bool is_asleep;
         nm_watch_for_spins(false);
-        answer();
+        nm_answer();
         nm_sleep_forever(&is_asleep);
     }
     nm_children_kill();
@@ -202,12 +195,12 @@ static _Noreturn void wind_up(void)
     nm_journal_undo();
     bool is_undone =
         nm_descriptors_undo() && nm_session.can_rewind && nm_process_undo() && nm_mappings_undo();
-    NM_PROGRESS->needs_fork = !is_undone;
+    NM_PROGRESS->needs_fork |= !is_undone;
     bool is_rewound = is_undone && nm_pages_rewind();
-    slot->busy = false;
-    answer();
+    nm_slot->busy = false;
+    nm_answer();
     if (!is_rewound)
-        leave();
+        nm_leave();
     serve();
 }
 
@@ -230,32 +223,49 @@ static _Noreturn void greet(void)
     nm_current = NULL;
     nm_settle();
     if (nm_connection_is_closed())
-        nm_session_give_up("it closes the connection at once, or hands it to another process");
+        nm_session_call_for_family("it closes the connection at once, or hands it on");
     if (!can_save())
-        nm_session_give_up("it needs another process to serve the connection");
+        nm_session_call_for_family("it needs another process to serve the connection");
     nm_watch_for_spins(false);
     nm_descriptors_find_relatives();
     nm_journal_keep_changes();
     nm_descriptors_prepare_to_save();
     nm_process_prepare_to_save();
-    nm_mappings_let_fork_copy();
-    prepare_to_hold(NM_START_SLOT);
+    prepare_to_hold(NM_START_SLOT, nm_shared->session.slots[NM_START_SLOT].generation);
     if (nm_shared->session.rewinds && !nm_session.can_rewind)
         nm_session_set_reason("its memory cannot be rewound on this kernel");
     nm_session_set_verdict(NM_SESSION_SAVED);
-    answer();
+    nm_answer();
     hold();
     serve();
 }
 
-void nm_session_start(int fd)
+static _Noreturn void await_first_turn(void)
+{
+    nm_current = NULL;
+    nm_clock_lead(nm_family);
+    nm_ends_publish(nm_session.member, true);
+    nm_answer();
+    serve();
+}
+
+static _Noreturn void finish_turn(void)
+{
+    nm_current = NULL;
+    take_turn(&(struct nm_order){ NM_ORDER_GO_ON });
+    nm_answer();
+    serve();
+}
+
+/* `context` is where the process stood, if it was stopped by a signal. */
+static void take_over(int connection, ucontext_t *context)
 {
     /* Nothing else may run in the saved processes, such as the server's idle timer. */
     uint64_t all = ~nm_signal_bit(SIGTRAP), blocked = 0;
     nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
-    nm_shared->session.client_port = 0;
     nm_session.pid = (int)nm_sys(SYS_getpid);
     nm_session.parent_pid = (int)nm_sys(SYS_getppid);
+    nm_family = nm_shared->session.is_family ? &nm_shared->session.family : NULL;
     nm_sys(SYS_prctl, PR_SET_DUMPABLE, 1);
     nm_sys(SYS_prctl, PR_SET_THP_DISABLE, 1);
 
@@ -264,9 +274,18 @@ void nm_session_start(int fd)
     nm_proc_start();
     nm_signals_start();
     nm_faults_start();
+    nm_descriptors_start();
     if (!nm_adopt_threads())
         nm_session_give_up("its threads cannot be stopped");
     nm_current->blocked_signals = blocked;
+    if (context)
+        nm_adopt_context(nm_current, context);
+    if (nm_family && nm_member_is_heir()) {
+        nm_member_succeed();
+        nm_current->tid = nm_session.pid;
+    } else if (nm_family) {
+        nm_member_enrol();
+    }
     nm_faults_catch();
     nm_clock_start();
     nm_alarm_start();
@@ -274,13 +293,33 @@ void nm_session_start(int fd)
     nm_mappings_start();
     nm_pages_start();
     nm_stand_in_start();
-    nm_descriptors_start();
     nm_descriptors_classify();
-    nm_connection_start(fd);
+    nm_connection_start(connection);
     if (!nm_dispatch_calls())
         nm_session_give_up("this kernel lacks Syscall User Dispatch");
     nm_divert_libc(nm_is_thread_within);
     nm_watch_for_spins(true);
     nm_session.is_running = true;
-    nm_switch_to_new(&nm_current->saved_stack, stack_top, greet);
+}
+
+void nm_session_start(int fd)
+{
+    nm_shared->session.client_port = 0;
+    take_over(fd, NULL);
+    nm_switch_to_new(&nm_current->saved_stack, stack_top, nm_family ? await_first_turn : greet);
+}
+
+void nm_session_join(ucontext_t *context)
+{
+    take_over(-1, context);
+    nm_current->is_involved = false;
+    nm_start_on(stack_top, await_first_turn);
+}
+
+void nm_session_go_on_if_heir(void)
+{
+    if (!nm_member_is_heir())
+        return;
+    take_over(-1, NULL);
+    nm_switch_to_new(&nm_current->saved_stack, stack_top, finish_turn);
 }

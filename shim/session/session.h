@@ -18,4 +18,9 @@
 /* Takes over the process, on the socket that nearmiss's connection or datagram came to. */
 void nm_session_start(int fd);
 
+/* A family's other processes: those that were there before it, from the signal that asks them to,
+ * and the new program of one that has called exec. */
+_Noreturn void nm_session_join(ucontext_t *context);
+void nm_session_go_on_if_heir(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "session/base/state.h"
 #include "session/io/connection.h"
 #include "session/process/children.h"
+#include "session/process/members.h"
 #include "session/stacks/return_traps.h"
 #include "session/threads/spins.h"
 #include "session/threads/threads.h"
@@ -49,7 +50,13 @@ static unsigned all_waits(bool of_involved_only)
 
 static bool is_listening(void)
 {
-    return (all_waits(false) & NM_ON_CONNECTION) && !nm_connection_is_closed();
+    bool listens = all_waits(false) & NM_ON_CONNECTION;
+    if (nm_family) {
+        nm_family->listening &= ~nm_own_bit();
+        nm_family->listening |= listens ? nm_own_bit() : 0;
+        listens = nm_family->listening != 0;
+    }
+    return listens && !nm_connection_is_closed();
 }
 
 static uintptr_t place_of_wait(const struct nm_thread *thread)
@@ -59,6 +66,10 @@ static uintptr_t place_of_wait(const struct nm_thread *thread)
 
 static void start_step(void)
 {
+    static uint32_t latest; /* of a family, in which a member may have several turns */
+    if (nm_family && nm_family->step == latest)
+        return;
+    latest = nm_family ? nm_family->step : 0;
     nm_note_step();
     nm_session.expects_answer = nm_session.has_asked = false;
     nm_now += STEP_TIME;
@@ -87,11 +98,12 @@ static int64_t longest_skip(const struct nm_thread *thread, bool listens)
     return lingers ? LONGEST_LINGER : NM_MILLISECOND;
 }
 
-static bool skip_time(unsigned skips_so_far)
+/* NM_NEVER where nothing is to be skipped. */
+static int64_t end_of_skip(unsigned skips_so_far)
 {
     bool listens = is_listening();
     if (skips_so_far >= (listens || nm_connection_is_closed() ? MAX_SKIPS_IF_IDLE : MAX_SKIPS))
-        return false;
+        return NM_NEVER;
     int64_t soonest = NM_NEVER;
     for (size_t i = 0; i < nm_thread_limit; i++) {
         const struct nm_thread *thread = &nm_threads[i];
@@ -101,8 +113,15 @@ static bool skip_time(unsigned skips_so_far)
         if (thread->tid && deadline - nm_now <= longest_skip(thread, listens))
             soonest = NM_MIN(soonest, deadline);
     }
+    return soonest;
+}
+
+static bool skip_time(unsigned *skips)
+{
+    int64_t soonest = end_of_skip(*skips);
     if (soonest == NM_NEVER)
         return false;
+    ++*skips;
     nm_now = NM_MAX(nm_now, NM_MIN(soonest, nm_alarm_deadline()));
     for (size_t i = 0; i < nm_thread_limit; i++)
         nm_threads[i].has_dozed |= nm_threads[i].deadline <= nm_now;
@@ -176,22 +195,27 @@ static void judge_stillness(void)
     if (deadlocked)
         report_hang(deadlocked, NM_SESSION_DEADLOCK);
     if (!is_listening() && !nm_connection_is_closed() && (all_waits(true) & NM_ON_RELATIVE))
-        nm_session_give_up("it waits for another of its processes");
+        nm_session_call_for_family("it waits for another of its processes");
 }
 
 void nm_settle(void)
 {
     start_step();
-    unsigned skips = 0, naps = 0;
+    unsigned own_skips = 0, *skips = nm_family ? &nm_family->skips : &own_skips, naps = 0;
     for (;;) {
         run_threads();
         if (NM_PROGRESS->verdict != NM_SESSION_OPEN && nm_session.role == NM_SERVING)
             nm_session_stop(NM_PROGRESS->verdict);
         if (is_owed_answer()) {
             if (++naps > MAX_NAPS)
-                nm_session_give_up("it waits for another process");
+                nm_session_call_for_family("it waits for another process");
             nap();
-        } else if (!nm_children_check() && !skip_time(skips++)) {
+        } else if (nm_family && nm_member_gives_way()) {
+            nm_family->drowsy |= end_of_skip(*skips) != NM_NEVER ? nm_own_bit() : 0;
+            (void)is_listening();
+            nm_clear_return_traps();
+            return;
+        } else if (!nm_children_check() && !skip_time(skips)) {
             break;
         }
     }
@@ -200,7 +224,8 @@ void nm_settle(void)
         nm_child_take_role(NM_SERVING);
     if (nm_session.role != NM_SERVING)
         help();
-    judge_stillness();
+    if (!nm_family || !nm_family->drowsy)
+        judge_stillness();
 }
 
 /* Whether it serves on */

@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
 
 struct question {
@@ -86,6 +87,30 @@ bool nm_sockets_listening(int diag, struct nm_listeners *out)
     /* A kernel may lack IPv6. */
     (void)(list_family(diag, AF_INET6, NM_TCP, out) && list_family(diag, AF_INET6, NM_UDP, out));
     return true;
+}
+
+uint64_t nm_sockets_unix_peer(int diag, uint64_t inode)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } question = { { sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
+                   { .sdiag_family = AF_UNIX,
+                     .udiag_ino = (uint32_t)inode,
+                     .udiag_show = UDIAG_SHOW_PEER,
+                     .udiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } };
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg about;
+        struct rtattr attribute;
+        uint32_t peer;
+        char rest[64];
+    } answer = { 0 };
+    if (send(diag, &question, sizeof question, 0) < 0 || recv(diag, &answer, sizeof answer, 0) < 0)
+        return 0;
+    bool is_known = answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                    answer.attribute.rta_type == UNIX_DIAG_PEER;
+    return is_known ? answer.peer : 0;
 }
 
 static void copy_address(const union nm_address *address, uint32_t host[4], uint16_t *port)

@@ -28,6 +28,9 @@ struct nm_far_end {
 /* Replaces the list. False leaves errno set. */
 NM_MUST_USE bool nm_sockets_listening(int diag, struct nm_listeners *out);
 
+/* The inode of the Unix socket that this one is connected to, or 0. */
+uint64_t nm_sockets_unix_peer(int diag, uint64_t inode);
+
 struct nm_far_end nm_sockets_far_end(int diag, const struct nm_wire *wire);
 
 #endif

@@ -20,7 +20,8 @@ void nm_write_thread_pointer(uintptr_t pointer);
 static bool can_write_thread_pointer, has_protection_keys;
 static const ptrdiff_t *rseq_offset;
 
-__attribute__((constructor)) static void examine_machine(void)
+/* Before the other constructor, which may start a session. */
+__attribute__((constructor(101))) static void examine_machine(void)
 {
     int saved_errno = errno;
     can_write_thread_pointer = getauxval(AT_HWCAP2) & HAS_FSGSBASE;

@@ -70,3 +70,16 @@ void nm_clock_start(void)
     nm_sys(SYS_clock_gettime, CLOCK_REALTIME, &time);
     real_start = (time.tv_sec + 1) * NM_SECOND;
 }
+
+void nm_clock_lead(struct nm_family *family)
+{
+    family->real_start = real_start;
+    family->monotonic_start = monotonic_start;
+}
+
+void nm_clock_follow(const struct nm_family *family)
+{
+    real_start = family->real_start;
+    monotonic_start = family->monotonic_start;
+    nm_now = NM_MAX(nm_now, family->now);
+}

@@ -14,6 +14,9 @@
 extern int64_t nm_now;
 
 void nm_clock_start(void);
+/* All members have one clock. It starts when the last of the first ones has joined. */
+void nm_clock_lead(struct nm_family *family);
+void nm_clock_follow(const struct nm_family *family);
 void nm_clock_read(clockid_t clock, struct timespec *out);
 /* NM_NEVER for NULL. */
 int64_t nm_deadline_after(const struct timespec *duration);

@@ -1,11 +1,14 @@
 #include "session/base/state.h"
 
 struct nm_shim_session nm_session;
+struct nm_family *nm_family;
 
 static void (*way_out)(void);
 
 bool nm_is_whole_server(void)
 {
+    if (nm_family)
+        return nm_session.pid == nm_family->main_pid;
     return !nm_session.is_child && nm_shared->session.is_alone_on_port;
 }
 
@@ -41,6 +44,19 @@ void nm_session_give_up(const char *reason)
     nm_session_set_reason(reason);
     nm_session_spoil();
     nm_session_stop(NM_SESSION_UNFAITHFUL);
+}
+
+void nm_session_call_for_family(const char *reason)
+{
+    NM_PROGRESS->needs_family = true;
+    nm_session_give_up(reason);
+}
+
+void nm_session_end_member(int status)
+{
+    nm_session.has_ended = true;
+    nm_session.exit_status = status;
+    nm_session_stop(NM_SESSION_OPEN);
 }
 
 void nm_session_spoil(void)

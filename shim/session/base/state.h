@@ -16,9 +16,21 @@ struct nm_shim_session {
     bool broke_own_pipe; /* so a SIGPIPE is not for a peer that has left */
     bool expects_answer;
     bool has_asked; /* in this step; the answer may come in parts */
+
+    unsigned member; /* in a family */
+    uint64_t signals_from_relatives;
+    bool has_ended; /* and the others go on */
+    int exit_status;
 };
 
 extern struct nm_shim_session nm_session;
+/* NULL in a lone process. */
+extern struct nm_family *nm_family;
+
+static inline nm_members nm_own_bit(void)
+{
+    return nm_member_bit(nm_session.member);
+}
 
 #define NM_PROGRESS (&nm_shared->session.progress)
 
@@ -35,6 +47,10 @@ void nm_session_set_reason(const char *reason);
 /* These leave the server's code for good. */
 _Noreturn void nm_session_stop(enum nm_session_status verdict);
 _Noreturn void nm_session_give_up(const char *reason);
+/* For a lone process, where the whole family could run the session. */
+_Noreturn void nm_session_call_for_family(const char *reason);
+/* For a member, with a status as wait gives it. */
+_Noreturn void nm_session_end_member(int status);
 
 /* Something has happened that only a new fork can undo. */
 void nm_session_spoil(void);

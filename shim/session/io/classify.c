@@ -5,6 +5,7 @@
 #include "session/base/proc.h"
 #include "session/base/state.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/interests.h"
 
 #include <errno.h>
@@ -29,6 +30,8 @@ static enum nm_fd_kind kind_of_socket(int fd, bool is_standard_output)
 {
     nm_fd(fd)->is_stream = socket_option(fd, SO_TYPE) == SOCK_STREAM;
     if (socket_option(fd, SO_ACCEPTCONN)) {
+        if (nm_family && socket_option(fd, SO_DOMAIN) == AF_UNIX)
+            return NM_FD_SOCKET; /* other members call there */
         nm_fd(fd)->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
         return NM_FD_LISTENER;
     }
@@ -87,6 +90,8 @@ void nm_fd_classify(int fd)
     nm_fd_set_kind(fd, kind_of(fd, &status));
     if (nm_fd(fd)->kind == NM_FD_EPOLL)
         nm_fd(fd)->serial = nm_epoll_adopt(fd);
+    if (nm_fd(fd)->kind == NM_FD_CHANNEL || nm_fd(fd)->kind == NM_FD_SOCKET)
+        nm_end_find(fd);
 }
 
 static bool holds_both_ends_of_pipe(const struct stat *pipe)
@@ -126,7 +131,7 @@ static bool leads_to_relative(int fd)
 
 static void classify_if_in_range(int fd)
 {
-    if (fd < NM_FD_LIMIT)
+    if (fd < NM_FD_LIMIT && nm_fd(fd)->kind == NM_FD_UNKNOWN)
         nm_fd_classify(fd);
 }
 
@@ -139,7 +144,7 @@ void nm_descriptors_classify(void)
 
 void nm_descriptors_find_relatives(void)
 {
-    for (int fd = 0; (fd = nm_fd_find(NM_FD_CHANNEL, fd)) >= 0; fd++)
+    for (int fd = 0; !nm_family && (fd = nm_fd_find(NM_FD_CHANNEL, fd)) >= 0; fd++)
         if (leads_to_relative(fd))
             nm_fd_set_kind(fd, NM_FD_RELATIVE);
 }

@@ -6,6 +6,7 @@
 #include "session/base/state.h"
 #include "session/io/address.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/interests.h"
 #include "session/threads/signals.h"
 #include "session/threads/threads.h"
@@ -20,24 +21,35 @@ enum {
     SIDE_CLIENT_PORT = 50000, /* any that a client could have been given */
 };
 
-enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_OPEN };
+enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_CALLING, SIDE_OPEN };
 
-static struct {
+struct connection {
     bool is_udp, is_nonblocking, is_shut, has_hung_up;
-    long socket; /* a copy that the server cannot close */
     union nm_socket_address client, server;
     socklen_t address_size;
     size_t control_size; /* what came with the opening datagram comes with every other */
     _Alignas(struct cmsghdr) uint8_t control[MAX_CONTROL_SIZE];
-} connection;
+};
 
 /* A descriptor with an older serial is one whose other end nearmiss has closed. */
-static struct {
+struct side {
     enum side_phase phase;
     uint32_t serial;
-    uint16_t client_port;
+    uint16_t client_port, called_port;
     bool is_nonblocking, is_in_use;
-} side;
+};
+
+struct line {
+    struct connection connection;
+    struct side side;
+};
+
+_Static_assert(sizeof(struct line) <= NM_LINE_SIZE, "a family has room for it");
+
+/* A family has these in common. */
+static struct line own_line;
+static struct connection *connection = &own_line.connection;
+static struct side *side = &own_line.side;
 
 static bool is_side(const struct nm_fd *entry)
 {
@@ -46,7 +58,7 @@ static bool is_side(const struct nm_fd *entry)
 
 static bool is_abandoned(const struct nm_fd *entry)
 {
-    return is_side(entry) ? entry->serial != side.serial : connection.has_hung_up;
+    return is_side(entry) ? entry->serial != side->serial : connection->has_hung_up;
 }
 
 bool nm_connection_take_opening(int fd)
@@ -54,90 +66,98 @@ bool nm_connection_take_opening(int fd)
     char bytes[sizeof NM_OPENING_DATAGRAM];
     struct msghdr message = { .msg_iov = &(struct iovec){ bytes, sizeof bytes },
                               .msg_iovlen = 1,
-                              .msg_name = &connection.client,
-                              .msg_namelen = sizeof connection.client,
-                              .msg_control = connection.control,
-                              .msg_controllen = sizeof connection.control };
-    connection.is_udp = nm_sys(SYS_recvmsg, fd, &message, MSG_DONTWAIT) > 0;
-    connection.control_size = message.msg_controllen;
-    return connection.is_udp;
+                              .msg_name = &connection->client,
+                              .msg_namelen = sizeof connection->client,
+                              .msg_control = connection->control,
+                              .msg_controllen = sizeof connection->control };
+    connection->is_udp = nm_sys(SYS_recvmsg, fd, &message, MSG_DONTWAIT) > 0;
+    connection->control_size = message.msg_controllen;
+    return connection->is_udp;
 }
 
 void nm_connection_start(int fd)
 {
-    socklen_t size = sizeof connection.client;
-    if (!connection.is_udp)
-        nm_sys(SYS_getpeername, fd, &connection.client, &size);
-    connection.address_size = sizeof connection.server;
-    nm_sys(SYS_getsockname, fd, &connection.server, &connection.address_size);
-    connection.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
-    connection.socket = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
+    if (nm_family) {
+        struct line *line = (struct line *)nm_family->line;
+        if (fd >= 0)
+            *line = own_line;
+        connection = &line->connection;
+        side = &line->side;
+    }
+    if (fd < 0)
+        return;
+    socklen_t size = sizeof connection->client;
+    if (!connection->is_udp)
+        nm_sys(SYS_getpeername, fd, &connection->client, &size);
+    connection->address_size = sizeof connection->server;
+    nm_sys(SYS_getsockname, fd, &connection->server, &connection->address_size);
+    connection->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     if (fd >= NM_FD_LIMIT)
         nm_session_give_up("it has too many descriptors open");
     nm_fd_set_kind(fd, NM_FD_CONNECTION);
+    nm_fd(fd)->end = 0;
 }
 
 /* What nearmiss does */
 
 static void close_side(void)
 {
-    side.phase = SIDE_NONE;
-    side.is_in_use = false;
-    side.serial++;
+    side->phase = SIDE_NONE;
+    side->is_in_use = false;
+    side->serial++;
 }
 
 static void offer_side(enum nm_side_offer offer, uint16_t port)
 {
     close_side();
-    side.client_port = offer == NM_OFFER_LISTEN ? port : SIDE_CLIENT_PORT;
-    if (offer == NM_OFFER_LISTEN) {
-        side.phase = SIDE_LISTENING;
-        return;
-    }
-    for (int fd = 0; (fd = nm_fd_find(NM_FD_LISTENER, fd)) >= 0; fd++) {
-        struct nm_fd *listener = nm_fd(fd);
-        if (listener->port == port && port != 0) {
-            listener->has_caller = true;
-            listener->serial = side.serial;
-            side.phase = SIDE_OPEN;
-            return;
-        }
-    }
+    side->client_port = offer == NM_OFFER_LISTEN ? port : SIDE_CLIENT_PORT;
+    side->called_port = port;
+    side->phase = offer == NM_OFFER_LISTEN ? SIDE_LISTENING : SIDE_CALLING;
+}
+
+static void wake_readers(void)
+{
+    nm_epoll_rearm();
+    nm_note_event();
+    if (nm_family)
+        nm_family->due |= (nm_family->connected | nm_family->beside) & ~nm_own_bit();
 }
 
 void nm_connection_obey(const struct nm_order *order)
 {
+    if (side->is_in_use)
+        close_side();
     if (order->offer != NM_OFFER_NONE)
         offer_side(order->offer, order->offer_port);
-    side.is_in_use = order->kind == NM_ORDER_SEND && order->uses_side;
-    nm_epoll_rearm();
-    nm_note_event();
-}
-
-void nm_connection_end_step(void)
-{
-    if (side.is_in_use)
-        close_side();
+    side->is_in_use = order->kind == NM_ORDER_SEND && order->uses_side;
+    wake_readers();
 }
 
 void nm_connection_hang_up(void)
 {
-    connection.has_hung_up = true;
+    connection->has_hung_up = true;
     close_side();
-    nm_epoll_rearm();
-    nm_note_event();
+    wake_readers();
+}
+
+static bool is_held(void)
+{
+    if (!nm_session.has_ended && nm_fd_any(NM_FD_CONNECTION))
+        return true;
+    return nm_family &&
+           ((nm_family->connected & ~nm_own_bit()) || nm_parcels_hold(NM_FD_CONNECTION));
 }
 
 bool nm_connection_is_closed(void)
 {
-    if (connection.is_udp)
-        return connection.has_hung_up;
-    return connection.is_shut || !nm_fd_any(NM_FD_CONNECTION);
+    if (connection->is_udp)
+        return connection->has_hung_up;
+    return connection->is_shut || !is_held();
 }
 
 uint16_t nm_connection_port(void)
 {
-    return connection.is_udp ? 0 : nm_address_port(&connection.server);
+    return connection->is_udp ? 0 : nm_address_port(&connection->server);
 }
 
 /* What the server does */
@@ -157,8 +177,8 @@ static bool is_loopback(const union nm_socket_address *address)
 
 bool nm_connection_is_client(const void *address, size_t size)
 {
-    return connection.is_udp && address && size >= sizeof(struct sockaddr_in) &&
-           nm_address_port(address) == nm_address_port(&connection.client);
+    return connection->is_udp && address && size >= sizeof(struct sockaddr_in) &&
+           nm_address_port(address) == nm_address_port(&connection->client);
 }
 
 void nm_connection_follow(long fd, bool is_connected)
@@ -166,19 +186,19 @@ void nm_connection_follow(long fd, bool is_connected)
     union nm_socket_address own = { 0 };
     socklen_t size = sizeof own;
     nm_sys(SYS_getsockname, fd, &own, &size);
-    if (!is_connected && nm_address_port(&own) == nm_address_port(&connection.server))
+    if (!is_connected && nm_address_port(&own) == nm_address_port(&connection->server))
         return;
     for (int old = 0; (old = nm_fd_find(NM_FD_CONNECTION, old)) >= 0; old++)
         nm_fd_set_kind(old, NM_FD_SOCKET);
     nm_fd_set_kind(fd, NM_FD_CONNECTION);
-    connection.server.v4.sin_port = own.v4.sin_port;
-    connection.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    connection->server.v4.sin_port = own.v4.sin_port;
+    connection->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     nm_note_event();
 }
 
 bool *nm_connection_nonblocking(struct nm_fd *entry)
 {
-    return is_side(entry) ? &side.is_nonblocking : &connection.is_nonblocking;
+    return is_side(entry) ? &side->is_nonblocking : &connection->is_nonblocking;
 }
 
 static struct nm_shared_stream *stream_of(const struct nm_fd *entry)
@@ -188,36 +208,36 @@ static struct nm_shared_stream *stream_of(const struct nm_fd *entry)
 
 size_t nm_connection_unread(const struct nm_fd *entry)
 {
-    if (is_side(entry) && (is_abandoned(entry) || !side.is_in_use))
+    if (is_side(entry) && (is_abandoned(entry) || !side->is_in_use))
         return 0;
     return stream_of(entry)->size - stream_of(entry)->taken;
 }
 
 static bool is_at_end(const struct nm_fd *entry)
 {
-    return is_side(entry) ? is_abandoned(entry) || side.is_in_use
-                          : connection.has_hung_up && !connection.is_udp;
+    return is_side(entry) ? is_abandoned(entry) || side->is_in_use
+                          : connection->has_hung_up && !connection->is_udp;
 }
 
 short nm_connection_events(const struct nm_fd *entry)
 {
-    bool has_input = connection.is_udp && !is_side(entry) ? NM_PROGRESS->datagram_waits
-                                                          : nm_connection_unread(entry) > 0;
+    bool has_input = connection->is_udp && !is_side(entry) ? NM_PROGRESS->datagram_waits
+                                                           : nm_connection_unread(entry) > 0;
     return (short)(POLLOUT | POLLWRNORM | (has_input ? POLLIN | POLLRDNORM : 0) |
                    (is_at_end(entry) ? POLLIN | POLLRDNORM | POLLRDHUP : 0));
 }
 
 static void copy_address(const union nm_socket_address *address, void *out, socklen_t *size)
 {
-    memcpy(out, address, NM_MIN(*size, connection.address_size));
-    *size = connection.address_size;
+    memcpy(out, address, NM_MIN(*size, connection->address_size));
+    *size = connection->address_size;
 }
 
 void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size)
 {
-    union nm_socket_address address = of_peer ? connection.client : connection.server;
+    union nm_socket_address address = of_peer ? connection->client : connection->server;
     if (is_side(entry))
-        address.v4.sin_port = __builtin_bswap16(of_peer ? side.client_port : entry->port);
+        address.v4.sin_port = __builtin_bswap16(of_peer ? side->client_port : entry->port);
     copy_address(&address, out, size);
 }
 
@@ -238,10 +258,10 @@ static long receive_datagram(struct msghdr *message, int flags)
     size_t size = stream->size - stream->taken;
     size_t done = scatter(message, nm_shared->session.input + stream->taken, size);
     if (message->msg_name)
-        copy_address(&connection.client, message->msg_name, &message->msg_namelen);
-    bool has_room = message->msg_controllen >= connection.control_size;
-    message->msg_controllen = has_room ? connection.control_size : 0;
-    memcpy(message->msg_control, connection.control, message->msg_controllen);
+        copy_address(&connection->client, message->msg_name, &message->msg_namelen);
+    bool has_room = message->msg_controllen >= connection->control_size;
+    message->msg_controllen = has_room ? connection->control_size : 0;
+    memcpy(message->msg_control, connection->control, message->msg_controllen);
     message->msg_flags = (done < size ? MSG_TRUNC : 0) | (has_room ? 0 : MSG_CTRUNC);
     if (!(flags & MSG_PEEK)) {
         stream->taken = stream->size;
@@ -253,7 +273,7 @@ static long receive_datagram(struct msghdr *message, int flags)
 long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flags)
 {
     nm_current->is_involved = true;
-    if (connection.is_udp && !is_side(entry))
+    if (connection->is_udp && !is_side(entry))
         return receive_datagram(message, flags);
     struct nm_shared_stream *stream = stream_of(entry);
     const uint8_t *bytes =
@@ -261,7 +281,7 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
     size_t done = scatter(message, bytes + stream->taken, nm_connection_unread(entry));
     if (!(flags & MSG_PEEK))
         stream->taken += (uint32_t)done;
-    if (!connection.has_hung_up)
+    if (!connection->has_hung_up)
         NM_PROGRESS->taken_in_time = NM_PROGRESS->input.taken;
     message->msg_namelen = 0;
     message->msg_controllen = 0;
@@ -272,7 +292,7 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
 static void add_to_reply(const struct msghdr *message)
 {
     struct nm_shared_progress *progress = NM_PROGRESS;
-    if (connection.is_udp && progress->datagram_count == NM_MAX_REPLY_DATAGRAMS)
+    if (connection->is_udp && progress->datagram_count == NM_MAX_REPLY_DATAGRAMS)
         return;
     uint32_t end = progress->reply_size;
     for (size_t i = 0; i < message->msg_iovlen; i++) {
@@ -280,11 +300,11 @@ static void add_to_reply(const struct msghdr *message)
         memcpy(nm_shared->session.reply + end, message->msg_iov[i].iov_base, part);
         end += (uint32_t)part;
     }
-    if (connection.is_udp)
+    if (connection->is_udp)
         nm_shared->session.datagram_sizes[progress->datagram_count++] = end - progress->reply_size;
     progress->reply_size = end;
     if (end == NM_REPLY_SIZE) {
-        connection.is_shut = true;
+        connection->is_shut = true;
         nm_connection_hang_up();
     }
 }
@@ -298,8 +318,8 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
         return -EINVAL;
     nm_current->is_involved = true;
 
-    bool is_stream = is_side(entry) || !connection.is_udp;
-    if (is_stream && (entry->is_reset || (!is_side(entry) && connection.is_shut))) {
+    bool is_stream = is_side(entry) || !connection->is_udp;
+    if (is_stream && (entry->is_reset || (!is_side(entry) && connection->is_shut))) {
         if (!(flags & MSG_NOSIGNAL))
             nm_signal_raise(nm_current, SIGPIPE);
         return -EPIPE;
@@ -321,35 +341,41 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
 void nm_connection_shut(const struct nm_fd *entry, int how)
 {
     if (!is_side(entry) && how != SHUT_RD)
-        connection.is_shut = true;
+        connection->is_shut = true;
 }
 
-long nm_side_accept(struct nm_fd *listener, int flags)
+bool nm_side_calls_at(const struct nm_fd *listener)
+{
+    return side->phase == SIDE_CALLING && listener->port == side->called_port && listener->port;
+}
+
+long nm_side_accept(const struct nm_fd *listener, int flags)
 {
     nm_descriptors_flush();
-    int command = flags & SOCK_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD;
-    long fd = nm_fd_opened(nm_sys(SYS_fcntl, connection.socket, command, 0), NM_FD_SIDE);
+    long fd = nm_fd_opened(nm_sys(SYS_socket, connection->server.any.sa_family,
+                                  SOCK_STREAM | (flags & SOCK_CLOEXEC), 0),
+                           NM_FD_SIDE);
     if (fd < 0)
         return fd;
-    listener->has_caller = false;
-    nm_fd(fd)->serial = listener->serial;
+    side->phase = SIDE_OPEN;
+    nm_fd(fd)->serial = side->serial;
     nm_fd(fd)->port = listener->port;
-    side.is_nonblocking = flags & SOCK_NONBLOCK;
+    side->is_nonblocking = flags & SOCK_NONBLOCK;
     return fd;
 }
 
 bool nm_side_connect(long fd, const union nm_socket_address *address)
 {
-    if (side.phase != SIDE_LISTENING || nm_address_port(address) != side.client_port ||
+    if (side->phase != SIDE_LISTENING || nm_address_port(address) != side->client_port ||
         !is_loopback(address))
         return false;
     union nm_socket_address own = { 0 };
     socklen_t size = sizeof own;
     nm_sys(SYS_getsockname, fd, &own, &size);
-    side.phase = SIDE_OPEN;
-    side.is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    side->phase = SIDE_OPEN;
+    side->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     nm_fd_set_kind(fd, NM_FD_SIDE);
-    nm_fd(fd)->serial = side.serial;
+    nm_fd(fd)->serial = side->serial;
     nm_fd(fd)->port = nm_address_port(&own) ? nm_address_port(&own) : SIDE_CLIENT_PORT;
     return true;
 }

@@ -7,11 +7,11 @@
 
 #include <poll.h>
 
+/* A member that joins with no connection of its own gives -1. */
 void nm_connection_start(int fd);
 /* Reads the datagram that opens a session, if that is what waits. */
 bool nm_connection_take_opening(int fd);
 void nm_connection_obey(const struct nm_order *order);
-void nm_connection_end_step(void);
 void nm_connection_hang_up(void);
 bool nm_connection_is_closed(void);
 uint16_t nm_connection_port(void);
@@ -27,7 +27,8 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
 void nm_connection_shut(const struct nm_fd *entry, int how);
 void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size);
 /* The server's two ways to get the second connection. */
-long nm_side_accept(struct nm_fd *listener, int flags);
+bool nm_side_calls_at(const struct nm_fd *listener);
+long nm_side_accept(const struct nm_fd *listener, int flags);
 bool nm_side_connect(long fd, const union nm_socket_address *address);
 
 #endif

@@ -41,6 +41,13 @@ static struct {
 
 static struct spare *spares;
 
+/* What to drain, which the table forgets as descriptors are closed. */
+static struct {
+    int limit;
+    bool is_silent[NM_FD_LIMIT];
+    uint16_t ends[NM_FD_LIMIT];
+} * saved;
+
 struct nm_fd *nm_fd(long fd)
 {
     if ((unsigned)fd < NM_FD_LIMIT)
@@ -63,6 +70,11 @@ bool nm_fd_any(enum nm_fd_kind kind)
     return table.kind_counts[kind] > 0;
 }
 
+int nm_fd_limit(void)
+{
+    return table.limit;
+}
+
 int nm_fd_find(enum nm_fd_kind kind, int from)
 {
     for (int fd = from; fd < table.limit; fd++)
@@ -74,6 +86,7 @@ int nm_fd_find(enum nm_fd_kind kind, int from)
 void nm_descriptors_start(void)
 {
     spares = nm_keep(NM_FD_LIMIT * sizeof *spares);
+    saved = nm_keep(sizeof *saved);
 }
 
 void nm_descriptors_stir(void)
@@ -93,7 +106,8 @@ bool nm_fd_is_silent(const struct nm_fd *entry)
 void nm_fd_note_change(long fd)
 {
     table.changed[fd / WORD_BITS] |= (uint64_t)1 << fd % WORD_BITS;
-    if (!table.entries[fd].is_saved || spares[fd].fd || !nm_session.can_rewind)
+    /* Even a spoilt member must drain what it shares with the saved ones. */
+    if (!table.entries[fd].is_saved || spares[fd].fd || !(nm_session.can_rewind || nm_family))
         return;
     long copy = nm_sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, NM_FD_LIMIT);
     if (copy < 0)
@@ -139,6 +153,20 @@ long nm_fd_opened(long fd, enum nm_fd_kind kind)
     nm_fd_set_kind(fd, kind);
     nm_fd_note_change(fd);
     return fd;
+}
+
+static void copy_entry(long fd, struct nm_fd entry)
+{
+    nm_fd_opened(fd, entry.kind);
+    entry.is_saved = entry.is_silent = false;
+    table.entries[fd] = entry;
+}
+
+void nm_fd_inherit(long fd, const struct nm_fd *entry)
+{
+    copy_entry(fd, *entry);
+    if (entry->kind == NM_FD_FILE || entry->kind == NM_FD_EPOLL)
+        table.entries[fd].serial = 0;
 }
 
 static long close_descriptor(long fd)
@@ -220,18 +248,30 @@ void nm_descriptors_save(void)
     for (int fd = 0; fd < table.limit; fd++) {
         table.entries[fd].is_saved = table.entries[fd].kind != NM_FD_UNKNOWN;
         table.entries[fd].is_placed = false;
+        saved->is_silent[fd] = table.entries[fd].is_silent;
+        saved->ends[fd] = table.entries[fd].end;
     }
+    saved->limit = table.limit;
     memset(table.changed, 0, sizeof table.changed);
     table.flag_change_count = 0;
     table.is_stirred = false;
 }
 
-static void drain(int fd)
+/* Takes out some bytes, or else a caller. */
+static bool discard_input(int fd)
 {
     static char bytes[NM_PAGE_SIZE];
+    long size = nm_sys(SYS_read, fd, bytes, sizeof bytes);
+    long caller = size < 0 ? nm_sys(SYS_accept, fd, NULL, NULL) : -1;
+    return size > 0 || (caller >= 0 && nm_sys(SYS_close, caller) == 0);
+}
+
+static void drain(int fd, uint16_t end)
+{
     struct pollfd look = { fd, POLLIN, 0 };
-    while (nm_sys(SYS_poll, &look, 1, 0) > 0 && (look.revents & POLLIN) &&
-           nm_sys(SYS_read, fd, bytes, sizeof bytes) > 0)
+    if (end && !nm_family->ends[end % NM_MAX_ENDS].may_have_input)
+        return;
+    while (nm_sys(SYS_poll, &look, 1, 0) > 0 && (look.revents & POLLIN) && discard_input(fd))
         continue;
 }
 
@@ -253,9 +293,9 @@ bool nm_descriptors_undo(void)
             is_undone &= put_back(word * WORD_BITS + __builtin_ctzll(bits));
     for (size_t i = table.flag_change_count; i-- > 0;)
         nm_sys(SYS_fcntl, table.flag_changes[i].fd, F_SETFL, table.flag_changes[i].flags);
-    for (int fd = 0; fd < table.limit && table.is_stirred; fd++)
-        if (table.entries[fd].is_silent)
-            drain(fd);
+    for (int fd = 0; fd < saved->limit && (table.is_stirred || nm_family); fd++)
+        if (saved->is_silent[fd])
+            drain(fd, saved->ends[fd]);
     return is_undone;
 }
 
@@ -284,12 +324,8 @@ long nm_on_close_range(struct nm_syscall *call)
 
 static long copied(long from, long to)
 {
-    if (to < 0)
-        return to;
-    nm_fd_opened(to, nm_fd(from)->kind);
-    struct nm_fd *entry = nm_fd(to);
-    *entry = *nm_fd(from);
-    entry->is_saved = entry->is_silent = false;
+    if (to >= 0)
+        copy_entry(to, *nm_fd(from));
     return to;
 }
 

@@ -28,10 +28,10 @@ struct nm_fd {
     bool is_placed : 1;  /* a saved file that has been moved to `offset` in this session */
     bool is_young : 1;   /* a file opened for writing since the connection came */
     bool is_nonblocking; /* a listener */
-    bool has_caller : 1; /* a listener, to which the second connection is being made */
     bool is_stream : 1;  /* a stream socket */
     bool is_reset : 1;   /* a connection that was written to after nearmiss closed it */
     uint16_t port;       /* of a listener or second connection, at the server's end */
+    uint16_t end;        /* in a family: see ends.h */
     uint32_t serial;     /* which second connection, epoll set or file of the journal */
     int64_t offset;
 };
@@ -41,12 +41,16 @@ void nm_descriptors_start(void);
 struct nm_fd *nm_fd(long fd);
 void nm_fd_set_kind(long fd, enum nm_fd_kind kind);
 bool nm_fd_any(enum nm_fd_kind kind);
+/* Above every descriptor that is open. */
+int nm_fd_limit(void);
 /* -1 when there is none. */
 int nm_fd_find(enum nm_fd_kind kind, int from);
 
 /* Before a call that makes descriptors, and then for each. nm_fd_opened passes errors on. */
 void nm_descriptors_flush(void);
 long nm_fd_opened(long fd, enum nm_fd_kind kind);
+/* For one that is new here, and that another process or program knew by this entry. */
+void nm_fd_inherit(long fd, const struct nm_fd *entry);
 /* Before the kernel's descriptor is closed, replaced or altered. */
 void nm_fd_note_change(long fd);
 /* Before its status flags are set. */

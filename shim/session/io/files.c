@@ -6,6 +6,7 @@
 #include "session/base/state.h"
 #include "session/io/classify.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/journal.h"
 
 #include <fcntl.h>
@@ -79,6 +80,7 @@ long nm_on_new_pair(struct nm_syscall *call)
     if (result == 0) {
         nm_fd_opened(ends[0], NM_FD_CHANNEL);
         nm_fd_opened(ends[1], NM_FD_CHANNEL);
+        nm_ends_pair(ends[0], ends[1]);
     }
     return result;
 }

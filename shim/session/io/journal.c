@@ -70,9 +70,18 @@ static bool save_bytes(const struct file *file, int64_t offset, size_t size)
     return true;
 }
 
+static bool may_keep_journal(void)
+{
+    if (!nm_family)
+        return nm_session.role == NM_SERVING;
+    if (nm_family->journal_pid == 0)
+        nm_family->journal_pid = nm_session.pid;
+    return nm_session.can_rewind && nm_family->journal_pid == nm_session.pid;
+}
+
 void nm_journal_write(long fd, int64_t offset, size_t size)
 {
-    bool can_undo = nm_shared->session.files_are_private && nm_session.role == NM_SERVING;
+    bool can_undo = nm_shared->session.files_are_private && may_keep_journal();
     struct file *file = can_undo && !NM_PROGRESS->changed_files ? find_file(fd) : NULL;
     if (file && !file->appends && offset == NM_AT_OFFSET)
         offset = nm_sys(SYS_lseek, fd, 0, SEEK_CUR);

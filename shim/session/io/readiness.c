@@ -3,6 +3,7 @@
 #include "session/base/state.h"
 #include "session/io/connection.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/interests.h"
 #include "session/threads/threads.h"
 
@@ -56,7 +57,7 @@ static int known_events(const struct pollfd *look, unsigned *on)
         return nm_connection_events(entry);
     case NM_FD_LISTENER:
         *on |= entry->port ? NM_ON_SIDE : NM_ON_IDLE_FD | NM_ON_PORT;
-        return entry->has_caller ? READABLE : 0;
+        return nm_side_calls_at(entry) ? READABLE : 0;
     case NM_FD_FILE:
     case NM_FD_RANDOM:
         return READABLE | WRITABLE;
@@ -67,7 +68,10 @@ static int known_events(const struct pollfd *look, unsigned *on)
         return is_set_ready(entry, on) ? READABLE : 0;
     default:
         *on |= entry->kind == NM_FD_RELATIVE ? NM_ON_RELATIVE : NM_ON_KERNEL;
-        return nm_fd_is_silent(entry) && !(look->events & WRITABLE) ? 0 : ASK_KERNEL;
+        if (nm_end_hang_up(entry))
+            return READABLE | WRITABLE | nm_end_hang_up(entry);
+        bool is_empty = entry->end ? nm_end_is_empty(entry) : nm_fd_is_silent(entry);
+        return is_empty && !(look->events & WRITABLE) ? 0 : ASK_KERNEL;
     }
 }
 
@@ -87,8 +91,10 @@ static void ask_kernel(struct pollfd *fds, size_t count)
             NM_PROGRESS->kernel_calls++;
             nm_sys(SYS_poll, batch, size, 0);
         }
-        for (size_t i = 0; i < size; i++)
+        for (size_t i = 0; i < size; i++) {
             origins[i]->revents = batch[i].revents;
+            nm_end_polled(&batch[i]);
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 #include "session/io/address.h"
 #include "session/io/connection.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/files.h"
 #include "session/io/polling.h"
 
@@ -40,8 +41,10 @@ long nm_on_socket(struct nm_syscall *call)
 long nm_on_bind(struct nm_syscall *call)
 {
     long result = nm_pass(call);
-    if (result == 0 && ((const struct sockaddr *)call->args[1])->sa_family == AF_UNIX)
+    if (result == 0 && ((const struct sockaddr *)call->args[1])->sa_family == AF_UNIX) {
         NM_PROGRESS->changed_files = true;
+        nm_end_find(call->args[0]);
+    }
     return result;
 }
 
@@ -50,8 +53,11 @@ long nm_on_listen(struct nm_syscall *call)
 {
     long fd = (int)call->args[0];
     union nm_socket_address address = own_address(fd);
-    if (!nm_is_internet(&address) || !nm_fd(fd)->is_stream)
-        return nm_pass(call);
+    if (!nm_is_internet(&address) || !nm_fd(fd)->is_stream) {
+        long result = nm_pass(call);
+        nm_end_find(fd);
+        return result;
+    }
     if (nm_address_port(&address) == 0) {
         long result = nm_pass(call);
         if (result < 0)
@@ -72,7 +78,10 @@ long nm_on_accept(struct nm_syscall *call)
     struct nm_fd *entry = nm_fd(fd);
     if (entry->kind != NM_FD_LISTENER) {
         long refusal = nm_await_kernel(fd, POLLIN, 0);
-        return refusal ? refusal : nm_on_new_device(call);
+        long caller = refusal ? refusal : nm_on_new_device(call);
+        if (caller >= 0)
+            nm_end_accepted(caller, entry);
+        return caller;
     }
     long refusal = nm_await(fd, POLLIN, entry->is_nonblocking);
     if (refusal || entry->kind != NM_FD_LISTENER)
@@ -118,8 +127,12 @@ long nm_on_connect(struct nm_syscall *call)
     const union nm_socket_address *address = (const union nm_socket_address *)call->args[1];
     if (is_connection(entry))
         return entry->kind == NM_FD_SIDE || entry->is_stream ? -EISCONN : 0;
-    if ((socklen_t)call->args[2] < sizeof address->v4 || !nm_is_internet(address))
-        return nm_pass(call);
+    if ((socklen_t)call->args[2] < sizeof address->v4 || !nm_is_internet(address)) {
+        long result = nm_pass(call);
+        if (result == 0)
+            nm_end_connected(fd);
+        return result;
+    }
     if (!entry->is_stream) {
         long result = nm_pass(call);
         if (result == 0 && nm_connection_is_client(address, (socklen_t)call->args[2]))
@@ -138,8 +151,10 @@ long nm_on_shutdown(struct nm_syscall *call)
     const struct nm_fd *entry = nm_fd(call->args[0]);
     if (is_connection(entry))
         nm_connection_shut(entry, (int)call->args[1]);
+    if ((int)call->args[1] != SHUT_RD)
+        nm_end_shut(entry);
     /* Other sessions share a saved socket. */
-    if (is_connection(entry) || entry->is_saved)
+    if (is_connection(entry) || entry->is_saved || nm_end_is_inside(entry))
         return 0;
     nm_descriptors_stir();
     return nm_pass(call);

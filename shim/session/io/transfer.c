@@ -8,6 +8,7 @@
 #include "session/base/state.h"
 #include "session/io/connection.h"
 #include "session/io/descriptors.h"
+#include "session/io/ends.h"
 #include "session/io/files.h"
 #include "session/io/journal.h"
 #include "session/io/polling.h"
@@ -110,11 +111,22 @@ static long read_kernel(struct nm_syscall *call, const struct transfer *transfer
     long refusal = nm_await_kernel(transfer->fd, POLLIN, transfer->flags);
     if (refusal)
         return refusal;
+    const struct nm_fd *entry = nm_fd(transfer->fd);
     nm_expect_answer(false);
+    nm_current->is_involved |= entry->end != 0;
+    if (nm_end_hang_up(entry) &&
+        nm_sys(SYS_poll, (&(struct pollfd){ (int)transfer->fd, POLLIN, 0 }), 1, 0) == 0) {
+        transfer->message->msg_controllen = 0;
+        return 0;
+    }
     if (call->number == SYS_recvmsg)
         nm_descriptors_flush();
     long result = nm_pass(call);
-    const struct cmsghdr *control = result < 0 ? NULL : CMSG_FIRSTHDR(transfer->message);
+    if (result < 0)
+        return result;
+    nm_end_read(entry);
+    nm_parcels_receive(transfer->message);
+    const struct cmsghdr *control = nm_family ? NULL : CMSG_FIRSTHDR(transfer->message);
     if (control && control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_RIGHTS)
         nm_session_spoil();
     return result;
@@ -165,8 +177,23 @@ static long write_to_relative(const struct transfer *transfer)
     struct stat status = { 0 };
     nm_sys(SYS_fstat, transfer->fd, &status);
     if (S_ISSOCK(status.st_mode))
-        nm_session_give_up("it talks to another of its processes");
+        nm_session_call_for_family("it talks to another of its processes");
     return (long)total_size(transfer->message);
+}
+
+/* The reader cannot run meanwhile, so a socket takes only what fits. */
+static long write_to_member(struct nm_syscall *call, const struct transfer *transfer)
+{
+    const struct nm_fd *entry = nm_fd(transfer->fd);
+    if (nm_end_hang_up(entry) & POLLHUP)
+        return -EPIPE;
+    long result = nm_pass(&(struct nm_syscall){
+        SYS_sendmsg, { transfer->fd, (long)transfer->message, transfer->flags | MSG_DONTWAIT } });
+    if (result == -ENOTSOCK)
+        result = nm_pass(call);
+    if (result >= 0)
+        nm_parcels_send(transfer->message);
+    return result;
 }
 
 static long write_kernel(struct nm_syscall *call, const struct transfer *transfer)
@@ -178,11 +205,13 @@ static long write_kernel(struct nm_syscall *call, const struct transfer *transfe
     }
     long result = nm_await_kernel(transfer->fd, POLLOUT, transfer->flags);
     if (result == 0)
-        result = nm_pass(call);
+        result = entry->end ? write_to_member(call, transfer) : nm_pass(call);
+    if (result >= 0)
+        nm_end_written(entry);
     nm_session.broke_own_pipe = result == -EPIPE && entry->kind == NM_FD_CHANNEL;
     if (result == -EPIPE && !(transfer->flags & MSG_NOSIGNAL))
         nm_signal_raise(nm_current, SIGPIPE);
-    if (result > 0 && entry->kind == NM_FD_SOCKET && entry->is_stream)
+    if (result > 0 && entry->kind == NM_FD_SOCKET && entry->is_stream && !nm_end_is_inside(entry))
         nm_expect_answer(true);
     nm_descriptors_stir();
     return result;

@@ -1,6 +1,6 @@
-/* Processes that the server starts. A child runs first, alone. If it comes to wait for the
- * connection, it serves from then on and its parent never runs again. If it ends, starts another
- * program, or waits for anything else, the parent goes on. */
+/* Processes that the server starts. In a family each is a member. Otherwise a child runs first,
+ * alone. If it comes to wait for the connection, it serves from then on and its parent never runs
+ * again. If it ends, starts another program, or waits for anything else, the parent goes on. */
 #include "session/process/children.h"
 
 #include "session/base/calls_x86_64.h"
@@ -9,6 +9,7 @@
 #include "session/base/kernel.h"
 #include "session/base/state.h"
 #include "session/io/descriptors.h"
+#include "session/process/members.h"
 #include "session/threads/signals.h"
 #include "session/threads/spins.h"
 #include "session/threads/threads.h"
@@ -21,6 +22,12 @@
 
 /* A session starts a helper or two. One that starts this many is left to a slower executor. */
 enum { MAX_CHILDREN = 32 };
+
+enum {
+    USUAL_FLAGS = CSIGNAL | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID,
+    /* A server confines its children with these. They are left out, as its seccomp filter is. */
+    NAMESPACE_FLAGS = CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUTS,
+};
 
 /* What a new child tells its parent. Saying nothing lets the parent go on. */
 enum news { NO_NEWS, NOW_SERVES, GIVES_AWAY_CONNECTION };
@@ -110,15 +117,9 @@ void nm_children_kill(void)
     }
 }
 
-static void become_child(long parent_pipe)
+static void become_child(void)
 {
-    let_go_of_parent();
-    to_parent = parent_pipe;
-    child_count = 0;
-    nm_session.role = nm_session.role == NM_HELPER ? NM_HELPER : NM_NEW_CHILD;
     nm_session.is_child = true;
-    nm_session.parent_pid = nm_session.pid;
-    nm_session.pid = (int)nm_sys(SYS_getpid);
     nm_threads_keep_only_current(nm_session.pid);
     nm_signals_forget_pending();
     nm_alarm_cancel();
@@ -140,24 +141,18 @@ static void hear_from_child(int pid, long pipe)
     }
     children[child_count++] = pid;
     if (news == GIVES_AWAY_CONNECTION)
-        nm_session_give_up("it shares the connection between processes");
+        nm_session_call_for_family("it shares the connection between processes");
     nm_children_check();
 }
 
-/* A vfork becomes a fork. */
-static long start_process(struct nm_syscall *call, long flags, uintptr_t stack)
+static long fork_alone(struct nm_syscall *call, long flags)
 {
-    static const long kept_flags =
-        CSIGNAL | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
-    nm_session_spoil();
-    nm_descriptors_flush();
-    nm_descriptors_stir();
     int ends[2];
     if (child_count == MAX_CHILDREN || nm_sys(SYS_pipe2, ends, O_CLOEXEC) < 0)
         nm_session_give_up("it starts too many processes");
     long from_child = nm_fd_hide(ends[0]), from_parent = nm_fd_hide(ends[1]);
 
-    long pid = nm_sys(SYS_clone, flags & kept_flags, 0, call->args[2], call->args[3]);
+    long pid = nm_sys(SYS_clone, flags & USUAL_FLAGS, 0, call->args[2], call->args[3]);
     nm_sys(SYS_close, pid == 0 ? from_child : from_parent);
     if (pid < 0)
         nm_session_give_up("no new process can be made");
@@ -165,7 +160,27 @@ static long start_process(struct nm_syscall *call, long flags, uintptr_t stack)
         hear_from_child((int)pid, from_child);
         return pid;
     }
-    become_child(from_parent);
+    let_go_of_parent();
+    to_parent = from_parent;
+    child_count = 0;
+    nm_session.role = nm_session.role == NM_HELPER ? NM_HELPER : NM_NEW_CHILD;
+    nm_session.parent_pid = nm_session.pid;
+    nm_session.pid = (int)nm_sys(SYS_getpid);
+    return 0;
+}
+
+/* A vfork becomes a fork. */
+static long start_process(struct nm_syscall *call, long flags, uintptr_t stack)
+{
+    nm_session_spoil();
+    nm_descriptors_flush();
+    nm_descriptors_stir();
+    long pid = nm_family ? nm_member_fork(call, flags) : fork_alone(call, flags);
+    if (pid > 0)
+        return pid;
+    become_child();
+    if (nm_family)
+        nm_member_begin_turn();
     if (stack) {
         nm_current->call = NULL;
         nm_call_return(nm_call_on_stack(call, stack), 0);
@@ -180,9 +195,7 @@ long nm_on_fork(struct nm_syscall *call)
 
 long nm_on_clone(struct nm_syscall *call)
 {
-    static const long usual_flags =
-        CSIGNAL | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
-    long flags = call->args[0], unusual = flags & ~usual_flags;
+    long flags = call->args[0], unusual = flags & ~(USUAL_FLAGS | NAMESPACE_FLAGS);
     if (flags & CLONE_THREAD)
         return nm_start_thread(call);
     if (unusual != 0 && unusual != (CLONE_VM | CLONE_VFORK))
@@ -192,9 +205,11 @@ long nm_on_clone(struct nm_syscall *call)
 
 long nm_on_exec(struct nm_syscall *call)
 {
-    if (nm_session.role == NM_SERVING)
-        nm_session_give_up("it starts another program to serve the connection");
+    if (!nm_family && nm_session.role == NM_SERVING)
+        nm_session_call_for_family("it starts another program to serve the connection");
     nm_descriptors_flush();
+    if (nm_family)
+        nm_member_prepare_to_exec();
     for (int fd = 0; (fd = nm_fd_find(NM_FD_CONNECTION, fd)) >= 0; fd++)
         if (nm_sys(SYS_fcntl, fd, F_GETFD) == 0 && fd <= 2)
             tell_parent(GIVES_AWAY_CONNECTION);
@@ -202,12 +217,15 @@ long nm_on_exec(struct nm_syscall *call)
     nm_watch_for_spins(false);
     long result = nm_signals_exec(call);
     nm_watch_for_spins(true);
+    nm_shared->session.bequest.real_pid = 0;
     return result;
 }
 
 /* wait4 and waitid. */
 long nm_on_wait(struct nm_syscall *call)
 {
+    if (nm_family)
+        return nm_member_wait(call);
     bool is_waitid = call->number == SYS_waitid;
     struct nm_syscall look = *call;
     long *options = &look.args[is_waitid ? 3 : 2];
@@ -230,6 +248,8 @@ long nm_on_wait(struct nm_syscall *call)
 long nm_on_kill(struct nm_syscall *call)
 {
     int pid = (int)call->args[0], signal = (int)call->args[1];
+    if (nm_family && pid != nm_session.pid && pid != 0)
+        return nm_member_kill(pid, signal);
     bool is_deadly = signal == SIGKILL || signal == SIGTERM || signal == SIGINT ||
                      signal == SIGQUIT || signal == SIGABRT;
     bool reaches_others =

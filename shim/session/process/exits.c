@@ -5,6 +5,8 @@
 #include "session/stacks/report.h"
 #include "session/threads/threads.h"
 
+#include <sys/wait.h>
+
 long nm_on_exit_group(struct nm_syscall *call)
 {
     int status = (uint8_t)call->args[0];
@@ -15,6 +17,8 @@ long nm_on_exit_group(struct nm_syscall *call)
     NM_PROGRESS->has_server_ended = nm_is_whole_server();
     if (status != 0 && nm_is_whole_server())
         nm_report_exit(status);
+    if (nm_family && !nm_is_whole_server())
+        nm_session_end_member(W_EXITCODE(status, 0));
     nm_session_stop(NM_SESSION_FINISHED);
 }
 

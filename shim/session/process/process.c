@@ -6,7 +6,9 @@
 #include "session/base/state.h"
 #include "session/process/stand_in.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -129,7 +131,8 @@ long nm_on_prctl(struct nm_syscall *call)
     case PR_CAPBSET_DROP:
     case PR_CAP_AMBIENT:
         return nm_on_privilege_change(call);
-    case PR_SET_SECCOMP:
+    case PR_SET_SECCOMP: /* a filter would forbid our own calls; with none, it only asks */
+        return call->args[1] == SECCOMP_MODE_FILTER && !call->args[2] ? -EFAULT : 0;
     case PR_SET_SYSCALL_USER_DISPATCH:
         nm_session_give_up("it filters its own system calls");
     default:
@@ -141,6 +144,11 @@ long nm_on_prctl(struct nm_syscall *call)
 long nm_on_prlimit(struct nm_syscall *call)
 {
     unsigned resource = (unsigned)call->args[1];
+    const struct rlimit *wanted = (const struct rlimit *)call->args[2];
+    /* A server that confines itself so would leave us no way to save it. */
+    if (wanted &&
+        (resource == RLIMIT_NPROC || (resource == RLIMIT_NOFILE && wanted->rlim_cur <= NM_PROC_FD)))
+        return call->args[3] ? nm_sys(SYS_prlimit64, 0, resource, NULL, call->args[3]) : 0;
     if (call->args[2] && resource < RLIM_NLIMITS && !(changed_limits >> resource & 1)) {
         changed_limits |= 1U << resource;
         nm_sys(SYS_prlimit64, 0, resource, NULL, &saved_limits[resource]);

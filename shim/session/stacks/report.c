@@ -1,5 +1,6 @@
 #include "session/stacks/report.h"
 
+#include "session/base/proc.h"
 #include "session/base/real_signals.h"
 #include "session/base/state.h"
 #include "session/stacks/return_traps.h"
@@ -19,6 +20,10 @@ static void tell_place(int signal, const uintptr_t *places, size_t count)
     struct nm_shared_progress *progress = NM_PROGRESS;
     if (progress->verdict != NM_SESSION_OPEN)
         return;
+    const char *maps = nm_family ? nm_read_proc("self/maps") : NULL;
+    nm_shared->session.maps[0] = '\0';
+    if (maps)
+        nm_append(nm_shared->session.maps, sizeof nm_shared->session.maps, maps);
     progress->signal = signal;
     progress->frame_count = (uint32_t)NM_MIN(count, NM_MAX_FAULT_FRAMES);
     memcpy(nm_shared->session.frames, places, progress->frame_count * sizeof *places);

@@ -26,16 +26,21 @@ static void note_own_state(struct nm_thread *thread)
     nm_sys(SYS_prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
 }
 
+void nm_adopt_context(struct nm_thread *thread, ucontext_t *context)
+{
+    thread->adopted = context;
+    thread->blocked_signals = context->uc_sigmask.__val[0];
+    nm_real_signals_fit_context(context);
+    nm_context_repeat_call(context);
+}
+
 void nm_give_up_thread(ucontext_t *context)
 {
     uint64_t all = UINT64_MAX;
     nm_sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
     struct nm_thread *thread = asked;
     note_own_state(thread);
-    thread->adopted = context;
-    thread->blocked_signals = context->uc_sigmask.__val[0];
-    nm_real_signals_fit_context(context);
-    nm_context_repeat_call(context);
+    nm_adopt_context(thread, context);
     nm_sleep_forever(&is_given_up);
 }
 

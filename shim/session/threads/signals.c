@@ -86,9 +86,14 @@ static int take_signal(uint64_t set, siginfo_t *info)
     return signal;
 }
 
-/* A connection's own process may end by its time limit, or because its client has left. */
+/* A connection's own process may end by its time limit, because its client has left, or because
+ * its master tells it to. */
 static bool is_orderly_death(int signal)
 {
+    if (nm_family && (nm_session.signals_from_relatives & nm_signal_bit(signal)))
+        return !nm_is_whole_server();
+    if (nm_family && signal == SIGPIPE)
+        return !nm_is_whole_server() && !nm_session.broke_own_pipe;
     if (signal == SIGPIPE)
         return nm_session.is_child && (nm_session.role != NM_SERVING || !nm_session.broke_own_pipe);
     return signal == SIGALRM && !nm_is_whole_server();
@@ -99,6 +104,8 @@ static _Noreturn void die_of(int signal)
     NM_PROGRESS->has_server_ended = nm_is_whole_server();
     if (nm_has_suspect() || !is_orderly_death(signal))
         nm_fault_here(NM_SESSION_SIGNAL, signal);
+    if (nm_family)
+        nm_session_end_member(signal);
     if (nm_session.role != NM_SERVING)
         nm_sys(SYS_kill, nm_sys(SYS_getpid), SIGKILL);
     nm_session_stop(NM_SESSION_FINISHED);

@@ -7,6 +7,13 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    CHECK_MILLISECONDS = 100,
+    /* A server that is asleep for this many checks on end is stuck in the kernel. */
+    IDLE_CHECKS = 5,
+    MAX_CHECKS = 600,
+};
+
 void nm_bell_ring(struct nm_bell *bell)
 {
     bell->rings++;
@@ -14,7 +21,7 @@ void nm_bell_ring(struct nm_bell *bell)
         syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX);
 }
 
-bool nm_bell_await(struct nm_bell *bell, uint32_t rings, long milliseconds)
+static bool await_ring(struct nm_bell *bell, uint32_t rings, long milliseconds)
 {
     struct timespec limit = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
     while (bell->rings == rings) {
@@ -24,4 +31,24 @@ bool nm_bell_await(struct nm_bell *bell, uint32_t rings, long milliseconds)
     }
     bell->has_sleeper = false;
     return bell->rings != rings;
+}
+
+bool nm_bell_await_answer(struct nm_server *server, struct nm_shared_session *shared,
+                          uint32_t rings)
+{
+    for (int checks = 0, idle = 0; checks < MAX_CHECKS && idle < IDLE_CHECKS; checks++) {
+        if (await_ring(&shared->answer, rings, CHECK_MILLISECONDS))
+            return true;
+        nm_server_output(server);
+        idle = nm_server_idle(server) && !shared->is_napping ? idle + 1 : 0;
+        shared->is_napping = false;
+    }
+    return false;
+}
+
+bool nm_bell_order(struct nm_server *server, struct nm_shared_session *shared, size_t slot)
+{
+    uint32_t rings = shared->answer.rings;
+    nm_bell_ring(&shared->slots[slot].bell);
+    return nm_bell_await_answer(server, shared, rings);
 }

@@ -28,12 +28,25 @@ static struct nm_span read_output(struct nm_snapshot_faults *faults,
     return nm_buffer_span(&faults->output);
 }
 
-static struct nm_fault describe(struct nm_snapshot_faults *faults, struct nm_server *server,
-                                const char *cause, const uint64_t *addresses, size_t count)
+/* Each program of a family lies in a way of its own. Its file is named on the first line. */
+static void find_layout(struct nm_snapshot_faults *faults, struct nm_server *server,
+                        const struct nm_shared_session *session)
 {
-    if (!faults->layout)
-        faults->layout =
-            nm_address_space_open(nm_buffer_span(&server->first_maps), server->keeper.root);
+    struct nm_span maps = nm_span_of(session->maps, strnlen(session->maps, sizeof session->maps));
+    if (!session->is_family || maps.size == 0)
+        maps = nm_buffer_span(&server->first_maps);
+    uint64_t program = nm_span_hash(nm_span_slice(maps, 0, nm_span_find(maps, NM_SPAN("\n"))), 0);
+    if (faults->layout && faults->program == program)
+        return;
+    if (faults->layout)
+        nm_address_space_close(faults->layout);
+    faults->layout = nm_address_space_open(maps, server->keeper.root);
+    faults->program = program;
+}
+
+static struct nm_fault describe(struct nm_snapshot_faults *faults, const char *cause,
+                                const uint64_t *addresses, size_t count)
+{
     count = NM_MIN(count, (size_t)NM_MAX_FAULT_FRAMES);
     struct nm_fault fault = { .cause = nm_arena_format(&faults->arena, "%s", cause),
                               .is_loop = strcmp(cause, "spin") == 0 };
@@ -64,15 +77,18 @@ static const char *cause_of(const struct nm_shared_progress *progress, struct nm
 
 /* What a checker or a runtime wrote says more than how the process ended. */
 static bool find_written_fault(struct nm_snapshot_faults *faults, struct nm_server *server,
-                               struct nm_span output, bool any_has_failed, struct nm_result *result)
+                               const struct nm_shared_session *session, struct nm_span output,
+                               struct nm_result *result)
 {
     struct nm_cursor cursor = nm_cursor_over(output);
     struct nm_checker_report report;
-    struct nm_panic_scene scene = { any_has_failed, nm_buffer_span(&server->first_maps) };
+    struct nm_panic_scene scene = { session->progress.any_has_failed,
+                                    nm_buffer_span(&server->first_maps) };
     if (nm_checker_next_report(&cursor, &report)) {
+        find_layout(faults, server, session);
         result->outcome = NM_OUTCOME_MEMORY;
-        result->fault = describe(faults, server, report.cause, report.backtrace.addresses,
-                                 report.backtrace.count);
+        result->fault =
+            describe(faults, report.cause, report.backtrace.addresses, report.backtrace.count);
         result->fault.report = report.text;
     } else if (nm_panic_find(output, &scene, &faults->arena, &result->fault)) {
         result->outcome = NM_OUTCOME_CRASHED;
@@ -92,13 +108,14 @@ void nm_snapshot_faults_judge(struct nm_snapshot_faults *faults, struct nm_serve
     if (output.size == 0 && progress.verdict == NM_SESSION_FINISHED)
         return;
     nm_arena_reset(&faults->arena);
-    if (find_written_fault(faults, server, output, progress.any_has_failed, result))
+    if (find_written_fault(faults, server, session, output, result))
         return;
     const char *cause = cause_of(&progress, &faults->arena);
     if (cause != NULL) {
+        find_layout(faults, server, session);
         result->outcome = has_died ? NM_OUTCOME_CRASHED : NM_OUTCOME_HUNG;
         result->may_be_usual = has_died && !nm_is_fault_signal(progress.signal);
-        result->fault = describe(faults, server, cause, session->frames, progress.frame_count);
+        result->fault = describe(faults, cause, session->frames, progress.frame_count);
         result->fault.report = output;
     } else if (progress.verdict != NM_SESSION_FINISHED) {
         result->outcome = NM_OUTCOME_UNFAITHFUL;

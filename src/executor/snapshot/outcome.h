@@ -9,6 +9,7 @@
 /* All zeroes is a new one. It serves one start of the server. */
 struct nm_snapshot_faults {
     struct nm_address_space *layout; /* opened at the first fault; all forks lie alike */
+    uint64_t program;                /* that it is the layout of */
     struct nm_buffer output;
     struct nm_arena arena;
 };

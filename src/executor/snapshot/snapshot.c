@@ -4,18 +4,14 @@
 #include "executor/executor.h"
 #include "executor/heap_link.h"
 #include "executor/shim_link.h"
-#include "executor/snapshot/bell.h"
+#include "executor/snapshot/family.h"
 #include "executor/snapshot/outcome.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 
-enum {
-    CHECK_MILLISECONDS = 100,
-    /* A server that is asleep for this many checks on end is stuck in the kernel. */
-    IDLE_CHECKS = 5,
-    MAX_CHECKS = 600,
-};
+/* A lone process is quicker, so a few sessions that need more may go to a slower executor. */
+enum { LEAST_CALLS_FOR_FAMILY = 2, SESSIONS_FOR_A_CALL = 16 };
 
 /* Rough microseconds. */
 enum {
@@ -46,6 +42,10 @@ struct snapshot {
     struct nm_server *server; /* NULL when the next session must start one */
     int socket;               /* the real connection, which stays open and silent */
     struct nm_snapshot_faults faults;
+
+    struct nm_conductor *family; /* NULL while one process runs the sessions */
+    bool wants_family, family_has_failed;
+    uint64_t sessions, calls_for_family;
 
     struct nm_buffer greeting;
 
@@ -94,22 +94,12 @@ static void stop_server(struct snapshot *snapshot)
     for (size_t i = 0; i < NM_COUNT(snapshot->slots); i++)
         clear_slot(snapshot, i);
     nm_snapshot_faults_free(&snapshot->faults);
+    nm_family_free(snapshot->family);
+    snapshot->family = NULL;
     nm_fd_close(&snapshot->socket);
     nm_server_stop(snapshot->server);
     snapshot->server = NULL;
     snapshot->in_session = snapshot->is_stuck = false;
-}
-
-static bool await_answer(struct snapshot *snapshot, uint32_t rings)
-{
-    for (int checks = 0, idle = 0; checks < MAX_CHECKS && idle < IDLE_CHECKS; checks++) {
-        if (nm_bell_await(&snapshot->shared->answer, rings, CHECK_MILLISECONDS))
-            return true;
-        nm_server_output(snapshot->server);
-        idle = nm_server_idle(snapshot->server) && !snapshot->shared->is_napping ? idle + 1 : 0;
-        snapshot->shared->is_napping = false;
-    }
-    return false;
 }
 
 static enum nm_status call_server(struct snapshot *snapshot, struct nm_error *err)
@@ -154,12 +144,14 @@ static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_e
     uint32_t rings = shared->answer.rings;
     nm_shim_link_begin_greeting(snapshot->link);
     NM_TRY(call_server(snapshot, err));
-    if (!await_answer(snapshot, rings))
+    if (!nm_bell_await_answer(snapshot->server, shared, rings))
         return refuse(snapshot,
                       shared->client_port
                           ? "it does not take its connection through libc"
                           : "it stopped, as under Valgrind or its own seccomp filter",
                       err);
+    if (shared->is_family && shared->progress.verdict == NM_SESSION_OPEN)
+        snapshot->family = nm_family_gather(snapshot->server, shared);
     if (shared->progress.verdict != NM_SESSION_SAVED)
         return refuse(snapshot,
                       shared->progress.verdict == NM_SESSION_UNFAITHFUL
@@ -175,13 +167,14 @@ static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_e
     return NM_OK;
 }
 
-static enum nm_status start_server(struct snapshot *snapshot, struct nm_error *err)
+static enum nm_status start_as_chosen(struct snapshot *snapshot, struct nm_error *err)
 {
     struct nm_shared_session *shared = snapshot->shared;
     struct nm_launch launch = { 0 };
     stop_server(snapshot);
     memset(shared, 0, offsetof(struct nm_shared_session, input));
     shared->wanted = true;
+    shared->is_family = snapshot->wants_family;
     shared->files_are_private = !snapshot->config.no_sandbox && snapshot->config.shares.count == 0;
     shared->rewinds = snapshot->config.executor == NM_EXECUTOR_SNAPSHOT;
     nm_shim_link_launch(snapshot->link, &launch);
@@ -193,6 +186,17 @@ static enum nm_status start_server(struct snapshot *snapshot, struct nm_error *e
     if (status != NM_OK)
         stop_server(snapshot);
     return status;
+}
+
+static enum nm_status start_server(struct snapshot *snapshot, struct nm_error *err)
+{
+    enum nm_status status = start_as_chosen(snapshot, err);
+    if (status == NM_OK || snapshot->family_has_failed ||
+        !(snapshot->wants_family || snapshot->shared->progress.needs_family))
+        return status;
+    snapshot->family_has_failed = snapshot->wants_family;
+    snapshot->wants_family = !snapshot->wants_family;
+    return start_as_chosen(snapshot, err);
 }
 
 static void close_snapshot(struct nm_target *target)
@@ -242,9 +246,9 @@ static void give_order(struct snapshot *snapshot, struct nm_order order)
     }
     shared->order = order;
     shared->progress.reply_size = shared->progress.datagram_count = shared->progress.side_bytes = 0;
-    uint32_t rings = shared->answer.rings;
-    nm_bell_ring(&shared->slots[snapshot->slot].bell);
-    snapshot->is_stuck = !await_answer(snapshot, rings);
+    snapshot->is_stuck =
+        !(snapshot->family != NULL ? nm_family_obey(snapshot->family)
+                                   : nm_bell_order(snapshot->server, shared, snapshot->slot));
 }
 
 static void close_session(struct snapshot *snapshot)
@@ -261,12 +265,15 @@ static bool open_session(struct snapshot *snapshot, size_t index)
 {
     close_session(snapshot);
     const struct slot *slot = &snapshot->slots[index];
-    if (snapshot->is_stuck || (slot->files && !restore_files(snapshot, slot->files)))
+    if (snapshot->is_stuck || snapshot->wants_family != (snapshot->family != NULL) ||
+        (slot->files && !restore_files(snapshot, slot->files)))
         stop_server(snapshot);
     if (!slot->files)
         return false;
     snapshot->shared->progress = (struct nm_shared_progress){ 0 };
     snapshot->slot = index;
+    if (snapshot->family != NULL)
+        nm_family_resume(snapshot->family, index);
     snapshot->offer = slot->offer;
     snapshot->cost = SESSION_COST;
     snapshot->in_session = true;
@@ -373,7 +380,18 @@ static uint64_t cost_of(const struct snapshot *snapshot)
     if (progress->verdict == NM_SESSION_SPIN)
         return HANG_COST;
     return snapshot->cost + (uint64_t)progress->kernel_calls * KERNEL_CALL_COST +
-           (progress->changed_files ? FILES_COST : 0) + (progress->needs_fork ? FORK_COST : 0);
+           (progress->changed_files ? FILES_COST : 0) + (progress->needs_fork ? FORK_COST : 0) +
+           (snapshot->family != NULL ? nm_family_cost(snapshot->family) : 0);
+}
+
+static void weigh_family(struct snapshot *snapshot)
+{
+    snapshot->sessions++;
+    snapshot->calls_for_family += snapshot->shared->progress.needs_family;
+    snapshot->wants_family |=
+        !snapshot->family_has_failed &&
+        snapshot->calls_for_family >=
+            NM_MAX(LEAST_CALLS_FOR_FAMILY, snapshot->sessions / SESSIONS_FOR_A_CALL);
 }
 
 static enum nm_status end_snapshot(struct nm_target *target, struct nm_result *result,
@@ -386,6 +404,7 @@ static enum nm_status end_snapshot(struct nm_target *target, struct nm_result *r
         return NM_OK;
     close_session(snapshot);
     result->cost = cost_of(snapshot);
+    weigh_family(snapshot);
     if (snapshot->is_stuck)
         strcpy(snapshot->shared->reason, "it is stuck in the kernel");
     nm_snapshot_faults_judge(&snapshot->faults, snapshot->server, snapshot->shared, result);
@@ -423,7 +442,7 @@ static enum nm_status save_snapshot(struct nm_target *target, size_t slot, bool 
             snapshot->current_files = nm_server_mark_files(snapshot->server);
         fill_slot(snapshot, slot, snapshot->current_files);
         snapshot->in_session = false;
-    } else if (snapshot->shared->slots[slot].generation != generation) {
+    } else if (snapshot->family != NULL || snapshot->shared->slots[slot].generation != generation) {
         clear_slot(snapshot, slot);
     }
     return NM_OK;
