@@ -36,6 +36,7 @@ struct nm_end {
     uint64_t key;  /* twice the inode, plus 1 for the end of a pipe that is written to */
     uint64_t name; /* a hash of the address that it is bound to, or 0 */
     nm_members holders;
+    int maker;     /* its pid as the server knows it; 0 if it is older than the session */
     uint16_t peer; /* until it is accepted, the listener; 0 where that is not known */
     bool is_listener, is_unaccepted, is_shut;
     bool may_have_input, awaits_room;

@@ -44,12 +44,22 @@ NM_HOOK long syscall(long number, ...)
     return NM_NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
 }
 
+/* A snapshot also needs new processes, and descriptors of its own. */
+static bool leaves_limit_out(__rlimit_resource_t resource, rlim_t limit)
+{
+    if (!nm_shared || resource == RLIMIT_AS)
+        return nm_shared != NULL;
+    return nm_shared->session.wanted &&
+           (resource == RLIMIT_NPROC || (resource == RLIMIT_NOFILE && limit <= NM_PROC_FD));
+}
+
 NM_HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limits)
 {
-    return nm_shared && resource == RLIMIT_AS ? 0 : NM_NEXT(setrlimit)(resource, limits);
+    return leaves_limit_out(resource, limits->rlim_cur) ? 0 : NM_NEXT(setrlimit)(resource, limits);
 }
 
 NM_HOOK int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limits)
 {
-    return nm_shared && resource == RLIMIT_AS ? 0 : NM_NEXT(setrlimit64)(resource, limits);
+    return leaves_limit_out(resource, limits->rlim_cur) ? 0
+                                                        : NM_NEXT(setrlimit64)(resource, limits);
 }

@@ -66,6 +66,12 @@ static char *const *prepare_exec(char *const *given, struct environment *room)
     return room->variables;
 }
 
+char *const *nm_environment_with_library(char *const *given)
+{
+    static struct environment room;
+    return prepare_exec(given, &room);
+}
+
 NM_HOOK int execve(const char *path, char *const arguments[], char *const variables[])
 {
     struct environment room;

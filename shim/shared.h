@@ -171,13 +171,14 @@ struct nm_bequest {
 
 struct nm_shared_session {
     bool wanted, rewinds;
-    bool is_family;         /* every process of the server takes part */
-    bool is_recruiting;     /* a SIGTRAP then asks a process to join */
-    bool files_are_private; /* no write of the server's is meant to last */
-    bool can_start;         /* a process with the library listens */
-    bool is_alone_on_port;  /* no other process does */
-    bool returns_to_port;   /* some session has ended with it waiting there again */
-    uint16_t client_port;   /* of the connection that starts it */
+    bool is_family;           /* every process of the server takes part */
+    bool may_call_for_family; /* otherwise a lone process asks the others as they run on */
+    bool is_recruiting;       /* a SIGTRAP then asks a process to join */
+    bool files_are_private;   /* no write of the server's is meant to last */
+    bool can_start;           /* a process with the library listens */
+    bool is_alone_on_port;    /* no other process does */
+    bool returns_to_port;     /* some session has ended with it waiting there again */
+    uint16_t client_port;     /* of the connection that starts it */
     struct nm_bell answer;
     struct nm_order order;
     struct nm_shared_progress progress;

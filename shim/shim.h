@@ -152,6 +152,8 @@ void nm_enter_area(ucontext_t *context);
 /* The rest */
 
 void nm_remember_environment(void);
+/* For exec: the given one, with what keeps this library loaded. It lasts until the next call. */
+char *const *nm_environment_with_library(char *const *given);
 void nm_afl_publish_size(void);
 /* Lets this thread's sleeps be skipped. */
 void nm_note_serving_thread(void);

@@ -101,8 +101,7 @@ static const struct handling handlings[] = {
     CALL(gettimeofday, nm_pass), CALL(time, nm_pass), CALL(mincore, nm_pass), CALL(msync, nm_pass),
     CALL(sched_get_priority_max, nm_pass), CALL(sched_get_priority_min, nm_pass),
     ON_FD(fstat, nm_pass), ON_FD(fstatfs, nm_pass), ON_FD(fgetxattr, nm_pass),
-    ON_FD(flistxattr, nm_pass), ON_FD(getsockopt, nm_pass), ON_FD(timerfd_settime, nm_pass),
-    ON_FD(timerfd_gettime, nm_pass),
+    ON_FD(flistxattr, nm_pass), ON_FD(timerfd_settime, nm_pass), ON_FD(timerfd_gettime, nm_pass),
     CALL(getpgid, pass_about_self), CALL(getsid, pass_about_self),
     CALL(sched_getaffinity, pass_about_self), CALL(sched_getparam, pass_about_self),
     CALL(sched_getscheduler, pass_about_self),
@@ -142,6 +141,7 @@ static const struct handling handlings[] = {
     CALL(socket, nm_on_socket), ON_FD(bind, nm_on_bind), ON_FD(listen, nm_on_listen),
     ON_FD(accept, nm_on_accept), ON_FD(accept4, nm_on_accept), ON_FD(connect, nm_on_connect),
     ON_FD(shutdown, nm_on_shutdown), ON_FD(setsockopt, nm_on_setsockopt),
+    ON_FD(getsockopt, nm_on_getsockopt),
     ON_FD(getsockname, nm_on_socket_name), ON_FD(getpeername, nm_on_socket_name),
 
     /* Files */

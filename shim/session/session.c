@@ -45,8 +45,11 @@ static uint8_t *stack_top;
 static void prepare_to_hold(uint32_t index, uint32_t generation)
 {
     static bool has_been_saved;
-    if (!has_been_saved)
+    /* Not before, since that takes longer than most programs that a session starts will run. */
+    if (!has_been_saved) {
+        nm_divert_libc(nm_is_thread_within);
         nm_mappings_let_fork_copy();
+    }
     has_been_saved = true;
     nm_slot_enter(index, generation);
     /* A change of user took /proc/self away from the process. */
@@ -166,9 +169,10 @@ static _Noreturn void serve(void)
 /* What it has changed must last while the others go on. */
 static void outlive_own_end(void)
 {
-    nm_heap_end_session();
-    nm_member_bury();
     bool is_spare = nm_slot >= &nm_shared->session.slots[NM_FIRST_SPARE_SLOT];
+    if (is_spare)
+        nm_heap_end_session();
+    nm_member_bury();
     nm_slot->busy = !is_spare;
     nm_answer();
     if (is_spare)
@@ -297,7 +301,6 @@ static void take_over(int connection, ucontext_t *context)
     nm_connection_start(connection);
     if (!nm_dispatch_calls())
         nm_session_give_up("this kernel lacks Syscall User Dispatch");
-    nm_divert_libc(nm_is_thread_within);
     nm_watch_for_spins(true);
     nm_session.is_running = true;
 }

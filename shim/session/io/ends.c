@@ -46,7 +46,9 @@ static uint16_t add_end(uint64_t key)
     nm_family->end_count = NM_MAX(nm_family->end_count, 1);
     if (nm_family->end_count >= NM_MAX_ENDS)
         nm_session_give_up("it makes too many pipes and sockets");
-    *end_at(nm_family->end_count) = (struct nm_end){ key, .may_have_input = true };
+    *end_at(nm_family->end_count) =
+        (struct nm_end){ key, .maker = nm_session.is_running ? nm_session.pid : 0,
+                         .may_have_input = true };
     return (uint16_t)nm_family->end_count++;
 }
 
@@ -166,6 +168,11 @@ void nm_end_polled(const struct pollfd *look)
 bool nm_end_is_inside(const struct nm_fd *entry)
 {
     return entry->end && end_at(entry->end)->peer;
+}
+
+int nm_end_peer_pid(const struct nm_fd *entry)
+{
+    return nm_end_is_inside(entry) ? end_at(end_at(entry->end)->peer)->maker : 0;
 }
 
 static struct nm_fd *entry_in(size_t parcel)

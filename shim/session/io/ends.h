@@ -21,6 +21,8 @@ void nm_end_polled(const struct pollfd *look);
 
 /* Whether it leads to a member, so that no answer can come in real time. */
 bool nm_end_is_inside(const struct nm_fd *entry);
+/* 0 where the kernel's answer is right. */
+int nm_end_peer_pid(const struct nm_fd *entry);
 /* What the kernel cannot know, as poll would give it: that the other end is shut or closed. */
 short nm_end_hang_up(const struct nm_fd *entry);
 bool nm_end_is_empty(const struct nm_fd *entry);

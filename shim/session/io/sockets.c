@@ -171,6 +171,15 @@ long nm_on_socket_name(struct nm_syscall *call)
     return 0;
 }
 
+long nm_on_getsockopt(struct nm_syscall *call)
+{
+    long result = nm_pass(call);
+    int pid = nm_end_peer_pid(nm_fd(call->args[0]));
+    if (result == 0 && pid && (int)call->args[1] == SOL_SOCKET && (int)call->args[2] == SO_PEERCRED)
+        ((struct ucred *)call->args[3])->pid = pid;
+    return result;
+}
+
 long nm_on_setsockopt(struct nm_syscall *call)
 {
     const struct nm_fd *entry = nm_fd(call->args[0]);

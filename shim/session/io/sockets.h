@@ -11,6 +11,7 @@ long nm_on_accept(struct nm_syscall *call);
 long nm_on_connect(struct nm_syscall *call);
 long nm_on_shutdown(struct nm_syscall *call);
 long nm_on_socket_name(struct nm_syscall *call);
+long nm_on_getsockopt(struct nm_syscall *call);
 long nm_on_setsockopt(struct nm_syscall *call);
 
 #endif

@@ -181,6 +181,14 @@ static long write_to_relative(const struct transfer *transfer)
     return (long)total_size(transfer->message);
 }
 
+/* Process 1 is ours, and passes on what goes to a forwarded socket. */
+static bool leads_to_service(long fd)
+{
+    struct ucred peer = { 0 };
+    nm_sys(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
+    return peer.pid > 1 && peer.pid != nm_session.pid && peer.pid != nm_sys(SYS_getpid);
+}
+
 /* The reader cannot run meanwhile, so a socket takes only what fits. */
 static long write_to_member(struct nm_syscall *call, const struct transfer *transfer)
 {
@@ -203,6 +211,9 @@ static long write_kernel(struct nm_syscall *call, const struct transfer *transfe
         nm_connection_follow(transfer->fd, false);
         return nm_connection_send(entry, transfer->message, transfer->flags);
     }
+    if (nm_shared->session.may_call_for_family && entry->kind == NM_FD_SOCKET && entry->is_stream &&
+        leads_to_service(transfer->fd))
+        nm_session_call_for_family("it asks another of its processes");
     long result = nm_await_kernel(transfer->fd, POLLOUT, transfer->flags);
     if (result == 0)
         result = entry->end ? write_to_member(call, transfer) : nm_pass(call);

@@ -208,8 +208,11 @@ long nm_on_exec(struct nm_syscall *call)
     if (!nm_family && nm_session.role == NM_SERVING)
         nm_session_call_for_family("it starts another program to serve the connection");
     nm_descriptors_flush();
-    if (nm_family)
+    if (nm_family) {
+        long *environment = &call->args[call->number == SYS_execve ? 2 : 3];
+        *environment = (long)nm_environment_with_library((char *const *)*environment);
         nm_member_prepare_to_exec();
+    }
     for (int fd = 0; (fd = nm_fd_find(NM_FD_CONNECTION, fd)) >= 0; fd++)
         if (nm_sys(SYS_fcntl, fd, F_GETFD) == 0 && fd <= 2)
             tell_parent(GIVES_AWAY_CONNECTION);

@@ -144,11 +144,6 @@ long nm_on_prctl(struct nm_syscall *call)
 long nm_on_prlimit(struct nm_syscall *call)
 {
     unsigned resource = (unsigned)call->args[1];
-    const struct rlimit *wanted = (const struct rlimit *)call->args[2];
-    /* A server that confines itself so would leave us no way to save it. */
-    if (wanted &&
-        (resource == RLIMIT_NPROC || (resource == RLIMIT_NOFILE && wanted->rlim_cur <= NM_PROC_FD)))
-        return call->args[3] ? nm_sys(SYS_prlimit64, 0, resource, NULL, call->args[3]) : 0;
     if (call->args[2] && resource < RLIM_NLIMITS && !(changed_limits >> resource & 1)) {
         changed_limits |= 1U << resource;
         nm_sys(SYS_prlimit64, 0, resource, NULL, &saved_limits[resource]);

@@ -83,8 +83,11 @@ bool nm_adopt_threads(void)
 bool nm_is_thread_within(uintptr_t from, uintptr_t to)
 {
     for (size_t i = 0; i < nm_thread_limit; i++) {
-        const ucontext_t *context = nm_threads[i].adopted;
-        if (context && nm_context_pc(context) >= from && nm_context_pc(context) < to)
+        const struct nm_thread *thread = &nm_threads[i];
+        uintptr_t place = thread->call                              ? thread->call->resume
+                          : thread->adopted && !thread->saved_stack ? nm_context_pc(thread->adopted)
+                                                                    : 0;
+        if (thread->tid && place >= from && place < to)
             return true;
     }
     return false;

@@ -175,6 +175,8 @@ static enum nm_status start_as_chosen(struct snapshot *snapshot, struct nm_error
     memset(shared, 0, offsetof(struct nm_shared_session, input));
     shared->wanted = true;
     shared->is_family = snapshot->wants_family;
+    shared->may_call_for_family =
+        !snapshot->wants_family && !snapshot->family_has_failed && !snapshot->config.no_sandbox;
     shared->files_are_private = !snapshot->config.no_sandbox && snapshot->config.shares.count == 0;
     shared->rewinds = snapshot->config.executor == NM_EXECUTOR_SNAPSHOT;
     nm_shim_link_launch(snapshot->link, &launch);
