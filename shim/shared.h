@@ -111,6 +111,7 @@ enum nm_order_kind {
     NM_ORDER_END,
     NM_ORDER_SAVE,
     NM_ORDER_GO_ON, /* to a member: it is its turn */
+    NM_ORDER_CALL,  /* to a member: a new connection comes, in place of the one that has ended */
     NM_ORDER_LEAVE, /* to a member: the session is over */
 };
 

@@ -24,7 +24,7 @@ enum {
 enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_CALLING, SIDE_OPEN };
 
 struct connection {
-    bool is_udp, is_nonblocking, is_shut, has_hung_up;
+    bool is_udp, is_nonblocking, is_shut, has_hung_up, is_calling;
     union nm_socket_address client, server;
     socklen_t address_size;
     size_t control_size; /* what came with the opening datagram comes with every other */
@@ -127,6 +127,10 @@ void nm_connection_obey(const struct nm_order *order)
 {
     if (side->is_in_use)
         close_side();
+    if (order->kind == NM_ORDER_CALL && !connection->is_udp) {
+        connection->is_shut = connection->has_hung_up = false;
+        connection->is_calling = true;
+    }
     if (order->offer != NM_OFFER_NONE)
         offer_side(order->offer, order->offer_port);
     side->is_in_use = order->kind == NM_ORDER_SEND && order->uses_side;
@@ -344,23 +348,36 @@ void nm_connection_shut(const struct nm_fd *entry, int how)
         connection->is_shut = true;
 }
 
-bool nm_side_calls_at(const struct nm_fd *listener)
+bool nm_connection_calls_at(long fd)
 {
-    return side->phase == SIDE_CALLING && listener->port == side->called_port && listener->port;
+    const struct nm_fd *listener = nm_fd(fd);
+    if (listener->port)
+        return side->phase == SIDE_CALLING && listener->port == side->called_port;
+    if (!connection->is_calling)
+        return false;
+    union nm_socket_address own = { 0 };
+    nm_sys(SYS_getsockname, fd, &own, &(socklen_t){ sizeof own });
+    return own.any.sa_family == connection->server.any.sa_family &&
+           nm_address_port(&own) == nm_address_port(&connection->server);
 }
 
-long nm_side_accept(const struct nm_fd *listener, int flags)
+long nm_connection_accept(const struct nm_fd *listener, int flags)
 {
     nm_descriptors_flush();
     long fd = nm_fd_opened(nm_sys(SYS_socket, connection->server.any.sa_family,
                                   SOCK_STREAM | (flags & SOCK_CLOEXEC), 0),
-                           NM_FD_SIDE);
+                           listener->port ? NM_FD_SIDE : NM_FD_CONNECTION);
     if (fd < 0)
         return fd;
-    side->phase = SIDE_OPEN;
+    nm_current->is_involved = true;
+    *nm_connection_nonblocking(nm_fd(fd)) = flags & SOCK_NONBLOCK;
+    nm_fd(fd)->is_stream = true;
     nm_fd(fd)->serial = side->serial;
     nm_fd(fd)->port = listener->port;
-    side->is_nonblocking = flags & SOCK_NONBLOCK;
+    if (listener->port)
+        side->phase = SIDE_OPEN;
+    else
+        connection->is_calling = false;
     return fd;
 }
 

@@ -26,9 +26,9 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
 long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int flags);
 void nm_connection_shut(const struct nm_fd *entry, int how);
 void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size);
-/* The server's two ways to get the second connection. */
-bool nm_side_calls_at(const struct nm_fd *listener);
-long nm_side_accept(const struct nm_fd *listener, int flags);
+/* The server's two ways to get the second connection. A family gets a new first one so too. */
+bool nm_connection_calls_at(long listener);
+long nm_connection_accept(const struct nm_fd *listener, int flags);
 bool nm_side_connect(long fd, const union nm_socket_address *address);
 
 #endif

@@ -57,7 +57,7 @@ static int known_events(const struct pollfd *look, unsigned *on)
         return nm_connection_events(entry);
     case NM_FD_LISTENER:
         *on |= entry->port ? NM_ON_SIDE : NM_ON_IDLE_FD | NM_ON_PORT;
-        return nm_side_calls_at(entry) ? READABLE : 0;
+        return nm_connection_calls_at(look->fd) ? READABLE : 0;
     case NM_FD_FILE:
     case NM_FD_RANDOM:
         return READABLE | WRITABLE;

@@ -86,7 +86,7 @@ long nm_on_accept(struct nm_syscall *call)
     long refusal = nm_await(fd, POLLIN, entry->is_nonblocking);
     if (refusal || entry->kind != NM_FD_LISTENER)
         return refusal ? refusal : -EBADF;
-    long side = nm_side_accept(entry, call->number == SYS_accept4 ? (int)call->args[3] : 0);
+    long side = nm_connection_accept(entry, call->number == SYS_accept4 ? (int)call->args[3] : 0);
     if (side >= 0 && call->args[1])
         nm_connection_name(nm_fd(side), true, (void *)call->args[1], (socklen_t *)call->args[2]);
     return side;

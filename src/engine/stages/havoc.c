@@ -13,7 +13,16 @@ enum {
 
 static const char filter_blob[] = "filter.bin", test_file_blob[] = "testfile.xml";
 
+/* What follows the mutated message mostly repeats what was seen, so it is mostly left out. It gets
+ * less still where it is dear, as when it has a mail delivered. */
+static const struct {
+    size_t length;
+    double weight;
+} suffixes[] = { { 0, 3 }, { 1, 2 }, { 2, 1 }, { NM_MAX_MUTATED_STEPS, 2 } };
+
 struct havoc {
+    struct nm_yield suffix_yields[NM_COUNT(suffixes)];
+    double suffix_shares[NM_COUNT(suffixes)];
     struct nm_yield *yields; /* by strategy, as are the shares */
     double *shares;
     struct nm_filter *filter;       /* or NULL */
@@ -27,24 +36,18 @@ struct batch {
     struct nm_place place;
     const struct nm_case *original;
     bool on_shared_server;
+    size_t suffix; /* of the test that is being made */
 };
 
-/* What follows the mutated message mostly repeats what was seen, so it is mostly left out. */
-static size_t suffix_length(struct nm_work *work)
-{
-    static const size_t lengths[] = {
-        0, 0, 0, 1, 1, 2, NM_MAX_MUTATED_STEPS, NM_MAX_MUTATED_STEPS
-    };
-    return lengths[nm_job_has(&work->job, NM_PART_STACKING)
-                       ? nm_rng_below(&work->rng, NM_COUNT(lengths))
-                       : NM_COUNT(lengths) - 1];
-}
-
-static struct nm_mutation start_mutation(const struct batch *batch)
+static struct nm_mutation start_mutation(struct batch *batch)
 {
     struct nm_work *work = batch->work;
+    batch->suffix =
+        nm_job_has(&work->job, NM_PART_STACKING)
+            ? nm_rng_weighted(&work->rng, batch->havoc->suffix_shares, NM_COUNT(suffixes))
+            : NM_COUNT(suffixes) - 1;
     size_t step = batch->place.step;
-    size_t end = step + 1 + suffix_length(work);
+    size_t end = step + 1 + suffixes[batch->suffix].length;
     size_t count = NM_MIN(batch->original->steps.count, end);
     nm_arena_reset(&work->scratch);
     struct nm_mutation mutation = {
@@ -122,6 +125,8 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     nm_schedule_record(work->schedule, batch->place, result.message, result.cost, result.gain);
     if (batch->on_shared_server)
         work->runner.sharing.spent += result.cost;
+    else
+        nm_yield_record(&havoc->suffix_yields[batch->suffix], result.cost, result.gain);
     if (is_filtered(havoc, nm_strategy_at(strategy)))
         nm_filter_observe(havoc->filter, nm_buffer_span(&havoc->before),
                           nm_buffer_span(&havoc->after), result.invalid, (double)result.cost);
@@ -129,7 +134,7 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
 }
 
 /* Leaves *ran false when nothing can be made of this place. */
-static enum nm_status run_one(const struct batch *batch, bool *ran, struct nm_error *err)
+static enum nm_status run_one(struct batch *batch, bool *ran, struct nm_error *err)
 {
     *ran = false;
     for (size_t draws = 0; draws < MOST_DRAWS; draws++) {
@@ -152,8 +157,12 @@ static void share_out_strategies(const struct batch *batch)
     size_t step = NM_MIN(batch->place.step, batch->original->steps.count - 1);
     nm_strategy_shares(&batch->original->steps.items[step],
                        work->job.campaign->method.parts & NM_PART_LEVELS, havoc->shares);
-    if (nm_job_has(&work->job, NM_PART_YIELD))
-        nm_yield_weigh(havoc->yields, havoc->shares, nm_strategy_count());
+    for (size_t i = 0; i < NM_COUNT(suffixes); i++)
+        havoc->suffix_shares[i] = suffixes[i].weight;
+    if (!nm_job_has(&work->job, NM_PART_YIELD))
+        return;
+    nm_yield_weigh(havoc->yields, havoc->shares, nm_strategy_count());
+    nm_yield_weigh(havoc->suffix_yields, havoc->suffix_shares, NM_COUNT(suffixes));
 }
 
 /* Cases with company cannot run from a snapshot, and have a stage and a share of their own. */
@@ -260,8 +269,10 @@ static void open_havoc(struct nm_stage *stage)
 
 static void age(struct nm_stage *stage)
 {
+    struct havoc *havoc = stage->state;
     nm_schedule_age(stage->work->schedule);
-    nm_yield_age(((struct havoc *)stage->state)->yields, nm_strategy_count());
+    nm_yield_age(havoc->yields, nm_strategy_count());
+    nm_yield_age(havoc->suffix_yields, NM_COUNT(suffixes));
 }
 
 static void close_havoc(struct nm_stage *stage)

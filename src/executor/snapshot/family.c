@@ -7,6 +7,11 @@
 /* Two members that answer each other for ever do so this often in a step. */
 enum { MAX_TURNS = 20000 };
 
+/* A server may start its services on demand, which takes far longer than a test. So the aftermath
+ * of an early session that has left some running becomes the new start. Those sessions are valid
+ * ones. */
+enum { EARLY_SESSIONS = 200, MOST_WARMINGS = 6 };
+
 /* Rough microseconds. */
 enum { TURN_COST = 12, NEW_PROCESS_COST = 2000 };
 
@@ -19,7 +24,8 @@ struct nm_conductor {
     bool is_woken[NM_ALL_SLOTS];
     NM_ARRAY(uint32_t) woken; /* the same slots: those that have had an order in this session */
     bool is_stuck;
-    uint64_t cost;
+    uint64_t cost, sessions, warmings;
+    bool has_new_start;
 };
 
 static size_t size_of(const struct nm_family *state)
@@ -83,7 +89,8 @@ static void take_step(struct nm_conductor *family, struct nm_order order)
     struct nm_family *state = family->state;
     state->step++;
     state->skips = 0;
-    nm_members next = order.kind == NM_ORDER_GO_ON ? state->due : state->connected;
+    nm_members next =
+        order.kind == NM_ORDER_SEND || order.kind == NM_ORDER_END ? state->connected : state->due;
     unsigned member = NM_MAX_MEMBERS - 1;
     for (unsigned turns = 0; next != 0 && is_open(family); turns++) {
         if (turns == MAX_TURNS) {
@@ -105,7 +112,7 @@ static void take_step(struct nm_conductor *family, struct nm_order order)
 /* One that was due has not run, but must drain what it was sent. */
 static void dismiss(struct nm_conductor *family)
 {
-    const struct nm_family *state = family->state;
+    struct nm_family *state = family->state;
     for (nm_members left = state->due & living(state); left != 0; left &= left - 1) {
         uint32_t slot = slot_of(state, (unsigned)__builtin_ctzll(left));
         if (slot < NM_FIRST_SPARE_SLOT && !family->is_woken[slot])
@@ -119,6 +126,7 @@ static void dismiss(struct nm_conductor *family)
         family->is_woken[slot] = false;
     }
     family->woken.count = 0;
+    state->due = 0;
 }
 
 /* Snapshots */
@@ -152,51 +160,86 @@ static bool save_member(struct nm_conductor *family, unsigned member)
     return is_open(family) && slot_of(family->state, member) == slot;
 }
 
-static void save(struct nm_conductor *family, size_t snapshot)
+/* Ends the session. Where it fails, the snapshot of that number stays as it was. */
+static bool save(struct nm_conductor *family, size_t snapshot)
 {
     struct nm_family *state = family->state;
-    bool is_saved = !state->is_closed && state->parcel_count == 0;
+    bool is_saved = is_open(family) && !state->is_closed && state->parcel_count == 0;
     for (nm_members left = living(state); left != 0 && is_saved; left &= left - 1) {
         unsigned member = (unsigned)__builtin_ctzll(left);
         is_saved = !family->is_woken[slot_of(state, member)] || save_member(family, member);
     }
     dismiss(family);
-    free(family->saved[snapshot]);
-    family->saved[snapshot] = NULL;
     if (is_saved) {
         state->journal_pid = 0;
+        free(family->saved[snapshot]);
         family->saved[snapshot] = memcpy(nm_alloc(1, sizeof *state), state, size_of(state));
     }
     release_unused_slots(family);
-    if (is_open(family))
-        family->shared->progress.verdict = is_saved ? NM_SESSION_SAVED : NM_SESSION_FINISHED;
+    return is_saved;
+}
+
+static bool has_left_services(const struct nm_conductor *family)
+{
+    const struct nm_family *state = family->state;
+    for (nm_members left = living(state); left != 0; left &= left - 1)
+        if (state->members[__builtin_ctzll(left)].pid >
+            NM_MAX(family->saved[NM_START_SLOT]->last_pid, NM_FIRST_MADE_UP_PID - 1))
+            return true;
+    return false;
+}
+
+static bool is_worth_starting_from(const struct nm_conductor *family)
+{
+    return is_open(family) && family->sessions <= EARLY_SESSIONS &&
+           family->warmings < MOST_WARMINGS && family->state->connected == 0 &&
+           has_left_services(family);
+}
+
+static void start_from_here(struct nm_conductor *family)
+{
+    struct nm_shared_progress *progress = &family->shared->progress;
+    family->warmings++;
+    progress->input = (struct nm_shared_stream){ 0 };
+    progress->reply_size = 0;
+    family->state->due = living(family->state);
+    take_step(family, (struct nm_order){ NM_ORDER_CALL });
+    family->has_new_start = save(family, NM_START_SLOT);
+    progress->changed_files = true;
 }
 
 void nm_family_resume(struct nm_conductor *family, size_t snapshot)
 {
     memcpy(family->state, family->saved[snapshot], size_of(family->saved[snapshot]));
     family->cost = 0;
+    family->sessions++;
+    family->has_new_start = false;
 }
 
 bool nm_family_obey(struct nm_conductor *family)
 {
     struct nm_order order = family->shared->order;
     struct nm_shared_progress *progress = &family->shared->progress;
-    if (order.kind == NM_ORDER_SAVE) {
-        save(family, order.save_slot);
-        return !family->is_stuck;
-    }
-    if (order.kind == NM_ORDER_SEND) {
+    bool is_saved = false;
+    if (order.kind == NM_ORDER_SAVE)
+        is_saved = save(family, order.save_slot);
+    else
         take_step(family, order);
-        progress->has_survived = is_open(family) && !family->state->is_closed;
-        if (progress->has_survived)
-            return true;
+    if (order.kind == NM_ORDER_SEND && is_open(family)) {
+        progress->has_survived = !family->state->is_closed;
+        return true;
     }
-    take_step(family, (struct nm_order){ NM_ORDER_END });
+    if (order.kind == NM_ORDER_END && is_worth_starting_from(family))
+        start_from_here(family);
     dismiss(family);
     if (is_open(family))
-        progress->verdict = NM_SESSION_FINISHED;
+        progress->verdict = is_saved ? NM_SESSION_SAVED : NM_SESSION_FINISHED;
     return !family->is_stuck;
+}
+
+bool nm_family_has_new_start(const struct nm_conductor *family)
+{
+    return family->has_new_start;
 }
 
 uint64_t nm_family_cost(const struct nm_conductor *family)
@@ -213,10 +256,10 @@ struct nm_conductor *nm_family_gather(struct nm_server *server, struct nm_shared
     take_step(family, (struct nm_order){ NM_ORDER_GO_ON });
     if (family->state->is_closed)
         give_up(family, "it closes the connection at once");
-    if (is_open(family))
-        save(family, NM_START_SLOT);
-    if (shared->progress.verdict == NM_SESSION_SAVED)
+    if (save(family, NM_START_SLOT)) {
+        shared->progress.verdict = NM_SESSION_SAVED;
         return family;
+    }
     give_up(family, "one of its processes is stuck in the kernel, or is a static program");
     nm_family_free(family);
     return NULL;

@@ -15,8 +15,12 @@ void nm_family_free(struct nm_conductor *family); /* NULL is allowed */
 void nm_family_resume(struct nm_conductor *family, size_t snapshot);
 
 /* Gives the order in the shared memory, as to a lone process, and turns to all who are then due.
- * A snapshot that is not saved is lost. False when a member is stuck. */
+ * False when a member is stuck. */
 bool nm_family_obey(struct nm_conductor *family);
+
+/* Whether the session that has just ended has replaced the snapshot that sessions begin from. The
+ * reply is then the new greeting. */
+bool nm_family_has_new_start(const struct nm_conductor *family);
 
 /* Of the open session or the last one. */
 uint64_t nm_family_cost(const struct nm_conductor *family);

@@ -259,6 +259,12 @@ static void close_session(struct snapshot *snapshot)
         give_order(snapshot, (struct nm_order){ NM_ORDER_END });
     if (snapshot->in_session && snapshot->shared->progress.changed_files)
         snapshot->current_files = NULL;
+    if (snapshot->in_session && snapshot->family != NULL &&
+        nm_family_has_new_start(snapshot->family)) {
+        nm_buffer_replace(&snapshot->greeting, 0, SIZE_MAX, reply_of(snapshot->shared));
+        for (size_t i = 0; i < NM_SLOTS; i++)
+            clear_slot(snapshot, i);
+    }
     snapshot->in_session = false;
 }
 
@@ -350,7 +356,8 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     const struct nm_shared_progress *progress = &snapshot->shared->progress;
     bool is_udp = snapshot->config.transport == NM_UDP;
     (void)err;
-    *answer = (struct nm_answer){ .ended = !is_open(snapshot) };
+    bool is_closed = snapshot->family != NULL && snapshot->shared->family.is_closed;
+    *answer = (struct nm_answer){ .ended = !is_open(snapshot) || is_closed };
     if (answer->ended || (is_udp && message->bytes.size > MAX_DATAGRAM_SIZE))
         return NM_OK;
     if (!post_message(snapshot, message)) {
@@ -444,7 +451,7 @@ static enum nm_status save_snapshot(struct nm_target *target, size_t slot, bool 
             snapshot->current_files = nm_server_mark_files(snapshot->server);
         fill_slot(snapshot, slot, snapshot->current_files);
         snapshot->in_session = false;
-    } else if (snapshot->family != NULL || snapshot->shared->slots[slot].generation != generation) {
+    } else if (snapshot->family == NULL && snapshot->shared->slots[slot].generation != generation) {
         clear_slot(snapshot, slot);
     }
     return NM_OK;
