@@ -19,6 +19,7 @@ add_custom_command(OUTPUT ${image} DEPENDS shim image.S.in
 add_library(shim_image STATIC ${image})
 target_compile_definitions(shim_image PRIVATE "SHIM_FILE=\"$<TARGET_FILE:shim>\"")
 target_link_libraries(core PUBLIC shim_image)
+target_sources(core PRIVATE probes_x86_64.c)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ids/CMakeLists.txt)
   add_subdirectory(ids)

@@ -2,6 +2,7 @@
  */
 #include "shim.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -119,6 +120,27 @@ __attribute__((destructor)) static void note_exit(void)
     is_exiting = true;
 }
 
+/* The kernel reads the set before it finds that the request means nothing. */
+static bool can_read_page(uintptr_t address)
+{
+    return nm_sys(SYS_rt_sigprocmask, -1, nm_page_down(address), NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+static const uint8_t *read_in_place(struct nm_probe_site *site, uintptr_t address, size_t size)
+{
+    (void)site;
+    uintptr_t last = address + size - 1;
+    bool can_read = can_read_page(address) &&
+                    (nm_page_down(last) == nm_page_down(address) || can_read_page(last));
+    return can_read ? (const uint8_t *)address : NULL;
+}
+
+static void log_bytes(struct nm_probe_site *site, const void *left, const void *right, size_t size)
+{
+    (void)site;
+    nm_log_compared_bytes(left, right, size);
+}
+
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
 {
     uintptr_t address = nm_context_pc(context) - NM_BREAKPOINT_SIZE;
@@ -142,7 +164,9 @@ bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context)
     if (original == NM_BREAKPOINT)
         return false;
 
-    if (nm_shared->probes.count > 0 && nm_take_probe(object->text, offset, object->bias, context))
+    struct nm_probe_site site = { context, object->bias, read_in_place, log_bytes };
+    if (nm_shared->probes.count > 0 &&
+        nm_take_probe(&nm_shared->probes, object->text, offset, &site))
         return true;
     uint32_t index = is_exiting ? NM_MAX_HITS : nm_shared->hit_count++;
     if (index < NM_MAX_HITS)

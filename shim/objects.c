@@ -1,5 +1,6 @@
 /* The binaries that this process has loaded. The list is brought up to date whenever the server
  * listens, accepts, or looks for a symbol. */
+#include "elf_notes.h"
 #include "shim.h"
 
 #include <link.h>
@@ -78,7 +79,8 @@ static bool is_plug_in(const char *path)
     return true;
 }
 
-/* False when its code cannot be shared: the loader wrote to it, or the program may. */
+/* False when its code cannot be shared: the loader wrote to it, or the program may. Go's is left to
+ * nearmiss's tracer. */
 static bool measure(const struct dl_phdr_info *info, struct nm_object *object)
 {
     bool is_shareable = true;
@@ -86,9 +88,11 @@ static bool measure(const struct dl_phdr_info *info, struct nm_object *object)
         const Elf64_Phdr *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC) {
-            is_shareable = !find_tag((const Elf64_Dyn *)start, DT_TEXTREL);
+            is_shareable &= !find_tag((const Elf64_Dyn *)start, DT_TEXTREL);
             find_imports((const Elf64_Dyn *)start, object);
         }
+        if (segment->p_type == PT_NOTE)
+            is_shareable &= !nm_notes_are_of_go((const uint8_t *)start, segment->p_filesz);
         if (segment->p_type != PT_LOAD)
             continue;
         object->low = NM_MIN(object->low, start);

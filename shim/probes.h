@@ -4,7 +4,10 @@
 #define NM_SHIM_PROBES_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <ucontext.h>
 
 enum {
     NM_MAX_PROBES = 1 << 15, /* at once; a database server's session passes fewer */
@@ -69,5 +72,19 @@ static inline uint32_t nm_probe_table_place(uint32_t text, uint32_t offset)
 {
     return ((offset + (text << 24)) * 0x9e3779b1U >> 16) % NM_PROBE_TABLE_SIZE;
 }
+
+/* A thread that has hit a breakpoint: in the library, or stopped by nearmiss's tracer. */
+struct nm_probe_site {
+    ucontext_t *context;
+    uintptr_t bias;
+    /* NULL where so many bytes cannot be read. The last two results last. */
+    const uint8_t *(*read)(struct nm_probe_site *site, uintptr_t address, size_t size);
+    void (*log_bytes)(struct nm_probe_site *site, const void *left, const void *right, size_t size);
+};
+
+/* Logs the operands where the trap is a probe's. True when it has carried out the instruction too.
+ */
+bool nm_take_probe(struct nm_shared_probes *probes, uint32_t text, uint32_t offset,
+                   struct nm_probe_site *site);
 
 #endif

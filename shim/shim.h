@@ -124,9 +124,6 @@ const struct nm_object *nm_locate_code(uintptr_t address, uint32_t *offset);
 bool nm_take_breakpoint(const siginfo_t *info, ucontext_t *context);
 void nm_catch_breakpoints(void);
 
-/* Logs the operands where the trap is a probe's. True when it has carried out the instruction too.
- */
-bool nm_take_probe(uint32_t text, uint32_t offset, uintptr_t bias, ucontext_t *context);
 void nm_log_compared_bytes(const void *left, const void *right, size_t size);
 
 /* The set itself, or a copy without the signals that must not be blocked. */

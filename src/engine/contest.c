@@ -224,7 +224,7 @@ enum nm_status nm_choose_executor(struct nm_runner *runner, struct nm_composer *
 
     /* With coverage of its own: the campaign's must hold only what its kept cases reach. */
     struct contest contest = { runner, composer, runner->server };
-    contest.server.target.coverage = nm_coverage_new();
+    contest.server.target.coverage = nm_coverage_new_beside(runner->seen->coverage);
     enum nm_status status = hold_contest(&contest, &executor, err);
     const char *reason = nm_arena_text(&runner->job->arena, nm_buffer_span(&contest.reason));
     nm_instance_close(&contest.reference);

@@ -1,6 +1,7 @@
 #include "cover/binary/binary.h"
 
 #include "base/cursor.h"
+#include "shim/elf_notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,6 +64,8 @@ static bool read_program_headers(struct nm_binary *binary, const GElf_Ehdr *file
         memcpy(&header, bytes.bytes, sizeof header);
         if (header.p_type == PT_LOAD && !add_segment(binary, &header))
             return false;
+        bytes = nm_span_slice(binary->image, header.p_offset, header.p_filesz);
+        binary->is_go |= header.p_type == PT_NOTE && nm_notes_are_of_go(bytes.bytes, bytes.size);
         if (header.p_type == PT_NOTE && binary->build_id.size == 0)
             find_build_id(binary, &header);
         if (header.p_type == PT_GNU_EH_FRAME)
@@ -82,6 +85,8 @@ static void read_traits(struct nm_binary *binary)
         binary->has_asan |= nm_span_find(bytes, NM_SPAN("__asan_init\0")) != NM_NOT_FOUND;
         binary->has_afl |= nm_span_find(bytes, NM_SPAN("__AFL_SHM_ID\0")) != NM_NOT_FOUND;
         binary->has_gcov |= nm_span_find(bytes, NM_SPAN("GCOV_PREFIX\0")) != NM_NOT_FOUND;
+        binary->is_checker |=
+            binary->is_static && nm_span_find(bytes, NM_SPAN("VALGRIND_LAUNCHER")) != NM_NOT_FOUND;
         if (binary->build_id.size == 0)
             binary->identity = nm_span_hash(bytes, binary->identity);
     }

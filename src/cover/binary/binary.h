@@ -25,7 +25,8 @@ struct nm_binary {
 
     bool is_relocatable; /* a library or a PIE */
     bool is_static;      /* no dynamic loader runs, so nothing can be preloaded */
-    bool has_asan, has_afl, has_gcov;
+    bool has_asan, has_afl, has_gcov, is_go;
+    bool is_checker; /* Valgrind's own program, which runs the server's inside it */
 
     struct nm_arena arena;
     struct Elf *elf;

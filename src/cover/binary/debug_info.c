@@ -1,6 +1,7 @@
 #include "cover/binary/debug_info.h"
 
 #include "base/text.h"
+#include "cover/binary/go_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -77,7 +78,7 @@ static const char *function_in(Dwarf_Die *unit, uint64_t address)
 struct nm_source_place nm_debug_info_place(const struct nm_debug_info *info, uint64_t address,
                                            struct nm_arena *arena)
 {
-    struct nm_source_place place = { 0 };
+    struct nm_source_place place = nm_go_place(info->binary, address);
     Dwarf_Die root;
     /* Not by libdw's own search, which needs an index that clang does not write. */
     for (Dwarf_CU *unit = NULL;

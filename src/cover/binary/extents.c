@@ -1,6 +1,6 @@
 #include "cover/binary/extents.h"
 
-#include "cover/binary/symbols.h"
+#include "cover/binary/go_table.h"
 #include "cover/binary/unwind.h"
 
 static const char *const stub_sections[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
@@ -37,11 +37,16 @@ static void drop_stubs(const struct nm_binary *binary, struct nm_code_ranges *ex
 struct nm_code_ranges nm_extents_find(const struct nm_binary *binary)
 {
     struct nm_code_ranges extents = { 0 };
-    nm_unwind_add_extents(binary, &extents);
-    struct nm_symbols symbols = nm_symbols_functions(binary);
+    struct nm_symbols symbols = nm_go_functions(binary);
+    bool is_go = symbols.count > 0;
+    if (!is_go) {
+        nm_unwind_add_extents(binary, &extents);
+        symbols = nm_symbols_functions(binary);
+    }
     for (size_t i = 0; i < symbols.count; i++) {
         const struct nm_elf_symbol *symbol = &symbols.items[i];
-        NM_PUSH(extents, (struct nm_code_range){ symbol->address, symbol->size, symbol->name });
+        if (!is_go || !nm_go_is_general(symbol->name))
+            NM_PUSH(extents, (struct nm_code_range){ symbol->address, symbol->size, symbol->name });
     }
     free(symbols.items);
     if (extents.count == 0)

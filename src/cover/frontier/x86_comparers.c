@@ -1,5 +1,7 @@
 #include "cover/frontier/x86_comparers.h"
 
+#include "cover/binary/go_table.h"
+
 #include <capstone/capstone.h>
 #include <ucontext.h>
 
@@ -147,6 +149,22 @@ static bool read_comparer(const cs_insn *insn, const cs_insn *end,
     return true;
 }
 
+/* Go compares long strings in a function of its runtime, which no hook of ours can stand in for. */
+static bool read_go_comparer(const struct nm_binary *binary, const cs_insn *insn,
+                             struct nm_comparing_instruction *out)
+{
+    const cs_x86_op *callee = insn->detail->x86.operands;
+    const char *name = insn->id == X86_INS_CALL && callee->type == X86_OP_IMM
+                           ? nm_go_place(binary, (uint64_t)callee->imm).function
+                           : NULL;
+    *out = (struct nm_comparing_instruction){ { 0, NM_OPERAND_MEMORY, REG_RAX, NM_NO_REGISTER },
+                                              { 0, NM_OPERAND_MEMORY, REG_RBX, NM_NO_REGISTER },
+                                              NM_BY_STRING,
+                                              (uint8_t)insn->size,
+                                              1 };
+    return name != NULL && strcmp(name, "runtime.memequal") == 0;
+}
+
 static bool tests_result(const cs_insn *first, const cs_insn *insn,
                          const struct nm_comparing_instruction *comparer)
 {
@@ -195,7 +213,9 @@ void nm_find_comparers(struct nm_decoder *decoder, const struct nm_module *modul
         struct nm_comparing_instruction instruction;
         if (code[i].id == X86_INS_CALL)
             last = NULL;
-        if (!read_comparer(&code[i], code + count, &instruction) ||
+        if (!(read_comparer(&code[i], code + count, &instruction) ||
+              (module->binary->is_go &&
+               read_go_comparer(module->binary, &code[i], &instruction))) ||
             (is_check && instruction.width == 1))
             continue;
         last = NM_NEW(arena, struct nm_comparer, 1);

@@ -9,7 +9,14 @@
 /* An AFL++ edge owns one byte of afl_reached, a bit for each class of hit count. */
 enum { AFL_CLASSES = 8, AFL_LEAST_MAP = 1 << 16, AFL_RESERVED_EDGES = 8 };
 
+struct analysed {
+    const struct nm_binary *binary;
+    struct nm_graph graph;
+};
+
 struct nm_coverage {
+    struct nm_coverage *library; /* itself, or the one that holds its binaries and their graphs */
+    NM_ARRAY(struct analysed) graphs;
     enum nm_coverage_source source;
     NM_ARRAY(struct nm_binary *) binaries;
     struct nm_map files; /* a file's stamp, to its place among the binaries */
@@ -26,7 +33,15 @@ struct nm_coverage {
 
 struct nm_coverage *nm_coverage_new(void)
 {
-    return nm_alloc(1, sizeof(struct nm_coverage));
+    struct nm_coverage *coverage = nm_alloc(1, sizeof *coverage);
+    return coverage->library = coverage;
+}
+
+struct nm_coverage *nm_coverage_new_beside(struct nm_coverage *other)
+{
+    struct nm_coverage *coverage = nm_coverage_new();
+    coverage->library = other;
+    return coverage;
 }
 
 void nm_coverage_free(struct nm_coverage *coverage)
@@ -35,6 +50,9 @@ void nm_coverage_free(struct nm_coverage *coverage)
         return;
     for (size_t i = 0; i < coverage->modules.count; i++)
         nm_module_free(coverage->modules.items[i]);
+    for (size_t i = 0; i < coverage->graphs.count; i++)
+        nm_graph_free(&coverage->graphs.items[i].graph);
+    free(coverage->graphs.items);
     for (size_t i = 0; i < coverage->binaries.count; i++)
         nm_binary_free(coverage->binaries.items[i]);
     free(coverage->modules.items);
@@ -178,7 +196,7 @@ static enum nm_status find_binary(struct nm_coverage *coverage, const char *path
 enum nm_status nm_coverage_binary(struct nm_coverage *coverage, const char *path,
                                   const struct nm_binary **out, struct nm_error *err)
 {
-    return find_binary(coverage, path, path, out, err);
+    return find_binary(coverage->library, path, path, out, err);
 }
 
 enum nm_status nm_coverage_binary_at(struct nm_coverage *coverage, int fd, const char *path,
@@ -186,7 +204,7 @@ enum nm_status nm_coverage_binary_at(struct nm_coverage *coverage, int fd, const
 {
     char link[64];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return find_binary(coverage, link, path, out, err);
+    return find_binary(coverage->library, link, path, out, err);
 }
 
 /* Modules may turn up in any order, so a hash places each among the 2^32 numbers. Should two meet,
@@ -208,6 +226,19 @@ static bool number_features(struct nm_coverage *coverage, struct nm_module *modu
     return false;
 }
 
+static enum nm_status find_graph(struct nm_coverage *library, const struct nm_binary *binary,
+                                 struct nm_graph *out, struct nm_error *err)
+{
+    for (size_t i = 0; i < library->graphs.count; i++) {
+        *out = library->graphs.items[i].graph;
+        if (library->graphs.items[i].binary == binary)
+            return NM_OK;
+    }
+    NM_TRY(nm_graph_build(binary, out, err));
+    NM_PUSH(library->graphs, (struct analysed){ binary, *out });
+    return NM_OK;
+}
+
 enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct nm_binary *binary,
                                       const struct nm_module **out, struct nm_error *err)
 {
@@ -220,7 +251,11 @@ enum nm_status nm_coverage_add_module(struct nm_coverage *coverage, const struct
         return nm_fail(err, NM_BAD_SERVER, "%s: breakpoints cannot be mixed with an AFL++ map",
                        binary->path);
     struct nm_module *module;
-    NM_TRY(nm_module_new(binary, coverage->refinements, &module, err));
+    struct nm_graph graph;
+    NM_TRY(find_graph(coverage->library, binary, &graph, err));
+    /* Code is moved only by our library, which runs in neither. */
+    unsigned kinds = binary->is_go || binary->is_static ? 0 : coverage->refinements;
+    NM_TRY(nm_module_new(binary, &graph, kinds, &module, err));
     if (!number_features(coverage, module)) {
         nm_module_free(module);
         return nm_fail(err, NM_BAD_SERVER, "%s: too much code to cover", binary->path);

@@ -12,6 +12,8 @@ enum nm_coverage_source { NM_COVERAGE_NONE, NM_COVERAGE_BREAKPOINTS, NM_COVERAGE
 struct nm_coverage;
 
 struct nm_coverage *nm_coverage_new(void);
+/* One that reads and analyses no binary a second time. `other` must outlive it. */
+struct nm_coverage *nm_coverage_new_beside(struct nm_coverage *other);
 void nm_coverage_free(struct nm_coverage *coverage);
 
 /* A new record has blocks alone. Call this before it is given to a target. */

@@ -37,7 +37,6 @@ static void index_detours(struct nm_module *module, const struct nm_wishes *wish
 static enum nm_status analyse(struct nm_module *module, unsigned kinds, struct nm_error *err)
 {
     struct nm_wishes wishes;
-    NM_TRY(nm_graph_build(module->binary, &module->graph, err));
     NM_TRY(nm_wishes_make(module->binary, &module->graph, kinds, &wishes, err));
     enum nm_status status = NM_OK;
     if (kinds != 0)
@@ -48,11 +47,12 @@ static enum nm_status analyse(struct nm_module *module, unsigned kinds, struct n
     return status;
 }
 
-enum nm_status nm_module_new(const struct nm_binary *binary, unsigned kinds, struct nm_module **out,
-                             struct nm_error *err)
+enum nm_status nm_module_new(const struct nm_binary *binary, const struct nm_graph *graph,
+                             unsigned kinds, struct nm_module **out, struct nm_error *err)
 {
     struct nm_module *module = nm_alloc(1, sizeof *module);
     module->binary = binary;
+    module->graph = *graph;
     enum nm_status status = analyse(module, kinds, err);
     if (status == NM_OK)
         *out = module;
@@ -63,7 +63,6 @@ enum nm_status nm_module_new(const struct nm_binary *binary, unsigned kinds, str
 
 void nm_module_free(struct nm_module *module)
 {
-    nm_graph_free(&module->graph);
     nm_detours_free(&module->detours);
     free(module->stretches.items);
     free(module->edge_proofs);

@@ -24,8 +24,10 @@ struct nm_module {
     size_t covered;                     /* blocks */
 };
 
-/* `kinds` holds NM_WISH_TRAP and NM_WISH_COUNT where those are wanted. */
-NM_MUST_USE enum nm_status nm_module_new(const struct nm_binary *binary, unsigned kinds,
+/* `kinds` holds NM_WISH_TRAP and NM_WISH_COUNT where those are wanted. The graph must outlive it.
+ */
+NM_MUST_USE enum nm_status nm_module_new(const struct nm_binary *binary,
+                                         const struct nm_graph *graph, unsigned kinds,
                                          struct nm_module **out, struct nm_error *err);
 void nm_module_free(struct nm_module *module);
 

@@ -2,6 +2,7 @@
  * sessions, and `restart`, which does not. */
 #include "base/fd.h"
 #include "executor/executor.h"
+#include "executor/live/foreign.h"
 #include "executor/live/leaks.h"
 #include "executor/live/outcome.h"
 #include "executor/live/service.h"
@@ -22,8 +23,9 @@ struct footprint {
 struct live {
     struct nm_target target;
     struct nm_target_config config;
-    struct nm_shim_link *link; /* NULL where nothing is preloaded */
-    struct nm_server *server;  /* NULL between one's end and the next one's start */
+    struct nm_shim_link *link;  /* NULL where nothing is preloaded */
+    struct nm_foreign *foreign; /* NULL without coverage */
+    struct nm_server *server;   /* NULL between one's end and the next one's start */
     bool is_tapped;
     struct nm_file_mark *files;
     struct footprint first;
@@ -67,6 +69,8 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
                                          nm_buffer_span(&live->server->first_maps));
     if (live->config.executor == NM_EXECUTOR_REUSE)
         live->files = nm_server_mark_files(live->server);
+    if (live->foreign != NULL)
+        nm_foreign_note_server(live->foreign, server->listening_pid);
     return live->link != NULL ? nm_shim_link_attach(live->link, live->server, err) : NM_OK;
 }
 
@@ -74,6 +78,7 @@ static void close_live(struct nm_target *target)
 {
     struct live *live = (struct live *)target;
     stop_server(live);
+    nm_foreign_free(live->foreign);
     nm_shim_link_close(live->link);
     nm_conversation_free(&live->conversation);
     nm_arena_free(&live->faults);
@@ -93,6 +98,10 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
         status = nm_shim_link_open(config, &live->link, err);
     if (live->link != NULL)
         live->target.heap = nm_shim_link_heap(live->link);
+    if (live->link != NULL && config->coverage != NULL && config->probe == NULL) {
+        live->foreign = nm_foreign_new(nm_shim_link_shared(live->link), config->coverage);
+        live->config.probe = nm_foreign_probe(live->foreign);
+    }
     /* A tap slows a server that logs, so one that is being fuzzed gets it only where it must. */
     live->is_tapped = live->link == NULL || config->plain;
     if (status == NM_OK)
