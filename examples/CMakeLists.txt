@@ -28,6 +28,14 @@ foreach(server ftp smtp notes pop3 courier broker)
   endif()
 endforeach()
 
+# It has a main() of its own, because its shapes are its point.
+add_executable(relay relay.c)
+add_executable(relay-clean relay.c)
+target_compile_definitions(relay PRIVATE PLANTED=1)
+target_compile_definitions(relay-clean PRIVATE PLANTED=0)
+set_target_properties(relay relay-clean PROPERTIES EXCLUDE_FROM_ALL ${NM_SANITIZE}
+                                                   COMPILE_OPTIONS "${example_flags}")
+
 # As a distribution would ship it.
 set(example_flags -O2)
 add_example(vault vault 1 -s)

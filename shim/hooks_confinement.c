@@ -38,6 +38,9 @@ NM_HOOK long syscall(long number, ...)
     for (size_t i = 0; i < NM_COUNT(given); i++)
         given[i] = va_arg(args, long);
     va_end(args);
+    /* libuv receives so. */
+    if (number == SYS_recvmmsg && !nm_look_for_opening((int)given[0], (int)given[3]))
+        return -1;
     if (number == SYS_seccomp && (unsigned)given[0] == SECCOMP_SET_MODE_FILTER && given[2] != 0 &&
         (given[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER) == 0 && leaves_filter_out())
         return 0;

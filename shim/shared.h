@@ -170,6 +170,14 @@ struct nm_bequest {
     _Alignas(8) uint8_t entries[NM_MAX_INHERITED][NM_FD_ENTRY_SIZE];
 };
 
+/* Where the first snapshot is to be taken. */
+enum nm_opening {
+    NM_OPEN_NOWHERE,
+    NM_OPEN_AT_PORT,   /* in the process that takes a connection from `client_port` */
+    NM_OPEN_AT_SOCKET, /* or one from `caller_pid`, on a Unix socket */
+    NM_OPEN_AT_CALL,   /* in the one that calls `client_port` */
+};
+
 struct nm_shared_session {
     bool wanted, rewinds;
     bool is_family;           /* every process of the server takes part */
@@ -179,7 +187,10 @@ struct nm_shared_session {
     bool can_start;           /* a process with the library listens */
     bool is_alone_on_port;    /* no other process does */
     bool returns_to_port;     /* some session has ended with it waiting there again */
-    uint16_t client_port;     /* of the connection that starts it */
+    bool is_called;           /* the program is a client */
+    enum nm_opening opening;
+    uint16_t client_port; /* our own */
+    int caller_pid;
     struct nm_bell answer;
     struct nm_order order;
     struct nm_shared_progress progress;
@@ -201,6 +212,7 @@ struct nm_shared_session {
 
 struct nm_shared {
     bool covers, logs_comparisons;
+    bool is_launched; /* for each session: what has a connection from the start is the server */
     _Atomic int32_t sleeps_to_skip;
     _Atomic uint32_t hit_count, comparison_count;
     _Atomic uint32_t text_lock, text_count;

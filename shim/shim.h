@@ -146,6 +146,13 @@ uintptr_t nm_moved_to(const struct nm_object *object, uint32_t offset);
 void nm_leave_area(ucontext_t *context);
 void nm_enter_area(ucontext_t *context);
 
+/* Where a session may start. The first waits as the server's own call would, and gives false, with
+ * errno set, where that would have failed. */
+
+bool nm_look_for_opening(int fd, int flags);
+void nm_serve_standard_input(void);
+void nm_note_call(int fd, const void *address);
+
 /* The rest */
 
 void nm_remember_environment(void);

@@ -63,6 +63,8 @@ __attribute__((constructor)) static void start(void)
             nm_catch_breakpoints();
             nm_session_go_on_if_heir();
         }
+        if (nm_shared->is_launched)
+            nm_serve_standard_input();
     }
     errno = saved_errno;
 }

@@ -31,6 +31,7 @@ NM_HOOK ssize_t sendto(int fd, const void *buf, size_t n, int flags, __CONST_SOC
                        socklen_t addr_len)
 {
     nm_check_sent_bytes(buf, n, CALLER);
+    nm_note_call(fd, addr.__sockaddr__);
     return NM_NEXT(sendto)(fd, buf, n, flags, addr, addr_len);
 }
 
@@ -45,5 +46,6 @@ NM_HOOK ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     if (nm_fences_are_in_use() && message)
         check_parts(message->msg_iov, message->msg_iovlen, CALLER);
+    nm_note_call(fd, message ? message->msg_name : NULL);
     return NM_NEXT(sendmsg)(fd, message, flags);
 }

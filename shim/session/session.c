@@ -307,7 +307,7 @@ static void take_over(int connection, ucontext_t *context)
 
 void nm_session_start(int fd)
 {
-    nm_shared->session.client_port = 0;
+    nm_shared->session.opening = NM_OPEN_NOWHERE;
     take_over(fd, NULL);
     nm_switch_to_new(&nm_current->saved_stack, stack_top, nm_family ? await_first_turn : greet);
 }

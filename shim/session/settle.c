@@ -233,7 +233,8 @@ void nm_settle(void)
 static bool waits_on_port(void)
 {
     /* Over UDP, the port is the connection, unless the server has answered from another. */
-    return all_waits(false) & (nm_connection_port() ? NM_ON_PORT : NM_ON_CONNECTION | NM_ON_KERNEL);
+    return all_waits(false) &
+           (nm_connection_is_stream() ? NM_ON_PORT : NM_ON_CONNECTION | NM_ON_KERNEL);
 }
 
 /* A thread of a pool that sleeps on, and has not even closed the connection. */
@@ -271,7 +272,7 @@ static bool may_serve_again(void)
 void nm_check_service(void)
 {
     struct nm_shared_session *shared = &nm_shared->session;
-    if (nm_session.is_child)
+    if (nm_session.is_child || nm_shared->is_launched)
         return;
     /* One that polls its port, or takes turns at it with others, is never seen to wait there. */
     shared->returns_to_port |= waits_on_port();

@@ -11,7 +11,7 @@
 enum { DEFAULT_CLIENT_SECONDS = 30, DEFAULT_RUNS = 32, DEFAULT_RUNS_SECONDS = 3 };
 
 static enum nm_status run_clients(const struct nm_args *args, const struct nm_inputs *inputs,
-                                  const struct nm_player_config *server, struct nm_clients *out,
+                                  struct nm_player_config *server, struct nm_clients *out,
                                   struct nm_error *err)
 {
     if (!nm_args_has(args, NM_OPT_CLIENT) &&
@@ -27,7 +27,7 @@ static enum nm_status add_mutants(const struct nm_clients *clients, const struct
                                   struct nm_campaign *campaign, struct nm_error *err)
 {
     uint64_t runs = nm_args_number(args, NM_OPT_CLIENT_RUNS, DEFAULT_RUNS);
-    if (clients->count == 0 || runs == 0 || !nm_mutates_in_flight(campaign))
+    if (clients->count == 0 || runs == 0 || campaign->server.tls || !nm_mutates_in_flight(campaign))
         return NM_OK;
     struct nm_rng rng = { campaign->seed };
     double deadline = nm_clock_seconds() + DEFAULT_RUNS_SECONDS;

@@ -54,6 +54,15 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
     [NM_OPT_PORT] = { "port", 0, NUMBER,
         "the server's port; needed only when it listens on several", 1, UINT16_MAX,
         .storage = NM_STORED_FOR_SERVER },
+    [NM_OPT_SOCKET] = { "socket", 0, TEXT("PATH"),
+        "the server's Unix socket; needed only when it listens elsewhere too",
+        .storage = NM_STORED_FOR_SERVER, .server = NM_FOR_STARTED_SERVER },
+    [NM_OPT_STDIO] = { "stdio", 0, FLAG,
+        "the program serves one session on its standard input and output",
+        .storage = NM_STORED, .server = NM_FOR_STARTED_SERVER },
+    [NM_OPT_FROM_PORT] = { "from-port", 0, NUMBER,
+        "our own port, for a server that hears or answers only that", 1, UINT16_MAX,
+        .storage = NM_STORED },
     [NM_OPT_SHARE] = { "share", 0, TEXT("PATH"),
         "a folder that the server may really write to; may repeat",
         .server = NM_FOR_STARTED_SERVER },
@@ -191,11 +200,19 @@ const struct nm_option_use nm_input_port_option[] = {
 };
 
 const struct nm_option_use nm_target_options[] = {
-    { NM_OPT_PORT },          { NM_OPT_SHARE },
-    { NM_OPT_FORWARD },       { NM_OPT_NO_SANDBOX },
-    { NM_OPT_NO_HEAP_GUARD }, { NM_OPT_COVER_LIBRARY },
-    { NM_OPT_CONNECT },       { NM_OPT_RESTART },
-    { NM_OPT_RATE },          { 0 },
+    { NM_OPT_PORT },
+    { NM_OPT_SOCKET },
+    { NM_OPT_STDIO },
+    { NM_OPT_FROM_PORT },
+    { NM_OPT_SHARE },
+    { NM_OPT_FORWARD },
+    { NM_OPT_NO_SANDBOX },
+    { NM_OPT_NO_HEAP_GUARD },
+    { NM_OPT_COVER_LIBRARY },
+    { NM_OPT_CONNECT },
+    { NM_OPT_RESTART },
+    { NM_OPT_RATE },
+    { 0 },
 };
 
 const struct nm_option_use nm_case_options[] = { { NM_OPT_PROTOCOL }, { NM_OPT_TLS }, { 0 } };

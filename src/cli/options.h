@@ -29,6 +29,9 @@ enum nm_option_id {
     NM_OPT_LEARN,
 
     NM_OPT_PORT,
+    NM_OPT_SOCKET,
+    NM_OPT_STDIO,
+    NM_OPT_FROM_PORT,
     NM_OPT_SHARE,
     NM_OPT_FORWARD,
     NM_OPT_NO_SANDBOX,

@@ -31,6 +31,11 @@ static enum nm_status read_command(const struct nm_args *args, struct nm_target_
             err, NM_BAD_INPUT,
             "no server was given: end with -- SERVER [ARG...], or use --connect HOST:PORT");
     config->executor = NM_EXECUTOR_RESTART;
+    config->socket_path = nm_args_text(args, NM_OPT_SOCKET);
+    config->way_in = nm_args_has(args, NM_OPT_STDIO) ? NM_ON_STDIO : NM_LISTENS;
+    if (nm_args_has(args, NM_OPT_SOCKET) + nm_args_has(args, NM_OPT_STDIO) + (config->port != 0) >
+        1)
+        return nm_fail(err, NM_BAD_INPUT, "give only one of --port, --socket and --stdio");
     config->shares = nm_args_all(args, NM_OPT_SHARE);
     config->forwards = nm_args_all(args, NM_OPT_FORWARD);
     config->cover_libraries = nm_args_all(args, NM_OPT_COVER_LIBRARY);
@@ -48,6 +53,7 @@ enum nm_status nm_target_config_from(const struct nm_args *args, struct nm_targe
                                      struct nm_error *err)
 {
     config->port = (uint16_t)nm_args_number(args, NM_OPT_PORT, config->port);
+    config->from_port = (uint16_t)nm_args_number(args, NM_OPT_FROM_PORT, 0);
     config->address = nm_args_text(args, NM_OPT_CONNECT);
     bool connects = config->address != NULL;
     for (size_t i = 0; i < args->given.count; i++) {

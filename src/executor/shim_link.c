@@ -103,6 +103,7 @@ enum nm_status nm_shim_link_open(const struct nm_target_config *config, struct n
     link->heap = (struct nm_heap_link){ &link->shared->heap, config->heap, { config->heap.watch } };
     link->is_plain = config->plain;
     link->is_debugged = config->interactive;
+    link->shared->is_launched = config->way_in != NM_LISTENS;
     link->shared->covers = config->coverage != NULL;
     NM_ARENA_PUSH(&link->arena, link->environment,
                   nm_arena_format(&link->arena, "__AFL_SHM_ID=%d", NM_AFL_SHM_ID));

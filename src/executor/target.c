@@ -26,6 +26,9 @@ enum nm_status nm_target_open(const struct nm_target_config *config, struct nm_t
                               struct nm_error *err)
 {
     const struct nm_executor *executor = executors[config->executor].executor;
+    if (config->transport == NM_UDP && (config->way_in == NM_ON_STDIO || config->socket_path))
+        return nm_fail(err, NM_BAD_INPUT,
+                       "--stdio and --socket need a protocol that runs over TCP");
     enum nm_status status = executor->open(config, out, err);
     if (status != NM_OK) {
         nm_ulimit_advise(err);

@@ -101,3 +101,16 @@ void nm_recording_stream(const struct nm_recording *recording, enum nm_sender se
         if (recording->chunks.items[i].sender == sender)
             nm_buffer_add(out, recording->chunks.items[i].bytes);
 }
+
+uint16_t nm_recordings_fixed_port(const struct nm_recordings *recordings)
+{
+    enum { FIRST_EPHEMERAL_PORT = 32768 };
+    uint16_t port = 0;
+    for (size_t i = 0; i < recordings->count; i++) {
+        const struct nm_recording *recording = &recordings->items[i];
+        if (recording->transport == NM_UDP && port != 0 && recording->client_port != port)
+            return 0;
+        port = recording->transport == NM_UDP ? recording->client_port : port;
+    }
+    return port < FIRST_EPHEMERAL_PORT ? port : 0;
+}

@@ -66,6 +66,11 @@ struct nm_recording nm_recording_copy(const struct nm_recording *recording, stru
 
 bool nm_recording_has(const struct nm_recording *recording, enum nm_sender sender);
 
+/* The port that the clients of all these datagram sessions send from, unless a kernel chose it; or
+ * 0.
+ */
+uint16_t nm_recordings_fixed_port(const struct nm_recordings *recordings);
+
 /* Appends all that one end sent. */
 void nm_recording_stream(const struct nm_recording *recording, enum nm_sender sender,
                          struct nm_buffer *out);

@@ -3,15 +3,39 @@
 #include "base/log.h"
 #include "formats/playback.h"
 #include "inputs/inputs.h"
+#include "inputs/inside_tls.h"
+
+/* With auto, TLS itself is the protocol unless it carries a conversation. */
+static enum nm_status look_inside_tls(struct nm_client_result *result,
+                                      struct nm_player_config *server, struct nm_arena *arena,
+                                      struct nm_error *err)
+{
+    for (size_t i = 0; i < result->sessions.count; i++) {
+        struct nm_recording *session = &result->sessions.items[i], inside;
+        if (!nm_opens_with_tls(session) ||
+            (server->protocol != NULL && server->protocol->layer != NULL))
+            continue;
+        NM_TRY(nm_open_tls(session, result->key_log, arena, &inside, err));
+        if (server->protocol == NULL && !server->tls && !nm_recording_has(&inside, NM_FROM_SERVER))
+            continue;
+        if (!nm_recording_has(&inside, NM_FROM_CLIENT))
+            return nm_fail(err, NM_BAD_INPUT,
+                           "--client: its session is inside TLS, and cannot be opened; have the "
+                           "client write its keys to $SSLKEYLOGFILE or to its output");
+        if (!server->tls)
+            nm_note("the client speaks inside TLS, so the tests will too");
+        server->tls = true;
+        *session = inside;
+    }
+    return NM_OK;
+}
 
 enum nm_status nm_clients_run(struct nm_names commands, double seconds,
-                              const struct nm_inputs *inputs, const struct nm_player_config *server,
+                              const struct nm_inputs *inputs, struct nm_player_config *server,
                               struct nm_clients *out, struct nm_error *err)
 {
-    if (commands.count > 0 && server->tls)
-        return nm_fail(err, NM_BAD_INPUT,
-                       "--client cannot go with --tls: a client's TLS is opened only by the "
-                       "protocol tls");
+    if (commands.count > 0 && (server->target.way_in != NM_LISTENS || server->target.socket_path))
+        return nm_fail(err, NM_BAD_INPUT, "--client needs a server that listens on a port");
     struct nm_client_config client = { .seconds = seconds };
     struct nm_target_config target = server->target;
     if (server->protocol != NULL) {
@@ -25,6 +49,7 @@ enum nm_status nm_clients_run(struct nm_names commands, double seconds,
         struct nm_client_result result;
         client.command = commands.items[i];
         NM_TRY(nm_client_run(&client, target, inputs->arena, &result, err));
+        NM_TRY(look_inside_tls(&result, server, inputs->arena, err));
         NM_ARENA_PUSH(inputs->arena, *out, (struct nm_client){ client, result });
     }
     return NM_OK;

@@ -20,8 +20,8 @@ struct nm_clients {
  * learned. The results live in inputs->arena. */
 NM_MUST_USE enum nm_status nm_clients_run(struct nm_names commands, double seconds,
                                           const struct nm_inputs *inputs,
-                                          const struct nm_player_config *server,
-                                          struct nm_clients *out, struct nm_error *err);
+                                          struct nm_player_config *server, struct nm_clients *out,
+                                          struct nm_error *err);
 
 /* Opens their sessions with the keys that they logged, and adds them to the seeds. */
 NM_MUST_USE enum nm_status nm_clients_add_seeds(const struct nm_clients *clients,

@@ -188,6 +188,9 @@ static void write_extension(const struct nm_protocol *protocol, const char *buil
                      has_choice ? "transport" : over);
     if (port != 0)
         nm_buffer_printf(out, " %u", port);
+    uint16_t from_port = nm_recordings_fixed_port(recordings);
+    if (protocol->transport == NM_UDP && from_port != 0 && from_port != port)
+        nm_buffer_printf(out, " from %u", from_port);
     nm_buffer_add_byte(out, '\n');
     if (has_choice)
         nm_buffer_printf(out, "param transport = \"%s\"\n", over);

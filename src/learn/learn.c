@@ -62,6 +62,9 @@ static void write_opening(struct nm_study *study, struct nm_buffer *out)
                      study->transport == NM_TCP ? "tcp" : "udp");
     if (study->port != 0)
         nm_buffer_printf(out, " %u", study->port);
+    uint16_t from_port = nm_recordings_fixed_port(&study->evidence->inputs);
+    if (study->transport == NM_UDP && from_port != 0 && from_port != study->port)
+        nm_buffer_printf(out, " from %u", from_port);
     nm_buffer_add_byte(out, '\n');
 }
 

@@ -27,6 +27,7 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
     struct nm_target_config *target = &player->config.target;
     target->transport = config->protocol->transport;
     target->usual_port = config->protocol->port;
+    target->usual_from_port = config->protocol->from_port;
     enum nm_status status = nm_target_open(target, &player->target, err);
     if (status != NM_OK) {
         player->target = NULL;

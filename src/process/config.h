@@ -27,6 +27,12 @@ enum nm_executor_kind {
     NM_EXECUTOR_CONNECT, /* a server that someone else runs */
 };
 
+enum nm_way_in {
+    NM_LISTENS,
+    NM_ON_STDIO, /* it serves one session on its standard input and output */
+    NM_CALLS_US, /* it is a client, and `port` is ours */
+};
+
 struct nm_heap_config {
     bool is_wanted;             /* wherever the shim is preloaded anyway */
     bool is_required;           /* the shim is preloaded for it, even into a plain server */
@@ -41,6 +47,10 @@ struct nm_target_config {
     const char *folder;   /* where the server starts; NULL for ours */
     uint16_t port;        /* 0: whichever the server opens */
     uint16_t usual_port;  /* the protocol's, or 0: preferred when the server opens several */
+    enum nm_way_in way_in;
+    const char *socket_path;  /* a Unix socket in place of a port; or NULL */
+    uint16_t from_port;       /* ours, or 0 */
+    uint16_t usual_from_port; /* the protocol's, or 0: taken where it is free */
     bool no_sandbox;
     struct nm_names shares, forwards;
     struct nm_names cover_libraries; /* covered beside those found to implement the protocol */

@@ -1,6 +1,7 @@
 #include "process/exec.h"
 
 #include "base/fd.h"
+#include "process/launcher.h"
 #include "process/tap.h"
 #include "sandbox/sandbox.h"
 
@@ -111,6 +112,12 @@ static void lower_limit(int resource, rlim_t value)
     setrlimit(resource, &limit);
 }
 
+static _Noreturn void run(char *const *command)
+{
+    execvp(command[0], command);
+    give_up(command[0]);
+}
+
 void nm_exec_server(const struct nm_target_config *config, const struct nm_launch *launch,
                     bool one_user)
 {
@@ -136,8 +143,10 @@ void nm_exec_server(const struct nm_target_config *config, const struct nm_launc
         give_up("making a mount namespace");
     if (launch->tapped)
         (void)nm_tap_install(); /* without it, we still read what comes to our pipe */
-    execvp(config->command[0], config->command);
-    give_up(config->command[0]);
+    if (config->way_in == NM_LISTENS)
+        run(config->command);
+    nm_launcher_serve(config, run);
+    give_up("opening a port for the program");
 }
 
 void nm_exec_guest(const struct nm_target_config *config, int words, int output, bool one_user)
@@ -153,5 +162,6 @@ void nm_exec_guest(const struct nm_target_config *config, int words, int output,
     NM_PUSH(command, NULL);
     struct nm_target_config guest = *config;
     guest.command = command.items;
+    guest.way_in = NM_LISTENS;
     nm_exec_server(&guest, &(struct nm_launch){ 0 }, one_user);
 }

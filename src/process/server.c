@@ -60,8 +60,7 @@ static enum nm_status start(struct nm_server *server, const struct nm_launch *la
     NM_TRY(start_watching(server, launch->traced, err));
     NM_TRY(nm_keeper_release(&server->keeper, err));
     NM_TRY(nm_server_await_port(server, err));
-    if (!nm_proc_read(&server->first_maps, "%d/maps", server->listening_pid))
-        nm_buffer_clear(&server->first_maps);
+    nm_server_note_program(server, server->listening_pid);
     /* A helper that crashed during the start is no session's doing. */
     nm_tracer_forget(&server->tracer);
     nm_server_port_holders(server, &server->tracer.deaths.main);
@@ -77,7 +76,7 @@ enum nm_status nm_server_start(const struct nm_target_config *config,
     nm_raise_descriptor_limit();
     struct nm_server *server = nm_alloc(1, sizeof *server);
     server->config = *config;
-    server->diag = server->task_stops = -1;
+    server->diag = server->task_stops = server->socket_file = -1;
     server->tracer.probe = config->probe;
     server->tracer.deaths.traps_are_routine = launch->preload != NULL;
     enum nm_status status = start(server, launch, err);
@@ -137,6 +136,7 @@ void nm_server_stop(struct nm_server *server)
             close(server->pools[i].fds[--server->pools[i].count]);
     nm_fd_close(&server->diag);
     nm_fd_close(&server->task_stops);
+    nm_fd_close(&server->socket_file);
     nm_tasks_free(&server->tasks);
     nm_keeper_free(&server->keeper);
     nm_tracer_free(&server->tracer);
@@ -154,7 +154,30 @@ const union nm_address *nm_server_address(const struct nm_server *server)
 
 uint16_t nm_server_port(const struct nm_server *server)
 {
-    return ntohs(server->address.v4.sin_port);
+    const struct nm_target_config *config = &server->config;
+    if (config->way_in == NM_CALLS_US)
+        return config->port != 0 ? config->port : config->usual_port;
+    return server->address.any.sa_family == AF_UNIX ? 0 : ntohs(server->address.v4.sin_port);
+}
+
+socklen_t nm_address_size(const union nm_address *address)
+{
+    if (address->any.sa_family != AF_UNIX)
+        return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
+    /* An abstract name starts with a zero byte, and is as long as it is said to be. */
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
+                       strnlen(address->local.sun_path + 1, sizeof address->local.sun_path - 1));
+}
+
+bool nm_server_shows_late(const struct nm_server *server)
+{
+    return server->config.way_in != NM_LISTENS || server->address.any.sa_family == AF_UNIX;
+}
+
+void nm_server_note_program(struct nm_server *server, pid_t pid)
+{
+    if (nm_proc_read(&server->text, "%d/maps", pid) && server->text.size > 0)
+        nm_buffer_replace(&server->first_maps, 0, SIZE_MAX, nm_buffer_span(&server->text));
 }
 
 enum nm_status nm_server_socket(struct nm_server *server, enum nm_transport transport, int *out,
@@ -171,6 +194,52 @@ enum nm_status nm_server_socket(struct nm_server *server, enum nm_transport tran
     }
     *out = pool->fds[--pool->count];
     return NM_OK;
+}
+
+static bool bind_to(int fd, union nm_address address, uint16_t port)
+{
+    address.v4.sin_port = htons(port);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    return bind(fd, &address.any, nm_address_size(&address)) == 0;
+}
+
+/* On any address, to hear a broadcast. The server's own port we can only have on another. */
+static bool take_port(const struct nm_server *server, int fd, uint16_t port)
+{
+    union nm_address address = { .any.sa_family = server->address.any.sa_family };
+    if (port != nm_server_port(server))
+        return bind_to(fd, address, port);
+    address.v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
+    return address.any.sa_family == AF_INET && bind_to(fd, address, port);
+}
+
+enum nm_status nm_server_caller(struct nm_server *server, int *out, struct nm_error *err)
+{
+    const struct nm_target_config *config = &server->config;
+    bool is_udp = config->transport == NM_UDP && config->way_in == NM_LISTENS;
+    NM_TRY(nm_server_socket(server, is_udp ? NM_UDP : NM_TCP, out, err));
+    if (is_udp)
+        setsockopt(*out, SOL_SOCKET, SO_BROADCAST, &(int){ 1 }, sizeof(int));
+    uint16_t port = config->from_port != 0 ? config->from_port : config->usual_from_port;
+    if (port == 0 || nm_server_shows_late(server) || take_port(server, *out, port) ||
+        config->from_port == 0)
+        return NM_OK;
+    enum nm_status status = nm_fail_errno(err, errno, "--from-port %u", port);
+    nm_fd_close(out);
+    return status;
+}
+
+enum nm_status nm_server_callee(struct nm_server *server, int *out, struct nm_error *err)
+{
+    union nm_address loopback = { .v4 = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } } };
+    NM_TRY(nm_server_socket(server, server->config.transport, out, err));
+    if (bind_to(*out, loopback, nm_server_port(server)) &&
+        (server->config.transport == NM_UDP || listen(*out, 1) == 0))
+        return NM_OK;
+    enum nm_status status =
+        nm_fail_errno(err, errno, "opening port %u for the client", nm_server_port(server));
+    nm_fd_close(out);
+    return status;
 }
 
 int nm_server_open_file(const struct nm_server *server, const char *path)

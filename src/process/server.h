@@ -7,6 +7,7 @@
 
 #include <netinet/in.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 struct nm_server;
 
@@ -14,7 +15,10 @@ union nm_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
+    struct sockaddr_un local;
 };
+
+socklen_t nm_address_size(const union nm_address *address);
 
 struct nm_inherited {
     int ours, theirs; /* the server gets a copy of `ours` under the number `theirs` */
@@ -42,11 +46,23 @@ void nm_server_stop(struct nm_server *server);
 
 /* Where it listens, as a client would dial it. */
 const union nm_address *nm_server_address(const struct nm_server *server);
-uint16_t nm_server_port(const struct nm_server *server);
+uint16_t nm_server_port(const struct nm_server *server); /* ours, for a client; or 0 */
+
+/* Whether its program is known only once a session has begun. Then say which process that is. */
+bool nm_server_shows_late(const struct nm_server *server);
+void nm_server_note_program(struct nm_server *server, pid_t pid);
 
 /* A new socket in the server's network, of its address's family: non-blocking, closed on exec. */
 NM_MUST_USE enum nm_status nm_server_socket(struct nm_server *server, enum nm_transport transport,
                                             int *out, struct nm_error *err);
+
+/* The same, to call it with: on our own port, if one is wanted. */
+NM_MUST_USE enum nm_status nm_server_caller(struct nm_server *server, int *out,
+                                            struct nm_error *err);
+
+/* For a client: a socket on the port that it is to call, which listens if it is a stream's. */
+NM_MUST_USE enum nm_status nm_server_callee(struct nm_server *server, int *out,
+                                            struct nm_error *err);
 
 /* Opens a file for reading by the path that the server knows it by; -1 with errno on failure. */
 int nm_server_open_file(const struct nm_server *server, const char *path);

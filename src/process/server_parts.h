@@ -29,6 +29,7 @@ struct nm_server {
 
     /* Known once it listens. */
     union nm_address address;
+    int socket_file; /* of a Unix socket, which the address then names by this descriptor */
     uint64_t listeners[NM_MAX_KNOWN_LISTENERS]; /* those on our port come first */
     size_t listener_count, our_listener_count;
     pid_t acceptor; /* the task that last waited on our port; 0 where none is seen to */

@@ -8,9 +8,10 @@ enum { NM_MAX_LISTENERS = 1024 };
 
 struct nm_listener {
     enum nm_transport transport;
-    uint16_t port;
+    uint16_t port; /* 0 for a Unix socket, whose address is the one that it was bound to */
     union nm_address address; /* as a client would dial it */
     uint64_t inode;
+    bool takes_any_address;
 };
 
 struct nm_listeners {
@@ -23,6 +24,7 @@ struct nm_far_end {
     bool exists;
     uint64_t inode; /* 0 until it is accepted, and once it is closed */
     uint32_t unread;
+    bool is_deferred; /* the kernel hides it from the server until it has sent something */
 };
 
 /* Replaces the list. False leaves errno set. */

@@ -3,7 +3,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "fault/ending.h"
-#include "process/server_parts.h"
+#include "process/no_way_in.h"
+#include "sandbox/interface.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +47,7 @@ static bool is_servers(const struct nm_server *server, const struct nm_listener 
         if (listener->transport == NM_TCP &&
             nm_forward_port(config->forwards.items[i]) == listener->port)
             return false;
-    if (!config->no_sandbox)
+    if (!config->no_sandbox && listener->port != 0)
         return true;
     for (const struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
          task++)
@@ -64,23 +65,60 @@ static int compare_listeners(const void *first, const void *second)
         return a->port - b->port;
     if (a->address.any.sa_family != b->address.any.sa_family)
         return a->address.any.sa_family - b->address.any.sa_family;
+    if (a->port == 0)
+        return memcmp(&a->address, &b->address, sizeof a->address);
     return memcmp(&a->address.v4.sin_addr, &b->address.v4.sin_addr, sizeof(struct in_addr));
 }
 
 static bool repeats_port(const struct nm_listeners *open, size_t i)
 {
     return i > 0 && open->items[i].transport == open->items[i - 1].transport &&
-           open->items[i].port == open->items[i - 1].port;
+           open->items[i].port == open->items[i - 1].port && open->items[i].port != 0;
+}
+
+static pid_t holder_of(const struct nm_server *server, uint64_t socket)
+{
+    for (size_t i = server->tasks.all.count; i-- > 0;)
+        if (nm_process_holds(server->tasks.all.items[i].pid, socket))
+            return server->tasks.all.items[i].pid;
+    return 0;
+}
+
+/* By a path as the process would take it. */
+static int open_socket_file(pid_t pid, const char *path)
+{
+    char *full = nm_format("/proc/%d/%s/%s", pid, path[0] == '/' ? "root" : "cwd", path);
+    int fd = open(full, O_PATH | O_CLOEXEC);
+    free(full);
+    return fd;
+}
+
+/* An abstract name is written with an @. */
+static bool is_named_socket(const struct nm_server *server, const struct nm_listener *listener)
+{
+    const char *wanted = server->config.socket_path, *bound = listener->address.local.sun_path;
+    if (wanted[0] == '@' || bound[0] == '\0')
+        return wanted[0] == '@' && bound[0] == '\0' && strcmp(wanted + 1, bound + 1) == 0;
+    pid_t holder = holder_of(server, listener->inode);
+    NM_SCOPED_FD ours = open_socket_file(holder, wanted), theirs = open_socket_file(holder, bound);
+    struct stat a, b;
+    return strcmp(wanted, bound) == 0 || (fstat(ours, &a) == 0 && fstat(theirs, &b) == 0 &&
+                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino);
 }
 
 /* Higher is better; 0 will not do. A high port is likely one that the kernel picked. */
-static int rank_of(const struct nm_target_config *config, const struct nm_listener *listener)
+static int rank_of(const struct nm_server *server, const struct nm_listener *listener)
 {
+    const struct nm_target_config *config = &server->config;
+    if (config->way_in != NM_LISTENS)
+        return listener->port != 0;
     if (listener->transport != config->transport)
         return 0;
-    if (config->port != 0)
+    if (config->socket_path != NULL)
+        return listener->port == 0 && is_named_socket(server, listener);
+    if (config->port != 0 || listener->port == 0)
         return listener->port == config->port;
-    return listener->port == config->usual_port ? 3 : listener->port < FIRST_EPHEMERAL_PORT ? 2 : 1;
+    return listener->port == config->usual_port ? 4 : listener->port < FIRST_EPHEMERAL_PORT ? 3 : 2;
 }
 
 static enum nm_status survey_ports(struct startup *startup, struct nm_error *err)
@@ -105,7 +143,7 @@ static enum nm_status survey_ports(struct startup *startup, struct nm_error *err
     int best = 1;
     startup->choices = 0;
     for (size_t i = 0; i < kept; i++) {
-        int rank = rank_of(&server->config, &open->items[i]);
+        int rank = rank_of(server, &open->items[i]);
         if (rank < best || repeats_port(open, i))
             continue;
         startup->choices = rank > best ? 1 : startup->choices + 1;
@@ -124,7 +162,8 @@ static enum nm_status try_next_network(struct startup *startup, struct nm_error 
     struct nm_server *server = startup->server;
     char path[32];
     struct stat about;
-    if (startup->open.count > 0 || server->tasks.all.count == 0)
+    if ((startup->open.count > 0 && startup->open.items[startup->open.count - 1].port != 0) ||
+        startup->chosen != NULL || server->tasks.all.count == 0)
         return NM_OK;
     size_t index = startup->networks_tried++ % server->tasks.all.count;
     snprintf(path, sizeof path, "/proc/%d/ns/net", server->tasks.all.items[index].tid);
@@ -146,21 +185,74 @@ static void note_listeners(const struct startup *startup)
         for (size_t i = 0; i < startup->open.count; i++) {
             const struct nm_listener *listener = &startup->open.items[i];
             bool is_ours = chosen != NULL && listener->transport == chosen->transport &&
-                           listener->port == chosen->port;
+                           listener->port == chosen->port &&
+                           (chosen->port != 0 || listener->inode == chosen->inode);
             if (is_ours == ours && server->listener_count < NM_MAX_KNOWN_LISTENERS)
                 server->listeners[server->listener_count++] = listener->inode;
         }
     }
-    if (chosen != NULL)
-        server->address = chosen->address;
+}
+
+/* The first that the server has joined, but for the one that every host is in; or 0. */
+static uint32_t find_group(struct nm_server *server)
+{
+    if (!nm_proc_read(&server->text, "%d/net/igmp", server->listening_pid))
+        return 0;
+    for (const char *at = nm_buffer_text(&server->text); (at = strstr(at, "\n\t")) != NULL; at++) {
+        uint32_t group = (uint32_t)strtoul(at, NULL, 16);
+        if (group != htonl(INADDR_ALLHOSTS_GROUP))
+            return group;
+    }
+    return 0;
+}
+
+static bool is_reachable(uint32_t host)
+{
+    return host >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || host >> 8 == NM_INTERFACE_ADDRESS >> 8 ||
+           host >= INADDR_UNSPEC_GROUP;
+}
+
+static void find_address(const struct startup *startup)
+{
+    struct nm_server *server = startup->server;
+    const struct nm_listener *chosen = startup->chosen;
+    union nm_address *address = &server->address;
+    *address = chosen->address;
+    if (chosen->port == 0 && address->local.sun_path[0] != '\0') {
+        nm_fd_close(&server->socket_file);
+        server->socket_file =
+            open_socket_file(holder_of(server, chosen->inode), address->local.sun_path);
+        snprintf(address->local.sun_path, sizeof address->local.sun_path, "/proc/self/fd/%d",
+                 server->socket_file);
+    }
+    if (address->any.sa_family != AF_INET || server->config.no_sandbox)
+        return;
+    /* With one port, a group can only be meant for that. */
+    if (chosen->transport == NM_UDP && chosen->takes_any_address &&
+        server->our_listener_count == server->listener_count && find_group(server) != 0)
+        address->v4.sin_addr.s_addr = find_group(server);
+    struct nm_error ignored;
+    NM_SCOPED_FD fd = -1;
+    if (!is_reachable(ntohl(address->v4.sin_addr.s_addr)) &&
+        nm_server_socket(server, NM_UDP, &fd, &ignored) == NM_OK)
+        nm_interface_claim(fd, address->v4.sin_addr);
 }
 
 static void add_ports(struct nm_buffer *text, const struct nm_listeners *open)
 {
-    for (size_t i = 0, shown = 0; i < open->count && shown < SHOWN_PORTS; i++)
-        if (!repeats_port(open, i))
-            nm_buffer_printf(text, "%s%s %u", shown++ > 0 ? ", " : "",
-                             transport_name(open->items[i].transport), open->items[i].port);
+    for (size_t i = 0, shown = 0; i < open->count && shown < SHOWN_PORTS; i++) {
+        const struct nm_listener *listener = &open->items[i];
+        const char *path = listener->address.local.sun_path;
+        if (repeats_port(open, i))
+            continue;
+        nm_buffer_add_text(text, shown++ > 0 ? ", " : "");
+        if (listener->port != 0) {
+            nm_buffer_printf(text, "%s %u", transport_name(listener->transport), listener->port);
+            continue;
+        }
+        nm_buffer_printf(text, "the Unix socket %s", path[0] == '\0' ? "@" : "");
+        nm_text_printable(text, nm_span_of_text(path + (path[0] == '\0')));
+    }
 }
 
 /* Takes the text, and adds the end of the server's output. */
@@ -194,6 +286,7 @@ static enum nm_status fail_ended(struct startup *startup, struct nm_error *err)
                      nm_ending_cause(signal, WEXITSTATUS(status), &arena));
     nm_arena_free(&arena);
     nm_buffer_add_text(&text, " before it was ready to serve.");
+    nm_explain_other_ways(server, &text);
     return give_up(startup, &text, err);
 }
 
@@ -202,7 +295,10 @@ static enum nm_status fail_ports(struct startup *startup, struct nm_error *err)
     const struct nm_target_config *config = &startup->server->config;
     struct nm_buffer text = { 0 };
     if (startup->choices > 1)
-        nm_buffer_add_text(&text, "the server listens on several ports; choose one with --port");
+        nm_buffer_add_text(
+            &text, "the server listens on several ports; choose one with --port or --socket");
+    else if (config->socket_path != NULL)
+        nm_buffer_printf(&text, "the server does not listen on %s", config->socket_path);
     else if (config->port != 0)
         nm_buffer_printf(&text, "the server does not listen on %s port %u",
                          transport_name(config->transport), config->port);
@@ -216,6 +312,7 @@ static enum nm_status fail_ports(struct startup *startup, struct nm_error *err)
                          nm_clock_seconds() - startup->began);
     add_ports(&text, &startup->open);
     nm_buffer_add_byte(&text, '.');
+    nm_explain_other_ways(startup->server, &text);
     return give_up(startup, &text, err);
 }
 
@@ -243,14 +340,6 @@ static struct doings survey_tasks(struct nm_server *server, const struct nm_task
     return doings;
 }
 
-static pid_t holder_of(const struct nm_server *server, uint64_t socket)
-{
-    for (size_t i = server->tasks.all.count; i-- > 0;)
-        if (nm_process_holds(server->tasks.all.items[i].pid, socket))
-            return server->tasks.all.items[i].pid;
-    return 0;
-}
-
 /* An open port is not enough: something must wait on it. */
 static bool is_ready(struct startup *startup, double waited)
 {
@@ -259,6 +348,10 @@ static bool is_ready(struct startup *startup, double waited)
         server, (struct nm_inodes){ server->listeners, server->our_listener_count });
     struct doings doings = survey_tasks(server, reader);
     server->polls = reader == NULL;
+    /* A socket for control may come before the port. */
+    if (startup->chosen->port == 0 && server->config.socket_path == NULL && doings.has_timer &&
+        waited <= (doings.sleeps ? other_port_limit : at_rest_limit))
+        return false;
     if (reader != NULL) {
         server->acceptor = reader->tid;
         server->listening_pid = reader->pid;
@@ -274,6 +367,8 @@ static bool is_hopeless(struct startup *startup, double waited)
 {
     struct nm_server *server = startup->server;
     struct doings doings = survey_tasks(server, NULL);
+    if (startup->open.count == 0 && !doings.sleeps && nm_waits_on_something_else(server))
+        return waited > at_rest_limit;
     if (startup->open.count == 0)
         return waited > (doings.has_timer ? no_port_limit : other_port_limit);
     bool serves = nm_server_reader(server, (struct nm_inodes){ server->listeners,
@@ -322,10 +417,12 @@ static enum nm_status watch_start(struct startup *startup, struct nm_error *err)
         NM_TRY(try_next_network(startup, err));
         note_listeners(startup);
         double waited = now - startup->ports_changed;
-        if (!idle)
+        if (!idle) {
             excuse_restless_tasks(startup);
-        else if (startup->chosen != NULL && is_ready(startup, waited))
+        } else if (startup->chosen != NULL && is_ready(startup, waited)) {
+            find_address(startup);
             return NM_OK;
+        }
         if (!server->config.interactive &&
             (now - startup->began > start_limit ||
              (idle && startup->chosen == NULL && is_hopeless(startup, waited))))
@@ -341,14 +438,18 @@ bool nm_server_find_port_again(struct nm_server *server)
     if (survey_ports(&startup, &ignored) == NM_OK)
         for (size_t i = 0; i < startup.open.count && !is_open; i++) {
             startup.chosen = &startup.open.items[i];
-            is_open = startup.chosen->transport == server->config.transport &&
-                      startup.chosen->port == nm_server_port(server);
+            is_open = server->config.way_in != NM_LISTENS ||
+                      (startup.chosen->transport == server->config.transport &&
+                       startup.chosen->port == nm_server_port(server) &&
+                       (startup.chosen->port != 0 || rank_of(server, startup.chosen) > 0));
         }
     bool is_known = false;
     for (size_t i = 0; is_open && i < server->our_listener_count; i++)
         is_known |= server->listeners[i] == startup.chosen->inode;
-    if (is_open && !is_known)
+    if (is_open && !is_known) {
         note_listeners(&startup);
+        find_address(&startup);
+    }
     free(startup.open.items);
     return is_open;
 }

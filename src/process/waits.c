@@ -3,6 +3,7 @@
 #include "base/fd.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -268,16 +269,46 @@ bool nm_wait_reads(const struct nm_task *task, struct nm_inodes sockets, struct 
     return false;
 }
 
+static bool read_kind(pid_t tid, int fd, char kind[NM_SOCKET_KIND_SIZE])
+{
+    memset(kind, 0, NM_SOCKET_KIND_SIZE);
+    return getxattr(path_of(tid, fd).text, "system.sockprotoname", kind, NM_SOCKET_KIND_SIZE - 1) >
+           0;
+}
+
+bool nm_wait_socket_kind(const struct nm_task *task, const char *start,
+                         char kind[NM_SOCKET_KIND_SIZE], struct nm_buffer *text)
+{
+    struct survey survey;
+    take_survey(&survey, task, text);
+    for (size_t i = 0; i < survey.count; i++)
+        if (read_kind(task->tid, survey.items[i].fd, kind) &&
+            strncmp(kind, start, strlen(start)) == 0)
+            return true;
+    return false;
+}
+
+bool nm_wait_is_on_pipe(const struct nm_task *task, uint64_t inode, struct nm_buffer *text)
+{
+    struct survey survey;
+    struct fd_path name;
+    snprintf(name.text, sizeof name.text, "pipe:[%" PRIu64 "]", inode);
+    take_survey(&survey, task, text);
+    for (size_t i = 0; i < survey.count; i++)
+        if (nm_descriptor_is(task->tid, survey.items[i].fd, name.text))
+            return true;
+    return false;
+}
+
 bool nm_wait_is_on_network(const struct nm_task *task, struct nm_inodes except,
                            struct nm_buffer *text)
 {
     struct survey survey;
     take_survey(&survey, task, text);
     for (size_t i = 0; i < survey.count; i++) {
-        char protocol[32] = "";
+        char protocol[NM_SOCKET_KIND_SIZE];
         if (survey.items[i].inode != 0 && !is_among(survey.items[i].inode, except) &&
-            getxattr(path_of(task->tid, survey.items[i].fd).text, "system.sockprotoname", protocol,
-                     sizeof protocol - 1) > 0 &&
+            read_kind(task->tid, survey.items[i].fd, protocol) &&
             (strstr(protocol, "TCP") != NULL || strstr(protocol, "UDP") != NULL))
             return true;
     }

@@ -36,6 +36,13 @@ bool nm_wait_can_expire(const struct nm_task *task);
 /* These read the task's memory and descriptors, using `text` for the purpose. */
 bool nm_wait_reads(const struct nm_task *task, struct nm_inodes sockets, struct nm_buffer *text);
 
+enum { NM_SOCKET_KIND_SIZE = 32 };
+
+/* Whether it waits on a socket whose kind, by the kernel's name for it, starts so. */
+bool nm_wait_socket_kind(const struct nm_task *task, const char *start,
+                         char kind[NM_SOCKET_KIND_SIZE], struct nm_buffer *text);
+bool nm_wait_is_on_pipe(const struct nm_task *task, uint64_t inode, struct nm_buffer *text);
+
 /* Whether it waits on a TCP or UDP socket that is not one of these. */
 bool nm_wait_is_on_network(const struct nm_task *task, struct nm_inodes except,
                            struct nm_buffer *text);

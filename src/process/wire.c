@@ -3,14 +3,10 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 
 enum { CHUNK = 65536, MAX_DATAGRAM = 65507 };
-
-static socklen_t address_size(const union nm_address *address)
-{
-    return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
-}
 
 static void switch_on(int fd, int level, int option)
 {
@@ -65,7 +61,7 @@ bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *addre
     socklen_t size = sizeof wire->ours;
     wire->reset = wire->cut_off = wire->is_unread = wire->takes_any_port = false;
     wire->refused = true;
-    if ((connect(fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS) ||
+    if ((connect(fd, &address->any, nm_address_size(address)) != 0 && errno != EINPROGRESS) ||
         getsockname(fd, &wire->ours.any, &size) != 0)
         return false;
     wire->closed = wire->refused = false;
@@ -80,9 +76,29 @@ void nm_wire_take_any_port(struct nm_wire *wire)
     switch_on(wire->fd, is_v4 ? IPPROTO_IP : IPPROTO_IPV6, is_v4 ? IP_RECVERR : IPV6_RECVERR);
     wire->takes_any_port = true;
     wire->last_sender = wire->theirs;
-    /* Dissolving the connection gives up the port too. */
+    /* Dissolving the connection gives up a port that the kernel chose. */
+    union nm_address any = { .v4 = { wire->ours.any.sa_family, wire->ours.v4.sin_port } };
     wire->closed = connect(wire->fd, &none, sizeof none) != 0 ||
-                   bind(wire->fd, &wire->ours.any, address_size(&wire->ours)) != 0;
+                   (bind(wire->fd, &any.any, nm_address_size(&any)) != 0 && errno != EINVAL);
+}
+
+bool nm_wire_answer_call(struct nm_wire *wire, int *callee)
+{
+    union nm_address caller = { 0 };
+    socklen_t size = sizeof caller;
+    int fd = wire->transport == NM_TCP
+                 ? accept4(*callee, &caller.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC)
+             : recvfrom(*callee, NULL, 0, MSG_PEEK, &caller.any, &size) >= 0
+                 ? fcntl(*callee, F_DUPFD_CLOEXEC, 0)
+                 : -1;
+    if (fd < 0)
+        return false;
+    nm_fd_close(callee);
+    /* To connect what has been accepted fails, and changes nothing. */
+    bool is_connected = nm_wire_connect(wire, fd, &caller) || wire->transport == NM_TCP;
+    size = sizeof wire->ours;
+    wire->closed = wire->refused = !is_connected || getsockname(fd, &wire->ours.any, &size) != 0;
+    return true;
 }
 
 void nm_wire_leave(struct nm_wire *wire, struct nm_span farewell, bool resets)
@@ -101,16 +117,20 @@ void nm_wire_open_side(struct nm_wire *wire, int fd, enum nm_side_role role, uin
     union nm_address address = role == NM_SIDE_CONNECT ? wire->theirs : wire->ours;
     address.v4.sin_port = htons(port); /* at the same place in both families */
     close_side(wire);
+    if (address.any.sa_family == AF_UNIX) {
+        close(fd);
+        return;
+    }
     switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
     if (role == NM_SIDE_CONNECT) {
         wire->side = fd;
-        if (connect(fd, &address.any, address_size(&address)) != 0 && errno != EINPROGRESS)
+        if (connect(fd, &address.any, nm_address_size(&address)) != 0 && errno != EINPROGRESS)
             close_side(wire);
         return;
     }
     wire->side_listener = fd;
     switch_on(fd, SOL_SOCKET, SO_REUSEADDR);
-    if (bind(fd, &address.any, address_size(&address)) != 0 || listen(fd, 1) != 0)
+    if (bind(fd, &address.any, nm_address_size(&address)) != 0 || listen(fd, 1) != 0)
         close_side(wire);
 }
 
@@ -132,7 +152,7 @@ static bool write_message(struct nm_wire *wire)
         sent = write_some(wire->fd, &wire->unsent);
     } else if (wire->datagram_due) {
         sent = sendto(wire->fd, wire->unsent.bytes, NM_MIN(wire->unsent.size, MAX_DATAGRAM), 0,
-                      &wire->theirs.any, address_size(&wire->theirs)) >= 0;
+                      &wire->theirs.any, nm_address_size(&wire->theirs)) >= 0;
         wire->datagram_due = !sent && errno == EAGAIN;
     }
     wire->sent_some |= sent;

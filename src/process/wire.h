@@ -44,6 +44,10 @@ void nm_wire_free(struct nm_wire *wire);
  * when the connection is refused at once. */
 NM_MUST_USE bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *address);
 
+/* Starts one with the client that has called the socket of nm_server_callee, and closes that. False
+ * while none has. */
+bool nm_wire_answer_call(struct nm_wire *wire, int *callee);
+
 /* Over UDP, just after connecting: also takes replies from the server's other ports. */
 void nm_wire_take_any_port(struct nm_wire *wire);
 

@@ -29,6 +29,8 @@ static void read_heading(struct nm_compiler *c)
     read_transport(c);
     if (nm_peek(c, 0)->kind == NM_TOKEN_NUMBER)
         c->protocol->port = (uint16_t)nm_read_number(c, 0, UINT16_MAX);
+    if (nm_accept(c, "from"))
+        c->protocol->from_port = (uint16_t)nm_read_number(c, 1, UINT16_MAX);
     nm_leave(c, declaration, back);
 }
 

@@ -78,6 +78,7 @@ struct nm_protocol {
     const char *name;
     enum nm_transport transport;
     uint16_t port;         /* the usual one, or 0 */
+    uint16_t from_port;    /* the one that clients send from, or 0 */
     bool over_tls;         /* TLS starts as soon as the connection is made */
     bool textual;          /* most messages are lines of text */
     struct nm_span source; /* compiles on its own to this protocol, given the same params */

@@ -13,6 +13,7 @@ import re
 import select
 import socket
 import struct
+import subprocess
 import sys
 import time
 import typing
@@ -23,20 +24,37 @@ import zlib
 TITLE = ""
 KIND = socket.SOCK_STREAM
 PAUSE = 0.05
+FROM_PORT = 0
 SESSIONS: typing.List[typing.Callable[["Connection"], None]] = []
 LUA = b""
 LUA_HOOKS: typing.Dict[bytes, typing.Callable[..., typing.Any]] = {}
 
 
 class Connection:
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, *server: str) -> None:
         self.side: typing.Optional[socket.socket] = None
         self.replies: typing.List[typing.Tuple[str, bytes]] = []
-        self.server, self.reads = (host, port), True
+        self.server, self.reads = server, True
         self.company: typing.Dict[int, "Connection"] = {}
+        self.program: typing.Optional["subprocess.Popen[bytes]"] = None
+        if server[0] == "--":
+            self.socket, theirs = socket.socketpair()
+            with theirs:
+                self.program = subprocess.Popen(server[1:], stdin=theirs.fileno(),
+                                                stdout=theirs.fileno())
+        elif len(server) == 1:
+            self.socket = socket.socket(socket.AF_UNIX)
+            self.socket.connect("\0" + server[0][1:] if server[0][0] == "@" else server[0])
+        else:
+            self.dial(server[0], int(server[1]))
+
+    def dial(self, host: str, port: int) -> None:
         family, kind, _, _, address = socket.getaddrinfo(host, port, type=KIND)[0]
         self.socket = socket.socket(family, kind)
         self.socket.settimeout(5)
+        if FROM_PORT:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self.socket.bind(("", FROM_PORT))
         self.socket.connect(address)
         if kind == socket.SOCK_STREAM:
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -326,12 +344,14 @@ def cut(data: bytes, offset: int, size: int) -> bytes:
 
 
 def main() -> None:
-    if len(sys.argv) != 3 or not sys.argv[2].isdigit():
-        sys.exit("usage: %s HOST PORT" % sys.argv[0])
+    given = sys.argv[1:]
+    if not (len(given) == 2 and given[1].isdigit() or len(given) > 1 and given[0] == "--"
+            or len(given) == 1 and ("/" in given[0] or given[0].startswith("@"))):
+        sys.exit("usage: %s HOST PORT | ./SOCKET | -- PROGRAM [ARG...]" % sys.argv[0])
     print(TITLE)
     for session in SESSIONS:
         try:
-            c = Connection(sys.argv[1], int(sys.argv[2]))
+            c = Connection(*given)
         except (OSError, OverflowError) as error:
             sys.exit("cannot connect: %s" % error)
         try:
@@ -343,6 +363,11 @@ def main() -> None:
                 each.read("", 0)  # a close with bytes unread would be a reset
             each.socket.close()
             time.sleep(PAUSE)
+        if c.program is not None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                c.program.wait(5)
+            print("the program's status:", c.program.poll())
+            c.program.kill()
 
 
 if __name__ == "__main__":

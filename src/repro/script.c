@@ -9,9 +9,9 @@ static const char next_argument[] = ",\n           ";
 
 /* Imported where the script's text uses them. */
 static const char *const modules[] = {
-    "base64", "binascii", "contextlib", "ctypes",       "functools", "hashlib",
-    "hmac",   "json",     "re",         "select",       "socket",    "struct",
-    "sys",    "time",     "typing",     "urllib.parse", "zlib",
+    "base64",     "binascii", "contextlib", "ctypes", "functools",    "hashlib",
+    "hmac",       "json",     "re",         "select", "socket",       "struct",
+    "subprocess", "sys",      "time",       "typing", "urllib.parse", "zlib",
 };
 
 struct writer {
@@ -189,6 +189,7 @@ static void write_code(const struct nm_case *cases, size_t count, struct nm_buff
     struct nm_buffer sessions = { 0 };
     nm_buffer_printf(&sessions, "KIND = socket.%s\n", over_udp ? "SOCK_DGRAM" : "SOCK_STREAM");
     nm_buffer_add_text(&sessions, "PAUSE = 0.05  # seconds of silence that end a reply\n");
+    nm_buffer_printf(&sessions, "FROM_PORT = %u\n", count > 0 ? cases[0].protocol->from_port : 0);
     for (size_t i = 0; i < count; i++)
         write_session(&cases[i], i + 1, &sessions);
     nm_buffer_add_text(&sessions, "\n\nSESSIONS = [");

@@ -75,6 +75,12 @@ bool nm_connection_take_opening(int fd)
     return connection->is_udp;
 }
 
+void nm_connection_take_callee(const union nm_socket_address *address)
+{
+    connection->is_udp = true;
+    connection->client.v4 = address->v4;
+}
+
 void nm_connection_start(int fd)
 {
     if (nm_family) {
@@ -91,11 +97,17 @@ void nm_connection_start(int fd)
         nm_sys(SYS_getpeername, fd, &connection->client, &size);
     connection->address_size = sizeof connection->server;
     nm_sys(SYS_getsockname, fd, &connection->server, &connection->address_size);
+    connection->address_size = NM_MIN(connection->address_size, sizeof connection->server);
     connection->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     if (fd >= NM_FD_LIMIT)
         nm_session_give_up("it has too many descriptors open");
-    nm_fd_set_kind(fd, NM_FD_CONNECTION);
-    nm_fd(fd)->end = 0;
+    /* Standard input and output are the same socket. */
+    for (int copy = 0; copy < nm_fd_limit(); copy++) {
+        if (copy == fd || (nm_fd(copy)->is_stream && nm_inode_of(copy) == nm_inode_of(fd))) {
+            nm_fd_set_kind(copy, NM_FD_CONNECTION);
+            nm_fd(copy)->end = 0;
+        }
+    }
 }
 
 /* What nearmiss does */
@@ -157,6 +169,11 @@ bool nm_connection_is_closed(void)
     if (connection->is_udp)
         return connection->has_hung_up;
     return connection->is_shut || !is_held();
+}
+
+bool nm_connection_is_stream(void)
+{
+    return !connection->is_udp;
 }
 
 uint16_t nm_connection_port(void)

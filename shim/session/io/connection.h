@@ -11,9 +11,12 @@
 void nm_connection_start(int fd);
 /* Reads the datagram that opens a session, if that is what waits. */
 bool nm_connection_take_opening(int fd);
+/* For a client that is about to send its first datagram there. */
+void nm_connection_take_callee(const union nm_socket_address *address);
 void nm_connection_obey(const struct nm_order *order);
 void nm_connection_hang_up(void);
 bool nm_connection_is_closed(void);
+bool nm_connection_is_stream(void);
 uint16_t nm_connection_port(void);
 bool nm_connection_is_client(const void *address, size_t size);
 /* Datagrams go to this socket from now on, if it is connected to nearmiss or has another port. */

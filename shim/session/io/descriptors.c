@@ -70,6 +70,13 @@ bool nm_fd_any(enum nm_fd_kind kind)
     return table.kind_counts[kind] > 0;
 }
 
+uint64_t nm_inode_of(long fd)
+{
+    struct stat status = { 0 };
+    nm_sys(SYS_fstat, fd, &status);
+    return status.st_ino;
+}
+
 int nm_fd_limit(void)
 {
     return table.limit;

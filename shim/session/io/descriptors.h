@@ -41,6 +41,7 @@ void nm_descriptors_start(void);
 struct nm_fd *nm_fd(long fd);
 void nm_fd_set_kind(long fd, enum nm_fd_kind kind);
 bool nm_fd_any(enum nm_fd_kind kind);
+uint64_t nm_inode_of(long fd);
 /* Above every descriptor that is open. */
 int nm_fd_limit(void);
 /* -1 when there is none. */

@@ -216,26 +216,19 @@ static void for_each_carried(const struct msghdr *message, void (*visit)(int fd)
     }
 }
 
-static uint64_t inode_of(int fd)
-{
-    struct stat status = { 0 };
-    nm_sys(SYS_fstat, fd, &status);
-    return status.st_ino;
-}
-
 static void pack(int fd)
 {
     if (parcel_count() == NM_MAX_PARCELS)
         nm_session_give_up("it passes too many descriptors at once");
     nm_fd_place(fd);
-    nm_family->parcels[parcel_count()].inode = inode_of(fd);
+    nm_family->parcels[parcel_count()].inode = nm_inode_of(fd);
     *entry_in(parcel_count()) = *nm_fd(fd);
     nm_family->parcel_count++;
 }
 
 static void unpack(int fd)
 {
-    uint64_t inode = inode_of(fd);
+    uint64_t inode = nm_inode_of(fd);
     size_t at = 0;
     while (at < parcel_count() && nm_family->parcels[at].inode != inode)
         at++;

@@ -141,6 +141,9 @@ long nm_on_connect(struct nm_syscall *call)
     }
     if (nm_side_connect(fd, address))
         return *nm_connection_nonblocking(entry) ? -EINPROGRESS : 0;
+    /* nearmiss takes one call from a client. */
+    if (nm_shared->session.is_called && nm_address_port(address) == nm_shared->session.client_port)
+        return -ECONNREFUSED;
     if (nm_address_port(address) != 0 && is_pretended_port(nm_address_port(address)))
         nm_session_give_up("it connects to itself");
     return connect_without_blocking(call, fd);

@@ -89,7 +89,7 @@ static long read_connection(const struct nm_syscall *call, struct transfer *tran
         return 0;
     bool is_nonblocking = (transfer->flags & MSG_DONTWAIT) || *nm_connection_nonblocking(entry);
     long refusal = nm_await(transfer->fd, POLLIN, is_nonblocking);
-    if (!refusal && (transfer->flags & MSG_WAITALL) && !is_nonblocking && nm_connection_port())
+    if (!refusal && (transfer->flags & MSG_WAITALL) && !is_nonblocking && nm_connection_is_stream())
         refusal = wait_for_whole(transfer, entry);
     if (refusal || entry->kind != kind)
         return refusal ? refusal : -EBADF;

@@ -95,7 +95,8 @@ static bool is_orderly_death(int signal)
     if (nm_family && signal == SIGPIPE)
         return !nm_is_whole_server() && !nm_session.broke_own_pipe;
     if (signal == SIGPIPE)
-        return nm_session.is_child && (nm_session.role != NM_SERVING || !nm_session.broke_own_pipe);
+        return (nm_session.is_child || nm_shared->is_launched) &&
+               (nm_session.role != NM_SERVING || !nm_session.broke_own_pipe);
     return signal == SIGALRM && !nm_is_whole_server();
 }
 

@@ -149,6 +149,11 @@ static enum nm_status prepare(struct job *job, struct nm_error *err)
     NM_TRY(
         nm_campaign_protocol(args, job->operand, campaign->store, campaign, &job->protocol, err));
     job->protocol->over_tls |= campaign->server.tls;
+    if (campaign->server.target.from_port != 0)
+        job->protocol->from_port = campaign->server.target.from_port;
+    /* A client has shown it, and the campaign must record it. */
+    if (campaign->server.tls && !nm_args_has(args, NM_OPT_TLS))
+        NM_ARENA_PUSH(args->arena, job->args.given, (struct nm_given_option){ NM_OPT_TLS });
     NM_TRY(plan_suite(job, recorded, err));
     const char *samples = nm_args_text(args, NM_OPT_FILTER_SAMPLES);
     if (samples != NULL)

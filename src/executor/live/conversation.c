@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "executor/live/called.h"
 #include "executor/live/idle.h"
 
 /* In seconds. */
@@ -212,7 +213,8 @@ static void give_answer(struct nm_conversation *conversation, struct nm_answer *
 
 void nm_conversation_init(struct nm_conversation *conversation, enum nm_transport transport)
 {
-    *conversation = (struct nm_conversation){ .others = nm_alloc(1, sizeof(struct nm_others)) };
+    *conversation =
+        (struct nm_conversation){ .others = nm_alloc(1, sizeof(struct nm_others)), .leash = -1 };
     nm_wire_init(&conversation->wire, transport);
 }
 
@@ -220,6 +222,7 @@ void nm_conversation_drop(struct nm_conversation *conversation)
 {
     nm_bystanders_dismiss(&conversation->others->bystanders, &conversation->wire);
     nm_wire_close(&conversation->wire);
+    nm_fd_close(&conversation->leash);
 }
 
 void nm_conversation_free(struct nm_conversation *conversation)
@@ -244,10 +247,12 @@ static enum nm_status dial(struct nm_conversation *conversation, struct nm_answe
 {
     struct nm_server *server = conversation->server;
     struct nm_wire *wire = &conversation->wire;
-    int fd;
-    NM_TRY(nm_server_socket(server, wire->transport, &fd, err));
-    bool taken = nm_wire_connect(wire, fd, &server->address);
-    if (taken && wire->transport == NM_UDP) {
+    int fd = -1;
+    bool is_called = server->config.way_in == NM_CALLS_US;
+    NM_TRY(is_called ? nm_await_client(server, wire, &conversation->leash, err)
+                     : nm_server_caller(server, &fd, err));
+    bool taken = is_called || nm_wire_connect(wire, fd, &server->address);
+    if (taken && wire->transport == NM_UDP && !is_called) {
         nm_wire_take_any_port(wire);
         conversation->wants_input = nm_conversation_find_reader(conversation);
         taken = conversation->far_inode != 0;
@@ -259,6 +264,8 @@ static enum nm_status dial(struct nm_conversation *conversation, struct nm_answe
                               : !nm_conversation_has_unread(conversation)) ||
                 wire->received.size > 0;
     }
+    if (server->config.way_in != NM_LISTENS && conversation->reader_pid != 0)
+        nm_server_note_program(server, conversation->reader_pid);
     give_answer(conversation, answer);
     answer->delivered = taken;
     return NM_OK;
@@ -272,6 +279,7 @@ enum nm_status nm_conversation_begin(struct nm_conversation *conversation, struc
     *conversation = (struct nm_conversation){ .server = server,
                                               .others = conversation->others,
                                               .wire = *wire,
+                                              .leash = -1,
                                               .patience = limits_of(server)->timers };
     for (struct nm_task *task = server->tasks.all.items; task < nm_tasks_end(&server->tasks);
          task++) {
@@ -415,7 +423,8 @@ bool nm_conversation_left_it_ready(struct nm_conversation *conversation)
 {
     struct nm_server *server = conversation->server;
     bool crashed = server->tracer.deaths.crash.pid != 0;
-    if (crashed) {
+    if (crashed || conversation->leash >= 0) {
+        nm_fd_close(&conversation->leash);
         nm_tracer_forget(&server->tracer);
         nm_conversation_settle(conversation);
     }

@@ -28,6 +28,7 @@ struct nm_conversation {
     struct nm_server *server;
     struct nm_others *others;
     struct nm_wire wire; /* of the connection in use */
+    int leash;           /* to the launcher, while a client runs; or -1 */
     uint64_t far_inode;  /* the server's socket; 0 until it accepts */
 
     pid_t reader, reader_pid;   /* the task that last waited for us; 0 when none has */

@@ -44,7 +44,7 @@ bool nm_conversation_find_reader(struct nm_conversation *conversation)
 bool nm_conversation_has_unread(const struct nm_conversation *conversation)
 {
     struct nm_far_end end = nm_sockets_far_end(conversation->server->diag, &conversation->wire);
-    return end.exists && (end.inode == 0 || end.unread > 0);
+    return end.exists && !end.is_deferred && (end.inode == 0 || end.unread > 0);
 }
 
 const struct nm_task *nm_idle_sleeper(const struct nm_tasks *tasks, bool only_involved)
@@ -124,6 +124,9 @@ static enum nm_idle_kind judge_unwatched(struct nm_conversation *conversation, s
     const struct nm_tasks *tasks = &server->tasks;
     bool unread = nm_conversation_has_unread(conversation), has_timer = false, is_opaque = false;
     const struct nm_task *sleeper = nm_idle_sleeper(tasks, true);
+    if (conversation->far_inode == 0 && !conversation->wire.sent_some &&
+        nm_sockets_far_end(server->diag, &conversation->wire).is_deferred)
+        return NM_IDLE_DONE;
     if (!unread && conversation->reader == 0 &&
         (server->polls || (sleeper != NULL && sleeper->naps >= NAPS_OF_A_POLLER))) {
         server->polls = true;

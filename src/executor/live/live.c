@@ -26,7 +26,7 @@ struct live {
     struct nm_shim_link *link;  /* NULL where nothing is preloaded */
     struct nm_foreign *foreign; /* NULL without coverage */
     struct nm_server *server;   /* NULL between one's end and the next one's start */
-    bool is_tapped;
+    bool is_tapped, has_met_program;
     struct nm_file_mark *files;
     struct footprint first;
     uint64_t sessions;  /* that this server has ended */
@@ -50,6 +50,24 @@ static void stop_server(struct live *live)
     live->in_session = false;
 }
 
+/* An empty session, in which our library sees the program serve. */
+static enum nm_status meet_program(struct live *live, struct nm_error *err)
+{
+    struct nm_answer greeting;
+    bool taken;
+    live->has_met_program = true;
+    NM_TRY(nm_conversation_begin(&live->conversation, live->server, &greeting, &taken, err));
+    if (live->foreign != NULL)
+        nm_foreign_note_server(live->foreign, live->conversation.reader_pid);
+    nm_conversation_end(&live->conversation);
+    (void)nm_conversation_left_it_ready(&live->conversation);
+    nm_server_forget_output(live->server);
+    return live->files == NULL || nm_server_restore_files(live->server, live->files)
+               ? NM_OK
+               : nm_fail(err, NM_BAD_SERVER,
+                         "the files that the server has changed cannot be put back");
+}
+
 static enum nm_status start_server(struct live *live, struct nm_error *err)
 {
     struct nm_launch launch = { 0 };
@@ -69,9 +87,13 @@ static enum nm_status start_server(struct live *live, struct nm_error *err)
                                          nm_buffer_span(&live->server->first_maps));
     if (live->config.executor == NM_EXECUTOR_REUSE)
         live->files = nm_server_mark_files(live->server);
+    if (live->link == NULL)
+        return NM_OK;
     if (live->foreign != NULL)
         nm_foreign_note_server(live->foreign, server->listening_pid);
-    return live->link != NULL ? nm_shim_link_attach(live->link, live->server, err) : NM_OK;
+    if (nm_server_shows_late(server) && !live->has_met_program)
+        NM_TRY(meet_program(live, err));
+    return nm_shim_link_attach(live->link, live->server, err);
 }
 
 static void close_live(struct nm_target *target)
@@ -106,7 +128,8 @@ static enum nm_status open_live(const struct nm_target_config *config, struct nm
     live->is_tapped = live->link == NULL || config->plain;
     if (status == NM_OK)
         status = start_server(live, err);
-    if (status == NM_OK && !live->is_tapped && nm_server_hides_errors(live->server)) {
+    if (status == NM_OK && !live->is_tapped && config->way_in == NM_LISTENS &&
+        nm_server_hides_errors(live->server)) {
         live->is_tapped = true;
         status = start_server(live, err);
     }
@@ -136,8 +159,9 @@ static enum nm_status try_begin(struct live *live, struct nm_answer *answer, boo
 /* Earlier sessions may have used up the server's room for clients, with threads that never end. */
 static bool is_turned_away(const struct live *live)
 {
-    return live->greeted_first && live->conversation.wire.closed &&
-           live->conversation.hang == NM_NO_HANG && live->server->tracer.deaths.crash.pid == 0;
+    return live->config.way_in == NM_LISTENS && live->greeted_first &&
+           live->conversation.wire.closed && live->conversation.hang == NM_NO_HANG &&
+           live->server->tracer.deaths.crash.pid == 0;
 }
 
 static enum nm_status begin_live(struct nm_target *target, struct nm_answer *answer,

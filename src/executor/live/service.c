@@ -95,7 +95,7 @@ static bool is_back(struct check *check)
     if (!nm_server_find_port_again(server) ||
         (is_seen && !check->has_knocked && !waits_on_port(server)))
         return false;
-    if (server->config.transport != NM_TCP ||
+    if (server->config.transport != NM_TCP || server->config.way_in != NM_LISTENS ||
         (is_seen && !check->has_knocked && !may_have_lost_worker(check->conversation)))
         return true;
     return answers_knock(check);

@@ -97,6 +97,16 @@ static bool dial(struct remote *remote)
 {
     int fd = new_socket(remote, remote->config.transport), failure = ETIMEDOUT;
     socklen_t size = sizeof failure;
+    union nm_address ours = { .v4 = { remote->address.any.sa_family,
+                                      htons(remote->config.from_port) } };
+    /* The last session's socket may still have the port. */
+    nm_wire_close(&remote->wire);
+    if (fd >= 0 && remote->config.from_port != 0 &&
+        (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) != 0 ||
+         bind(fd, &ours.any, nm_address_size(&ours)) != 0)) {
+        close(fd);
+        return false;
+    }
     if (fd < 0 || !nm_wire_connect(&remote->wire, fd, &remote->address))
         return false;
     struct pollfd done = { fd, POLLOUT };

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* A lone process is quicker, so a few sessions that need more may go to a slower executor. */
 enum { LEAST_CALLS_FOR_FAMILY = 2, SESSIONS_FOR_A_CALL = 16 };
@@ -40,6 +41,7 @@ struct snapshot {
     struct nm_shim_link *link;
     struct nm_shared_session *shared;
     struct nm_server *server; /* NULL when the next session must start one */
+    int callee;               /* where a client calls, or -1 */
     int socket;               /* the real connection, which stays open and silent */
     struct nm_snapshot_faults faults;
 
@@ -48,6 +50,7 @@ struct snapshot {
     uint64_t sessions, calls_for_family;
 
     struct nm_buffer greeting;
+    uint32_t greeting_size;
 
     struct slot slots[NM_SLOTS + 1];
     struct nm_file_mark *current_files; /* NULL when they may be as in no slot */
@@ -97,6 +100,7 @@ static void stop_server(struct snapshot *snapshot)
     nm_family_free(snapshot->family);
     snapshot->family = NULL;
     nm_fd_close(&snapshot->socket);
+    nm_fd_close(&snapshot->callee);
     nm_server_stop(snapshot->server);
     snapshot->server = NULL;
     snapshot->in_session = snapshot->is_stuck = false;
@@ -104,16 +108,25 @@ static void stop_server(struct snapshot *snapshot)
 
 static enum nm_status call_server(struct snapshot *snapshot, struct nm_error *err)
 {
+    struct nm_shared_session *shared = snapshot->shared;
     const union nm_address *address = nm_server_address(snapshot->server);
+    bool is_called = snapshot->config.way_in == NM_CALLS_US;
     union nm_address ours = { .any.sa_family = address->any.sa_family };
-    socklen_t size = address->any.sa_family == AF_INET ? sizeof ours.v4 : sizeof ours.v6;
-    NM_TRY(nm_server_socket(snapshot->server, snapshot->config.transport, &snapshot->socket, err));
-    if (bind(snapshot->socket, &ours.any, size) != 0 ||
-        getsockname(snapshot->socket, &ours.any, &size) != 0)
+    socklen_t size = nm_address_size(address);
+    if (is_called)
+        NM_TRY(nm_server_callee(snapshot->server, &snapshot->callee, err));
+    NM_TRY(nm_server_caller(snapshot->server, &snapshot->socket, err));
+    if (ours.any.sa_family != AF_UNIX &&
+        ((bind(snapshot->socket, &ours.any, size) != 0 && errno != EINVAL) ||
+         getsockname(snapshot->socket, &ours.any, &size) != 0))
         return nm_fail_errno(err, errno, "choosing a port to call the server from");
-    snapshot->shared->client_port = ntohs(ours.v4.sin_port);
+    shared->caller_pid = snapshot->config.no_sandbox ? getpid() : 0;
+    shared->client_port = is_called ? snapshot->target.port : ntohs(ours.v4.sin_port);
+    shared->opening = is_called                       ? NM_OPEN_AT_CALL
+                      : ours.any.sa_family == AF_UNIX ? NM_OPEN_AT_SOCKET
+                                                      : NM_OPEN_AT_PORT;
     if ((connect(snapshot->socket, &address->any, size) != 0 && errno != EINPROGRESS) ||
-        (snapshot->config.transport == NM_UDP &&
+        (snapshot->config.transport == NM_UDP && !is_called &&
          send(snapshot->socket, NM_OPENING_DATAGRAM, strlen(NM_OPENING_DATAGRAM), 0) < 0))
         return nm_fail(err, NM_BAD_SERVER,
                        "the server opened port %u, but takes no connection there",
@@ -134,19 +147,29 @@ static struct nm_span reply_of(const struct nm_shared_session *shared)
     return nm_span_of(shared->reply, NM_MIN(shared->progress.reply_size, (uint32_t)NM_REPLY_SIZE));
 }
 
+static void keep_greeting(struct snapshot *snapshot)
+{
+    struct nm_span bytes = reply_of(snapshot->shared);
+    if (snapshot->config.transport == NM_UDP) /* only a client's first datagram counts as one */
+        bytes = nm_span_slice(bytes, 0, snapshot->shared->datagram_sizes[0]);
+    nm_buffer_replace(&snapshot->greeting, 0, SIZE_MAX, bytes);
+    snapshot->greeting_size = (uint32_t)bytes.size;
+}
+
 /* The greeting is run once. Each session that begins is credited with its bytes and features. */
 static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_error *err)
 {
     struct nm_shared_session *shared = snapshot->shared;
-    if (!shared->can_start)
+    if (!shared->can_start && !nm_server_shows_late(snapshot->server))
         return refuse(snapshot, "it is static, or does not open its port through libc", err);
-    shared->is_alone_on_port = nm_server_port_holders(snapshot->server, NULL) == 1;
+    shared->is_alone_on_port = snapshot->config.way_in == NM_LISTENS &&
+                               nm_server_port_holders(snapshot->server, NULL) == 1;
     uint32_t rings = shared->answer.rings;
     nm_shim_link_begin_greeting(snapshot->link);
     NM_TRY(call_server(snapshot, err));
     if (!nm_bell_await_answer(snapshot->server, shared, rings))
         return refuse(snapshot,
-                      shared->client_port
+                      shared->opening != NM_OPEN_NOWHERE
                           ? "it does not take its connection through libc"
                           : "it stopped, as under Valgrind or its own seccomp filter",
                       err);
@@ -158,8 +181,7 @@ static enum nm_status take_first_snapshot(struct snapshot *snapshot, struct nm_e
                           ? shared->reason
                           : "it ends or hangs before the first message",
                       err);
-    nm_buffer_clear(&snapshot->greeting);
-    nm_buffer_add(&snapshot->greeting, reply_of(shared));
+    keep_greeting(snapshot);
     nm_shim_link_end_greeting(snapshot->link);
     snapshot->offer.kind = NM_OFFER_NONE;
     snapshot->current_files = nm_server_mark_files(snapshot->server);
@@ -174,6 +196,7 @@ static enum nm_status start_as_chosen(struct snapshot *snapshot, struct nm_error
     stop_server(snapshot);
     memset(shared, 0, offsetof(struct nm_shared_session, input));
     shared->wanted = true;
+    shared->is_called = snapshot->config.way_in == NM_CALLS_US;
     shared->is_family = snapshot->wants_family;
     shared->may_call_for_family =
         !snapshot->wants_family && !snapshot->family_has_failed && !snapshot->config.no_sandbox;
@@ -182,9 +205,17 @@ static enum nm_status start_as_chosen(struct snapshot *snapshot, struct nm_error
     nm_shim_link_launch(snapshot->link, &launch);
     NM_TRY(nm_server_start(&snapshot->config, &launch, &snapshot->server, err));
     snapshot->target.port = nm_server_port(snapshot->server);
-    enum nm_status status = nm_shim_link_attach(snapshot->link, snapshot->server, err);
+    bool is_late = nm_server_shows_late(snapshot->server);
+    enum nm_status status =
+        is_late ? NM_OK : nm_shim_link_attach(snapshot->link, snapshot->server, err);
     if (status == NM_OK)
         status = take_first_snapshot(snapshot, err);
+    const pid_t *pids;
+    size_t count = is_late && status == NM_OK ? nm_server_processes(snapshot->server, &pids) : 0;
+    if (count > 0) {
+        nm_server_note_program(snapshot->server, pids[count - 1]);
+        status = nm_shim_link_attach(snapshot->link, snapshot->server, err);
+    }
     if (status != NM_OK)
         stop_server(snapshot);
     return status;
@@ -215,7 +246,7 @@ static enum nm_status open_snapshot(const struct nm_target_config *config, struc
 {
     struct snapshot *snapshot = nm_alloc(1, sizeof *snapshot);
     snapshot->config = *config;
-    snapshot->socket = -1;
+    snapshot->socket = snapshot->callee = -1;
     enum nm_status status = nm_shim_link_open(config, &snapshot->link, err);
     if (status == NM_OK) {
         snapshot->target.heap = nm_shim_link_heap(snapshot->link);
@@ -261,7 +292,7 @@ static void close_session(struct snapshot *snapshot)
         snapshot->current_files = NULL;
     if (snapshot->in_session && snapshot->family != NULL &&
         nm_family_has_new_start(snapshot->family)) {
-        nm_buffer_replace(&snapshot->greeting, 0, SIZE_MAX, reply_of(snapshot->shared));
+        keep_greeting(snapshot);
         for (size_t i = 0; i < NM_SLOTS; i++)
             clear_slot(snapshot, i);
     }
@@ -296,9 +327,8 @@ static enum nm_status begin_snapshot(struct nm_target *target, struct nm_answer 
     while (!open_session(snapshot, NM_START_SLOT))
         NM_TRY(start_server(snapshot, err));
     nm_shim_link_count_greeting(snapshot->link);
-    *answer = (struct nm_answer){ .delivered = true };
-    if (snapshot->config.transport == NM_TCP)
-        answer->bytes = nm_buffer_span(&snapshot->greeting);
+    *answer = (struct nm_answer){ nm_buffer_span(&snapshot->greeting), &snapshot->greeting_size,
+                                  snapshot->greeting_size > 0, .delivered = true };
     return NM_OK;
 }
 
