@@ -6,13 +6,6 @@
 
 enum { QUOTED_SIZE = 160 };
 
-/* The refusal that barred the way to a state. */
-struct nm_barrier {
-    const char *what; /* NULL where there was none */
-    bool *holds;      /* by param: the refused message does */
-    bool *involves;   /* by param: it or, since a login takes two, the one before it does */
-};
-
 void nm_survey_init(struct nm_survey *survey, struct nm_job *job, struct nm_replies_seen *seen)
 {
     const struct nm_protocol *protocol = seen->protocol;
@@ -28,7 +21,7 @@ static const char *describe_answer(const struct nm_protocol *protocol, struct nm
 {
     const struct nm_event *reply = turn->reply;
     if (reply == NULL || !(protocol->textual || nm_is_text(reply->root->bytes)))
-        return nm_turn_class(turn);
+        return nm_arena_format(arena, "%s", nm_turn_class(turn));
     struct nm_buffer text = { 0 }, masked = { 0 };
     nm_mask_event(protocol, reply, NULL, 0, &masked);
     nm_text_escape(&text, nm_span_slice(nm_span_trim(nm_buffer_span(&masked)), 0, QUOTED_SIZE));
@@ -64,8 +57,8 @@ static bool holds(const struct nm_protocol *protocol, const struct nm_step *step
     return false;
 }
 
-static void add_barrier(struct nm_survey *survey, const struct nm_case *test, size_t refused,
-                        const char *answer, size_t state)
+static struct nm_barrier barrier_at(struct nm_survey *survey, const struct nm_case *test,
+                                    size_t refused, const char *answer)
 {
     const struct nm_protocol *protocol = survey->seen->protocol;
     struct nm_arena *arena = &survey->job->arena;
@@ -82,8 +75,7 @@ static void add_barrier(struct nm_survey *survey, const struct nm_case *test, si
         barrier.involves[i] =
             protocol->layer != NULL || barrier.holds[i] ||
             (holds_any && refused > 0 && holds(protocol, step - 1, &protocol->params.items[i]));
-    survey->barriers[state] = barrier;
-    survey->seen->states[state].refusal = answer;
+    return barrier;
 }
 
 static void add_acceptance(struct nm_survey *survey, const struct nm_step *step)
@@ -121,10 +113,13 @@ void nm_survey_add(struct nm_survey *survey, const struct nm_case *test, const s
             continue;
         was_refused = true;
         const char *answer = describe_answer(test->protocol, &survey->job->arena, turn);
-        if (survey->first_refusal == NULL)
-            survey->first_refusal = answer;
-        if (wanted_state != NM_NO_STATE)
-            add_barrier(survey, test, i, answer, wanted_state);
+        struct nm_barrier barrier = barrier_at(survey, test, i, answer);
+        if (survey->first_refusal.what == NULL)
+            survey->first_refusal = barrier;
+        if (wanted_state != NM_NO_STATE) {
+            survey->barriers[wanted_state] = barrier;
+            survey->seen->states[wanted_state].refusal = answer;
+        }
     }
 }
 
@@ -198,14 +193,16 @@ enum nm_status nm_survey_conclude(struct nm_survey *survey, struct nm_error *err
                            settings_of(survey, barrier));
         survey->job->stats.only_before_login = true;
     }
-    static const char refused[] = "every valid session was rejected, the first with \"%s\"; check "
-                                  "the protocol, --port and --set, or give a session that works "
-                                  "with -i";
-    if (survey->accepted == 0 && survey->rejected > 0)
-        return nm_fail(err, NM_BAD_SERVER, refused, survey->first_refusal);
-    /* Some servers never answer. */
-    if (survey->accepted == 0 && survey->first_refusal != NULL)
-        nm_job_warn(survey->job, refused, survey->first_refusal);
+    static const char refused[] = "every valid session was rejected. In the first, %s; check the "
+                                  "protocol, --port and%s, or give a session that works with -i";
+    if (survey->accepted == 0 && survey->first_refusal.what != NULL) {
+        const char *settings = settings_of(survey, &survey->first_refusal);
+        settings = *settings != '\0' ? settings : " --set";
+        if (survey->rejected > 0)
+            return nm_fail(err, NM_BAD_SERVER, refused, survey->first_refusal.what, settings);
+        /* Some servers never answer. */
+        nm_job_warn(survey->job, refused, survey->first_refusal.what, settings);
+    }
     warn_of_lost_states(survey);
     return NM_OK;
 }

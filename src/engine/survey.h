@@ -5,12 +5,19 @@
 #include "engine/feedback/replies.h"
 #include "engine/job.h"
 
+/* The refusal that barred the way to a state. */
+struct nm_barrier {
+    const char *what; /* NULL where there was none */
+    bool *holds;      /* by param: the refused message does */
+    bool *involves;   /* by param: it or, since a login takes two, the one before it does */
+};
+
 struct nm_survey {
     struct nm_job *job;
     struct nm_replies_seen *seen;
     size_t answered, accepted, rejected; /* replies */
     size_t sealed_sent, sealed_accepted;
-    const char *first_refusal;
+    struct nm_barrier first_refusal;
     struct nm_barrier *barriers; /* by state */
     bool *was_accepted;          /* by param: a message that holds it */
 };

@@ -261,7 +261,8 @@ static void write_report(const struct nm_finding *finding, const struct nm_scena
                          scenario->count - 1, scenario->count == 2 ? "" : "s");
     nm_buffer_add_text(out, "\nIn this folder, run either of:\n"
                             "  nearmiss replay case\n"
-                            "  python3 repro.py HOST PORT\n\nConversation:\n");
+                            "  python3 repro.py HOST PORT     (or ./SOCKET, or -- PROGRAM)\n"
+                            "\nConversation:\n");
     for (size_t i = 0; i < finding->conversation.count; i++)
         nm_buffer_printf(out, "  %s\n", finding->conversation.items[i]);
     nm_buffer_add_byte(out, '\n');

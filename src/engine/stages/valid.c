@@ -103,8 +103,11 @@ static enum nm_status conclude(struct valid *valid, struct nm_error *err)
         (valid->survey.answered == 0 && !harmed && protocol->replies.framing != NM_FRAMING_CHUNKS))
         return nm_fail(err, NM_BAD_SERVER,
                        "the server on port %u never answered a valid %s session; check the "
-                       "protocol and --port",
-                       nm_target_port(nm_runner_target(&work->runner)), protocol->name);
+                       "protocol and --port%s",
+                       nm_target_port(nm_runner_target(&work->runner)), protocol->name,
+                       protocol->transport == NM_UDP
+                           ? ", and give --from-port if it talks only to one port of ours"
+                           : "");
     /* A valid session that harms the server is the result, whatever else was refused. */
     enum nm_status status = nm_survey_conclude(&valid->survey, err);
     if (status == NM_OK || !harmed)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "fault/stack.h"
 #include "process/server_parts.h"
 
 #include <signal.h>
@@ -40,8 +41,15 @@ static bool is_member(const struct nm_family *family, int pid)
 
 static bool has_our_library(struct nm_server *server, pid_t pid)
 {
-    return nm_proc_read(&server->text, "%d/maps", pid) &&
-           nm_span_find(nm_buffer_span(&server->text), NM_SPAN("/memfd:nearmiss")) != NM_NOT_FOUND;
+    if (!nm_proc_read(&server->text, "%d/maps", pid))
+        return false;
+    /* A launcher of ours maps the same file, but not as code. */
+    struct nm_cursor maps = nm_cursor_over(nm_buffer_span(&server->text));
+    for (struct nm_mapping mapping; nm_mapping_next(&maps, &mapping);)
+        if (nm_span_starts_with(mapping.path, NM_SPAN("/memfd:nearmiss")) &&
+            nm_span_starts_with(mapping.mode, NM_SPAN("r-x")))
+            return true;
+    return false;
 }
 
 static void join_sockets(const struct nm_server *server, struct nm_family *family)
