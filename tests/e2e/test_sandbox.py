@@ -59,6 +59,42 @@ def test_a_campaign_writes_only_to_the_shared_folder(bench):
     assert (bench.folder / "logs" / "new").exists()
 
 
+SHOUTER = """
+import os, socket
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+s.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+for host in ("239.1.2.3", "255.255.255.255", "192.0.2.255", "127.0.0.1"):
+    s.sendto(b"inside", (host, 7102))
+assert s.connect_ex(("10.9.9.9", 7102)) != 0
+os.execv("./awkward", ["./awkward"])
+"""
+
+# It stands for the user's machine: a network of its own, with a cable and a route to everywhere.
+LISTENER = """
+import socket, subprocess, sys
+subprocess.run("ip link set lo up; ip link add out type veth peer name far; ip link set far up;"
+               "ip addr add 10.9.9.9/24 dev out; ip link set out up; ip route add default dev out",
+               shell=True, check=True)
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+s.bind(("", 7102))
+s.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton("239.1.2.3") + bytes(4))
+subprocess.run(sys.argv[1:], check=True)
+s.sendto(b"outside", ("239.1.2.3", 7102))
+print("first heard:", s.recv(100))
+"""
+
+
+def test_nothing_that_the_server_sends_leaves_the_sandbox(bench):
+    command = bench.command(["echo"], "--tests", "10", "--executor", "reuse",
+                            server=["/usr/bin/python3", "-c", SHOUTER])
+    unshare = ["unshare", "--net"]
+    if "user" in bench.options or os.geteuid() != 0:
+        unshare += ["--user", "--map-current-user", "--keep-caps"]
+    done = subprocess.run([*unshare, "/usr/bin/python3", "-c", LISTENER, *command],
+                          capture_output=True, text=True, timeout=180, **bench.options)
+    assert "first heard: b'outside'" in done.stdout, done.stdout + done.stderr
+
+
 def test_a_daemon_that_listens_late_and_leaks_is_fuzzed_with_no_finding(bench):
     result = bench.fuzz(["leak_children", "leak_descriptors", "leak_memory"],
                         server=["./awkward", "--daemon", "--listen-after", "100"])
