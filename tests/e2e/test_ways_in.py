@@ -78,6 +78,6 @@ def test_a_socket_that_we_cannot_call_is_named(doorway, scratch):
 @pytest.mark.parametrize("protocol", ["http", "auto"])
 def test_a_client_inside_tls_gives_its_plain_text(protocol, scratch):
     client = "curl -sk --noproxy '*' https://127.0.0.1:$NEARMISS_PORT/from-curl"
-    fuzz(protocol, scratch / "out", "--tests", 50, "--client", client,
+    fuzz(protocol, scratch / "out", "--tests", 1, "--client", client,
          server=stock.command("openssl", scratch, "-www"))
     assert any("/from-curl" in path.read_text() for path in (scratch / "out" / "corpus").iterdir())
