@@ -77,7 +77,8 @@ static void show_page(FILE *out, const char *maps, const char *page)
     for (const char *line = maps; *line; line = strchr(line, '\n') + 1) {
         char *rest;
         size_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
-        if ((size_t)page >= start && (size_t)page < end) {
+        /* Code may be put into a hole, and none of these pages is code. */
+        if ((size_t)page >= start && (size_t)page < end && rest[3] != 'x') {
             fprintf(out, " %.3s:%d", rest + 1, rest[1] == 'r' ? *page : 0);
             return;
         }

@@ -70,7 +70,7 @@ TEST(the_server_sees_only_its_own_network_processes_and_devices)
     rig_open(NM_EXECUTOR_RESTART, "exec ./awkward");
     rig_begin();
     /* Both ends of the only cable are inside, and no route leads to a gateway. */
-    assert_string_equal(rig_say("shell tail -n +3 /proc/net/dev | cut -d: -f1 | sort | xargs"),
+    assert_string_equal(rig_say("shell tail -n +3 /proc/net/dev | cut -d: -f1 | sort -b | xargs"),
                         "eth0 lo nowhere");
     assert_string_equal(rig_say("shell tail -n +2 /proc/net/route | cut -f3 | uniq"), "00000000");
     assert_string_equal(rig_say("shell echo $PPID; find /dev -type b | wc -l"), "2\n0");

@@ -228,14 +228,29 @@ static enum nm_status open_snapshot(char *program, char *model, struct nm_error 
 TEST(a_server_that_snapshots_cannot_run_is_refused_with_the_reason)
 {
     CHECK_FAILS(open_snapshot("./awkward-static", NULL, &err), "static");
-    CHECK_FAILS(open_snapshot("./changer", "seccomp", &err), "seccomp");
+}
+
+TEST(a_server_behind_a_filter_of_its_own_is_run)
+{
+    CHECK_OK(open_snapshot("./changer", "seccomp", &err));
+    assert_int_equal(rig_session("global"), NM_OUTCOME_FINISHED);
+}
+
+TEST(a_server_that_is_seen_to_talk_to_another_process_is_run_as_a_family_from_then_on)
+{
     CHECK_OK(open_snapshot("./changer", "partner", &err));
     assert_int_equal(rig_session("global"), NM_OUTCOME_UNFAITHFUL);
     CHECK_BYTES(rig.result.fault.report, "it talks to another of its processes");
+    for (int more = 0; rig_session("global") == NM_OUTCOME_UNFAITHFUL; more++)
+        assert_true(more < 10);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(rig_session("global"), NM_OUTCOME_FINISHED);
 }
 
 RUN_RIG_TESTS(
     RIG_CASE(each_reply_comes_whole_with_its_own_message),
+    RIG_CASE(a_server_behind_a_filter_of_its_own_is_run),
+    RIG_CASE(a_server_that_is_seen_to_talk_to_another_process_is_run_as_a_family_from_then_on),
     RIG_CASE(an_alarm_that_the_server_waits_for_rings_at_once),
     RIG_CASE(a_server_that_polls_for_input_is_answered_in_step),
     RIG_CASE(a_session_ends_with_the_servers_close_or_an_endless_reply),
