@@ -51,7 +51,7 @@ struct nm_target_config {
     const char *socket_path;  /* a Unix socket in place of a port; or NULL */
     uint16_t from_port;       /* ours, or 0 */
     uint16_t usual_from_port; /* the protocol's, or 0: taken where it is free */
-    bool no_sandbox;
+    bool no_sandbox, has_only_loopback;
     struct nm_names shares, forwards;
     struct nm_names cover_libraries; /* covered beside those found to implement the protocol */
     struct nm_names uncovered;       /* libraries and programs */

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "process/exec.h"
+#include "sandbox/interface.h"
 #include "sandbox/sandbox.h"
 
 #include <errno.h>
@@ -156,6 +157,8 @@ static enum nm_status prepare(struct duty *duty, struct parcel *ready, struct nm
             nm_sandbox_advise(err);
             return NM_SYSTEM;
         }
+        if (!config->has_only_loopback)
+            nm_interface_add();
         /* Had we died before this, the closed channel would end the keeper. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         ready->fds[0] = open("/", O_PATH | O_CLOEXEC);

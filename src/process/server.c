@@ -67,25 +67,45 @@ static enum nm_status start(struct nm_server *server, const struct nm_launch *la
     return NM_OK;
 }
 
-enum nm_status nm_server_start(const struct nm_target_config *config,
-                               const struct nm_launch *launch, struct nm_server **out,
-                               struct nm_error *err)
+static enum nm_status start_new(const struct nm_target_config *config,
+                                const struct nm_launch *launch, bool has_only_loopback,
+                                struct nm_server **out, bool *has_refused, struct nm_error *err)
 {
-    if (config->command == NULL || config->command[0] == NULL)
-        return nm_fail(err, NM_BAD_INPUT, "no server was given: put its command after --");
-    nm_raise_descriptor_limit();
     struct nm_server *server = nm_alloc(1, sizeof *server);
     server->config = *config;
+    server->config.has_only_loopback = has_only_loopback;
     server->diag = server->task_stops = server->socket_file = -1;
     server->tracer.probe = config->probe;
     server->tracer.deaths.traps_are_routine = launch->preload != NULL;
     enum nm_status status = start(server, launch, err);
-    if (status != NM_OK) {
+    *has_refused =
+        status != NM_OK && server->keeper.command_ended && server->keeper.command_status != 0;
+    if (status == NM_OK)
+        *out = server;
+    else
         nm_server_stop(server);
-        return status;
+    return status;
+}
+
+enum nm_status nm_server_start(const struct nm_target_config *config,
+                               const struct nm_launch *launch, struct nm_server **out,
+                               struct nm_error *err)
+{
+    /* A careful start script takes an interface for a sign that it is in no sandbox. */
+    static bool has_started, has_only_loopback;
+    if (config->command == NULL || config->command[0] == NULL)
+        return nm_fail(err, NM_BAD_INPUT, "no server was given: put its command after --");
+    nm_raise_descriptor_limit();
+    bool has_refused;
+    struct nm_error second;
+    enum nm_status status = start_new(config, launch, has_only_loopback, out, &has_refused, err);
+    if (has_refused && !has_started && !config->no_sandbox &&
+        start_new(config, launch, true, out, &has_refused, &second) == NM_OK) {
+        has_only_loopback = true;
+        status = NM_OK;
     }
-    *out = server;
-    return NM_OK;
+    has_started |= status == NM_OK;
+    return status;
 }
 
 static void ask_to_stop(struct nm_server *server)

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "sandbox/fake_ids.h"
-#include "sandbox/interface.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -172,8 +171,7 @@ static void tune_network(int settings)
         { "net/ipv4/tcp_congestion_control", "reno" }, /* which does not pace */
         { "net/ipv4/tcp_autocorking", "0" },           { "net/ipv4/tcp_no_metrics_save", "1" },
         { "net/ipv4/ip_nonlocal_bind", "1" },          /* a server may insist on its address */
-        { "net/ipv6/conf/default/disable_ipv6", "1" }, /* the interface would not rest for seconds
-                                                        */
+        { "net/ipv6/conf/default/disable_ipv6", "1" }, /* eth0 would be busy for seconds */
     };
     for (size_t i = 0; i < NM_COUNT(rows); i++)
         nm_write_setting(settings, rows[i][0], rows[i][1]);
@@ -199,7 +197,6 @@ enum nm_status nm_sandbox_enter(const struct nm_mount_plan *plan, void (*ask_for
         return nm_fail_errno(err, errno, "making IPC and host name namespaces");
     NM_TRY(nm_sandbox_new_network(err));
     tune_network(settings);
-    nm_interface_add();
     return plan->one_user ? nm_fake_ids_install(NM_IDS_LIBRARY, err) : NM_OK;
 }
 

@@ -64,7 +64,7 @@ def test_a_seed_repeats_the_corpus(executor, tests, scratch):
 @pytest.mark.parametrize("name,protocol,options,executor", [
     ("proftpd", "ftp", LOGIN, "snapshot"),
     ("exim", "smtp", [], "snapshot"),
-    ("opensmtpd", "smtp", [], "reuse"),
+    ("opensmtpd", "smtp", ["--executor", "snapshot"], "snapshot"),
 ])
 def test_a_stock_server_is_fuzzed_past_its_valid_sessions(name, protocol, options, executor,
                                                           scratch):

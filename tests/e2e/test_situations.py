@@ -127,7 +127,8 @@ def test_a_crash_behind_a_random_token_reproduces_on_a_plain_server(moody, scrat
 
 
 def test_a_crash_that_needs_an_earlier_connection_brings_it(moody, scratch):
-    result = fuzz_until(["fault_in_get"], MOODY, scratch / "out", server=[moody, "remembers"])
+    result = fuzz_until(["fault_in_get"], MOODY, scratch / "out", "--without", "connections",
+                        server=[moody, "remembers"])
     finding = folder_of(scratch / "out", result, "fault_in_get")
     assert result["findings"][0]["confirmed"]
     assert [path.name for path in finding.glob("history-*")] == ["history-1"]

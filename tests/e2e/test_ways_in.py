@@ -70,6 +70,11 @@ def test_a_program_on_standard_input_is_named_as_one_and_then_served(scratch):
     assert "status: -11" in done.stdout
 
 
+def test_a_start_script_that_insists_on_loopback_alone_gets_that(scratch):
+    server = ["sh", "-c", '! grep -q eth0 /proc/net/dev && exec "$@"', "sh", *example("relay")]
+    fuzz_until(["planted_in_keeper"], RELAY, scratch / "out", server=server)
+
+
 def test_a_socket_that_we_cannot_call_is_named(doorway, scratch):
     done = nearmiss("fuzz", ECHO, "-o", scratch / "out", "--", doorway, "raw", status=3)
     assert "of the kind RAW" in done.stderr
