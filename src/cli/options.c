@@ -41,6 +41,8 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
         "in a capture, read only this conversation, counted from 1", 1, UINT32_MAX },
     [NM_OPT_TRANSPORT] = { "transport", 0, CHOICE("tcp|udp"),
         "where a protocol has both; for auto, which sessions to learn from" },
+    [NM_OPT_PLAY] = { "play", 0, CHOICE("client|server"),
+        "with server, the program after -- is a client, and nearmiss answers it" },
     [NM_OPT_INPUT_FORMAT] = { "input-format", 0, CHOICE("detect|raw|aflnet"),
         "what the inputs that are no captures or cases are" },
     [NM_OPT_KEYLOG] = { "keylog", 0, TEXT("FILE"),
@@ -178,7 +180,8 @@ const struct nm_option nm_options[NM_OPTION_COUNT] = {
 /* clang-format on */
 
 const struct nm_option_use nm_param_options[] = {
-    { NM_OPT_SET }, { NM_OPT_SET_FILE }, { NM_OPT_SET_ENV }, { NM_OPT_TRANSPORT }, { 0 },
+    { NM_OPT_SET },       { NM_OPT_SET_FILE }, { NM_OPT_SET_ENV },
+    { NM_OPT_TRANSPORT }, { NM_OPT_PLAY },     { 0 },
 };
 
 const struct nm_option_use nm_message_options[] = { { NM_OPT_ONLY }, { NM_OPT_SKIP }, { 0 } };

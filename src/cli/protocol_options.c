@@ -56,7 +56,10 @@ enum nm_status nm_settings_fetch(struct nm_args *args, struct nm_error *err)
             return NM_BAD_INPUT;
         }
     }
-    /* As a setting, it is stored with campaigns and cases. */
+    /* As settings, they are stored with campaigns and cases. */
+    if (nm_args_has(args, NM_OPT_PLAY) && nm_args_choice(args, NM_OPT_PLAY) == 1)
+        NM_ARENA_PUSH(args->arena, args->given,
+                      (struct nm_given_option){ NM_OPT_SET, NM_PLAYING_SERVER });
     if (nm_args_has(args, NM_OPT_TRANSPORT)) {
         const char *setting =
             nm_arena_format(args->arena, "transport=%s", nm_args_text(args, NM_OPT_TRANSPORT));

@@ -58,12 +58,12 @@ struct nm_span nm_tls_public_value(uint64_t group)
     return nm_span_of(point, point_size(known));
 }
 
-struct nm_span nm_tls_shared_secret(uint64_t group, struct nm_span server_value)
+struct nm_span nm_tls_shared_secret(uint64_t group, struct nm_span peer_value)
 {
     const struct group *known = find_group(group);
-    if (known == NULL || server_value.size != point_size(known))
+    if (known == NULL || peer_value.size != point_size(known))
         return (struct nm_span){ 0 };
-    return nm_span_slice(server_value, known->base_u != 0 ? 0 : 1, known->coordinate_size);
+    return nm_span_slice(peer_value, known->base_u != 0 ? 0 : 1, known->coordinate_size);
 }
 
 struct nm_tls_key_share {
@@ -143,10 +143,10 @@ struct nm_span nm_tls_own_public_value(const struct nm_tls_key_share **shares, u
 }
 
 struct nm_span nm_tls_own_shared_secret(const struct nm_tls_key_share *shares, uint64_t group,
-                                        struct nm_span server_value, struct nm_arena *arena)
+                                        struct nm_span peer_value, struct nm_arena *arena)
 {
     const struct nm_tls_key_share *share = find_share(shares, group);
-    return share != NULL ? nm_tls_shared_secret(group, multiply(share, server_value, arena))
+    return share != NULL ? nm_tls_shared_secret(group, multiply(share, peer_value, arena))
                          : (struct nm_span){ 0 };
 }
 

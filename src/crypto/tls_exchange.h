@@ -10,8 +10,8 @@
 /* Empty for a group that we do not know. The bytes last for ever. */
 struct nm_span nm_tls_public_value(uint64_t group);
 
-/* A part of `server_value`; empty when that is no public value of the group. */
-struct nm_span nm_tls_shared_secret(uint64_t group, struct nm_span server_value);
+/* A part of `peer_value`; empty when that is no public value of the group. */
+struct nm_span nm_tls_shared_secret(uint64_t group, struct nm_span peer_value);
 
 /* A session's keys, one for each group that it has used. They never change, so branches share them.
  */
@@ -21,7 +21,7 @@ struct nm_tls_key_share;
 struct nm_span nm_tls_own_public_value(const struct nm_tls_key_share **shares, uint64_t group,
                                        struct nm_arena *arena);
 struct nm_span nm_tls_own_shared_secret(const struct nm_tls_key_share *shares, uint64_t group,
-                                        struct nm_span server_value, struct nm_arena *arena);
+                                        struct nm_span peer_value, struct nm_arena *arena);
 
 /* For a private key from a key log, and the other party's public value. */
 struct nm_span nm_tls_secret_of_key(uint64_t group, struct nm_span private_key,

@@ -24,6 +24,11 @@ enum extension_type {
     KEY_SHARE = 51,
 };
 
+enum nm_party nm_tls_role(const struct nm_hook_context *context, enum nm_party party)
+{
+    return (party == NM_CLIENT) != context->protocol->plays_server ? NM_CLIENT : NM_SERVER;
+}
+
 static bool find_extension(struct nm_span extensions, enum extension_type wanted,
                            struct nm_cursor *data)
 {
@@ -56,7 +61,22 @@ static void see_client_hello(struct nm_tls_state *state, struct nm_cursor body)
     nm_take_vector(&body, 2);     /* cipher suites */
     nm_take_vector(&body, 1);     /* compression methods */
     struct nm_cursor data;
-    handshake->offers_early_data = find_extension(nm_take_vector(&body, 2), EARLY_DATA, &data);
+    struct nm_span extensions = nm_take_vector(&body, 2);
+    handshake->offers_early_data = find_extension(extensions, EARLY_DATA, &data);
+    if (find_extension(extensions, KEY_SHARE, &data))
+        handshake->client_shares = nm_take_vector(&data, 2);
+}
+
+static struct nm_span client_share(const struct nm_tls_handshake *handshake)
+{
+    for (struct nm_cursor shares = nm_cursor_over(handshake->client_shares);
+         nm_cursor_left(&shares) > 0;) {
+        uint64_t group = nm_take_number(&shares, 2);
+        struct nm_span value = nm_take_vector(&shares, 2);
+        if (group == handshake->group)
+            return value;
+    }
+    return (struct nm_span){ 0 };
 }
 
 static bool is_retry_request(struct nm_span server_random)
@@ -94,7 +114,8 @@ static void see_server_hello(const struct nm_hook_context *context, struct nm_sp
     handshake->retrying = handshake->tls13 && is_retry_request(handshake->server_random);
     if (find_extension(extensions, KEY_SHARE, &data)) {
         handshake->group = nm_take_number(&data, 2);
-        handshake->server_value = nm_take_vector(&data, 2);
+        handshake->peer_value =
+            context->protocol->plays_server ? client_share(handshake) : nm_take_vector(&data, 2);
     }
     if (handshake->retrying && handshake->suite != NULL)
         fold_transcript(context);
@@ -111,6 +132,8 @@ static void see_tls12_message(const struct nm_hook_context *context, enum nm_par
     if (from == NM_CLIENT && type == CLIENT_KEY_EXCHANGE) {
         handshake->exchanged = true;
         state->ticket = (struct nm_span){ 0 };
+        if (context->protocol->plays_server)
+            handshake->peer_value = nm_take_vector(&body, 1);
         nm_tls_derive_master(context);
     } else if (from == NM_CLIENT && type == NM_TLS_FINISHED) {
         state->client_verify_data = nm_cursor_rest(&body);
@@ -120,7 +143,7 @@ static void see_tls12_message(const struct nm_hook_context *context, enum nm_par
     } else if (from == NM_SERVER && type == SERVER_KEY_EXCHANGE) {
         nm_take(&body, 1); /* curve type */
         handshake->group = nm_take_number(&body, 2);
-        handshake->server_value = nm_take_vector(&body, 1);
+        handshake->peer_value = nm_take_vector(&body, 1);
     } else if (from == NM_SERVER && type == NEW_SESSION_TICKET) {
         nm_take(&body, 4); /* lifetime */
         state->ticket = nm_take_vector(&body, 2);
@@ -167,6 +190,7 @@ void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event
 {
     struct nm_tls_state *state = context->state;
     struct nm_span record = event->root->bytes;
+    enum nm_party from = nm_tls_role(context, event->from);
     if (event->opaque) {
         state->handshake.transcript_lost = true;
         return;
@@ -176,7 +200,7 @@ void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event
     /* Before early data, it comes ahead of the ServerHello that says TLS 1.3. */
     bool is_early = state->handshake.offers_early_data && !state->handshake.answered;
     if (record.bytes[0] == NM_TLS_CHANGE_CIPHER_SPEC && !state->handshake.tls13 && !is_early)
-        nm_tls_change_cipher(context, event->from);
+        nm_tls_change_cipher(context, from);
     if (record.bytes[0] != NM_TLS_HANDSHAKE)
         return;
 
@@ -184,7 +208,7 @@ void nm_tls_observe(const struct nm_hook_context *context, const struct nm_event
     struct nm_span rest = nm_span_slice(record, NM_TLS_HEADER_SIZE, SIZE_MAX);
     while (rest.size > 0) {
         struct nm_span message = nm_span_slice(rest, 0, nm_tls_message_size(rest));
-        nm_tls_see_message(context, event->from, message);
+        nm_tls_see_message(context, from, message);
         rest = nm_span_slice(rest, message.size, SIZE_MAX);
     }
 }

@@ -77,7 +77,29 @@ static bool ticket(const struct nm_hook_context *context, const struct nm_node *
     return nm_give(out, state->ticket);
 }
 
+/* RFC 8446 4.4.3; or RFC 8422 5.4, over the parameters that are given. */
+static bool server_signature(const struct nm_hook_context *context, const struct nm_node *field,
+                             const struct nm_value *args, size_t arg_count, struct nm_value *out)
+{
+    (void)field;
+    const struct nm_tls_handshake *handshake = &((struct nm_tls_state *)context->state)->handshake;
+    if (context->recorded || handshake->suite == NULL)
+        return false;
+    static const char label[] = "                                                                "
+                                "TLS 1.3, server CertificateVerify";
+    struct nm_tls_secret transcript = nm_tls_transcript_hash(context);
+    struct nm_span verified[] = { nm_span_of(label, sizeof label),
+                                  nm_tls_secret_span(&transcript) };
+    struct nm_span exchanged[] = { handshake->client_random, handshake->server_random,
+                                   arg_count > 0 ? args[0].bytes : NM_SPAN("") };
+    struct nm_tls_secret digest = arg_count > 0
+                                      ? nm_tls_digest(NM_TLS_SHA256, exchanged, NM_COUNT(exchanged))
+                                      : nm_tls_digest(NM_TLS_SHA256, verified, NM_COUNT(verified));
+    return nm_give(out, nm_tls_sign_openly(context->arena, nm_tls_secret_span(&digest)));
+}
+
 static const struct nm_hook hooks[] = {
+    { .name = "server_signature", .most_args = 1, .checkable = true, .compute = server_signature },
     { .name = "client_random", .compute = client_random },
     { .name = "public_value", .most_args = 1, .compute = public_value },
     { .name = "encrypted_premaster", .compute = encrypted_premaster },

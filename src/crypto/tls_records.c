@@ -108,7 +108,7 @@ static void release_held(const struct nm_hook_context *context, struct nm_tls_re
                          struct nm_buffer *wire)
 {
     struct nm_tls_state *state = context->state;
-    struct nm_tls_cipher *cipher = &state->ciphers[NM_CLIENT];
+    struct nm_tls_cipher *cipher = &state->ciphers[nm_tls_role(context, NM_CLIENT)];
     struct nm_tls_record held = state->held;
     if (held.body.size == 0)
         return;
@@ -135,7 +135,7 @@ bool nm_tls_seal(const struct nm_hook_context *context, const struct nm_step *st
 {
     (void)tree;
     struct nm_tls_state *state = context->state;
-    struct nm_tls_cipher *cipher = &state->ciphers[NM_CLIENT];
+    struct nm_tls_cipher *cipher = &state->ciphers[nm_tls_role(context, NM_CLIENT)];
     struct nm_cursor cursor = nm_cursor_over(plain);
     bool delivered = false;
     for (struct nm_tls_record record; take_record(&cursor, &record);) {
@@ -248,6 +248,7 @@ size_t nm_tls_open(const struct nm_hook_context *context, enum nm_party from, st
     struct nm_tls_state *state = context->state;
     struct nm_cursor cursor = nm_cursor_over(wire);
     struct nm_tls_record record;
+    from = nm_tls_role(context, from);
     if (!take_record(&cursor, &record) || record.missing > 0)
         return 0;
     if (was_never_sealed(state, &record))

@@ -59,8 +59,8 @@ static struct nm_span shared_secret(const struct nm_hook_context *context)
     const struct nm_tls_handshake *handshake = &state->handshake;
     return context->session->is_exposed
                ? nm_tls_own_shared_secret(state->key_shares, handshake->group,
-                                          handshake->server_value, context->arena)
-               : nm_tls_shared_secret(handshake->group, handshake->server_value);
+                                          handshake->peer_value, context->arena)
+               : nm_tls_shared_secret(handshake->group, handshake->peer_value);
 }
 
 /* RFC 4279 2: as many zeroes as the key has bytes, and then the key, each after its size. */
@@ -82,9 +82,9 @@ void nm_tls_derive_master(const struct nm_hook_context *context)
     if (handshake->suite == NULL)
         return;
     struct nm_tls_secret rsa = nm_tls_rsa_premaster(context), session_hash;
-    struct nm_span premaster = handshake->suite->is_pre_shared     ? pre_shared_premaster(context)
-                               : handshake->server_value.size == 0 ? nm_tls_secret_span(&rsa)
-                                                                   : shared_secret(context);
+    struct nm_span premaster = handshake->suite->is_pre_shared   ? pre_shared_premaster(context)
+                               : handshake->peer_value.size == 0 ? nm_tls_secret_span(&rsa)
+                                                                 : shared_secret(context);
     const char *label = "master secret";
     struct nm_span seed =
         nm_concatenate(context->arena, handshake->client_random, handshake->server_random);
@@ -203,8 +203,9 @@ struct nm_tls_secret nm_tls_verify_data(const struct nm_hook_context *context)
 {
     const struct nm_tls_state *state = context->state;
     const struct nm_tls_handshake *handshake = &state->handshake;
+    enum nm_party us = nm_tls_role(context, NM_CLIENT);
     const struct nm_tls_secret *base =
-        handshake->tls13 ? &state->ciphers[NM_CLIENT].secret : &state->master;
+        handshake->tls13 ? &state->ciphers[us].secret : &state->master;
     if (base->size == 0 || handshake->transcript_lost)
         return (struct nm_tls_secret){ 0 };
     enum nm_tls_hash hash = handshake->suite->hash;
@@ -215,7 +216,8 @@ struct nm_tls_secret nm_tls_verify_data(const struct nm_hook_context *context)
         return nm_tls_hmac(hash, nm_tls_secret_span(&key), nm_tls_secret_span(&transcript));
     }
     struct nm_tls_secret data = { .size = VERIFY_DATA_SIZE };
-    nm_tls_prf(hash, nm_tls_secret_span(base), "client finished", nm_tls_secret_span(&transcript),
-               data.bytes, data.size);
+    nm_tls_prf(hash, nm_tls_secret_span(base),
+               us == NM_CLIENT ? "client finished" : "server finished",
+               nm_tls_secret_span(&transcript), data.bytes, data.size);
     return data;
 }

@@ -53,7 +53,8 @@ struct nm_tls_handshake {
     bool tls13, extended_master;
     const struct nm_tls_suite *suite;
     uint64_t group;
-    struct nm_span server_value, certificate;
+    struct nm_span peer_value, certificate;
+    struct nm_span client_shares;            /* TLS 1.3: the list in its hello */
     bool exchanged;                          /* TLS 1.2: it is no resumption */
     struct nm_tls_secret stage;              /* TLS 1.3: the handshake secret */
     struct nm_tls_secret client_application; /* TLS 1.3: waits for the client's Finished */
@@ -83,6 +84,9 @@ struct nm_tls_state {
 
     const struct nm_tls_logged *logged;
 };
+
+/* The role of a session's party. Where we play the server, the session has us as its client. */
+enum nm_party nm_tls_role(const struct nm_hook_context *context, enum nm_party party);
 
 /* tls_records.c. The size of the handshake message that starts here, or of its header while that is
  * not whole. */
@@ -116,7 +120,7 @@ void nm_tls_update_keys(const struct nm_hook_context *context, enum nm_party par
 struct nm_tls_cipher nm_tls_early_cipher(const struct nm_hook_context *context,
                                          const struct nm_tls_suite *suite);
 
-/* These need the handshake's suite. The verify data is the client's, and may be unknown. */
+/* These need the handshake's suite. The verify data is ours, and may be unknown. */
 struct nm_tls_secret nm_tls_transcript_hash(const struct nm_hook_context *context);
 struct nm_tls_secret nm_tls_verify_data(const struct nm_hook_context *context);
 struct nm_tls_secret nm_tls_rsa_premaster(const struct nm_hook_context *context);

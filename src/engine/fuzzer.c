@@ -28,7 +28,9 @@ static void open_stages(struct fuzzer *fuzzer)
     struct nm_arena *arena = &work->job.arena;
     for (const struct nm_stage_kind *const *kind = nm_stage_kinds; *kind != NULL; kind++) {
         bool needs_rules = ((*kind)->parts & NM_PART_RULES) != 0;
+        bool needs_server = ((*kind)->parts & NM_PART_CONNECTIONS) != 0;
         if (!nm_job_has(&work->job, (*kind)->parts) ||
+            (needs_server && work->protocol->plays_server) ||
             (needs_rules && work->protocol->rule_count == 0))
             continue;
         struct nm_stage *stage = NM_NEW(arena, struct nm_stage, 1);

@@ -114,3 +114,13 @@ uint16_t nm_recordings_fixed_port(const struct nm_recordings *recordings)
     }
     return port < FIRST_EPHEMERAL_PORT ? port : 0;
 }
+
+void nm_recording_mirror(struct nm_recording *recording)
+{
+    for (size_t i = 0; i < recording->chunks.count; i++) {
+        enum nm_sender *sender = &recording->chunks.items[i].sender;
+        *sender = *sender == NM_FROM_CLIENT ? NM_FROM_SERVER : NM_FROM_CLIENT;
+    }
+    recording->sides.count = 0;
+    recording->client_chunks_are_messages = false;
+}

@@ -64,6 +64,9 @@ void nm_recordings_add_overlaps(struct nm_recordings *recordings, struct nm_aren
 /* A copy that lives wholly in the arena. */
 struct nm_recording nm_recording_copy(const struct nm_recording *recording, struct nm_arena *arena);
 
+/* Exchanges its two senders, to and from the view of a protocol that plays the server. */
+void nm_recording_mirror(struct nm_recording *recording);
+
 bool nm_recording_has(const struct nm_recording *recording, enum nm_sender sender);
 
 /* The port that the clients of all these datagram sessions send from, unless a kernel chose it; or

@@ -34,7 +34,8 @@ enum nm_status nm_clients_run(struct nm_names commands, double seconds,
                               const struct nm_inputs *inputs, struct nm_player_config *server,
                               struct nm_clients *out, struct nm_error *err)
 {
-    if (commands.count > 0 && (server->target.way_in != NM_LISTENS || server->target.socket_path))
+    if (commands.count > 0 && (server->target.way_in != NM_LISTENS || server->target.socket_path ||
+                               nm_inputs_play_server(inputs)))
         return nm_fail(err, NM_BAD_INPUT, "--client needs a server that listens on a port");
     struct nm_client_config client = { .seconds = seconds };
     struct nm_target_config target = server->target;

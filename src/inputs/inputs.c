@@ -20,6 +20,12 @@ struct reader {
     bool doubted_format;
 };
 
+bool nm_inputs_play_server(const struct nm_inputs *inputs)
+{
+    return inputs->protocol != NULL ? inputs->protocol->plays_server
+                                    : nm_names_have(&inputs->compiling.settings, NM_PLAYING_SERVER);
+}
+
 static double fit(void *session, const struct nm_recording *recording)
 {
     return nm_recording_fit(session, recording);
@@ -35,7 +41,7 @@ static enum nm_status open_reader(struct reader *reader, struct nm_error *err)
         nm_session_init(&reader->sessions[0], inputs->protocol, 0);
     /* Learning chose its sessions with no protocol to go by, and the same ones must come again. */
     if (inputs->protocol != NULL && !inputs->learned) {
-        wanted->fit = fit;
+        wanted->fit = inputs->protocol->plays_server ? NULL : fit;
         wanted->context = &reader->sessions[0];
         wanted->knows_transport = true;
         wanted->transport = inputs->protocol->transport;
@@ -64,6 +70,8 @@ static enum nm_status read_capture(struct reader *reader, struct nm_input *input
     if (input->keylog.size == 0)
         input->keylog = capture.secrets;
     NM_TRY(nm_select_sessions(&capture, &reader->wanted, &reader->arena, out, err));
+    for (size_t i = 0; i < out->count && nm_inputs_play_server(reader->inputs); i++)
+        nm_recording_mirror(&out->items[i]);
     for (size_t i = 0; i < capture.warnings.count && !reader->inputs->quiet; i++)
         nm_warn("%s: %s", input->path, capture.warnings.items[i]);
     return NM_OK;

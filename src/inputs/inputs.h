@@ -52,6 +52,9 @@ struct nm_input {
 typedef enum nm_status nm_input_visitor(void *context, const struct nm_input *input,
                                         struct nm_error *err);
 
+/* Captures then come mirrored, with the server's bytes as ours. */
+bool nm_inputs_play_server(const struct nm_inputs *inputs);
+
 /* Visits the files in order, folders by name and to any depth, and stops at the first failure. */
 NM_MUST_USE enum nm_status nm_inputs_each(const struct nm_inputs *inputs, nm_input_visitor *visit,
                                           void *context, struct nm_error *err);

@@ -51,6 +51,11 @@ static enum nm_status dissect_and_learn(struct learning *learning, struct nm_err
 static enum nm_status begin(struct learning *learning, struct nm_error *err)
 {
     const struct nm_inputs *inputs = learning->inputs;
+    if (nm_inputs_play_server(inputs)) {
+        NM_TRY(learn(learning, err));
+        nm_buffer_replace(&learning->text, 0, 0, NM_SPAN("as server\n\n"));
+        return NM_OK;
+    }
     if (!inputs->must_learn &&
         (inputs->dissector == NULL || strcmp(inputs->dissector, "none") == 0))
         learning->builtin = nm_match_builtin(&learning->evidence.inputs, inputs->compiling.settings,
@@ -312,7 +317,10 @@ enum nm_status nm_inputs_learn_live(struct nm_inputs *inputs, const struct nm_cl
     inputs->learned = inputs->quiet = true;
     struct nm_trials trials = { &learning.evidence, inputs->arena };
     struct nm_protocol *on_trial = NULL;
-    enum nm_status status = learn_live(&learning, &trials, server, &on_trial, err);
+    /* A client cannot be put questions. */
+    enum nm_status status = nm_inputs_play_server(inputs)
+                                ? begin(&learning, err)
+                                : learn_live(&learning, &trials, server, &on_trial, err);
     nm_player_close(trials.player);
     nm_protocol_free(on_trial);
     if (status == NM_OK)

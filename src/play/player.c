@@ -14,6 +14,23 @@ enum { PROBE_HIT_COST = 2 }; /* microseconds, for a trap */
 
 static const struct nm_play_options no_options;
 
+static enum nm_status await_client(struct nm_player_config *config, struct nm_error *err)
+{
+    struct nm_target_config *target = &config->target;
+    if (config->tls || config->protocol->over_tls || target->executor == NM_EXECUTOR_CONNECT ||
+        target->way_in == NM_ON_STDIO || target->socket_path != NULL)
+        return nm_fail(err, NM_BAD_INPUT,
+                       "--play server does not go with --connect, --socket, --stdio, or a "
+                       "protocol inside TLS");
+    if (target->port == 0 && target->usual_port == 0)
+        return nm_fail(err, NM_BAD_INPUT,
+                       "--play server needs --port: the one that the client calls");
+    const struct nm_param *certificate = nm_protocol_param(config->protocol, "certificate");
+    target->way_in = NM_CALLS_US;
+    target->certificate = certificate != NULL ? certificate->value : NM_SPAN("");
+    return NM_OK;
+}
+
 enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_player **out,
                               struct nm_error *err)
 {
@@ -28,7 +45,10 @@ enum nm_status nm_player_open(const struct nm_player_config *config, struct nm_p
     target->transport = config->protocol->transport;
     target->usual_port = config->protocol->port;
     target->usual_from_port = config->protocol->from_port;
-    enum nm_status status = nm_target_open(target, &player->target, err);
+    enum nm_status status =
+        config->protocol->plays_server ? await_client(&player->config, err) : NM_OK;
+    if (status == NM_OK)
+        status = nm_target_open(target, &player->target, err);
     if (status != NM_OK) {
         player->target = NULL;
         nm_player_close(player);
@@ -100,6 +120,9 @@ static enum nm_status advance(struct nm_player *player, const struct nm_case *te
     struct nm_play_state *progress = player->progress;
     player->held = 0;
     for (size_t at = progress->turns.count; at < end && !progress->ended; at++) {
+        NM_TRY(nm_player_answer_until(player, test->steps.items[at].message, err));
+        if (progress->ended)
+            break;
         const struct nm_probing *probing = player->options->probing;
         if (probing != NULL && at >= probing->from_step)
             nm_target_probe(player->target, probing, at);
@@ -221,6 +244,8 @@ static enum nm_status play_alone(struct nm_player *player, const struct nm_case 
 {
     struct nm_play_state *progress = &player->own;
     NM_TRY(advance(player, test, steps, err));
+    if (test->protocol->has_answers && progress->turns.count == steps)
+        NM_TRY(nm_player_answer_until(player, NULL, err));
     nm_session_flush(&progress->session);
     judge_what_arrived(progress);
     run->session = &progress->session;
@@ -258,6 +283,7 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     }
     struct nm_play_state *progress = player->progress = &player->own;
     player->options = options;
+    player->as_sent = (struct nm_case){ .protocol = test->protocol };
     if (options->heap != NULL && nm_target_heap(player->target) != NULL)
         nm_target_heap(player->target)->request = *options->heap;
     if (options->seed != 0)
@@ -278,6 +304,7 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
         run->result.cost = (nm_clock_nanoseconds() - began) / 1000 + 1;
     run->judge = &progress->judge;
     run->greeting = progress->greeting;
+    run->as_sent = player->as_sent;
     return options->recording != NULL && player->config.key_log != NULL
                ? log_all_keys(player, run, err)
                : NM_OK;

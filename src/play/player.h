@@ -43,6 +43,7 @@ struct nm_run {
     size_t resumed_at; /* so many of them were not sent again */
     bool withheld;     /* it stopped at a message that may not be sent */
     struct nm_result result;
+    struct nm_case as_sent; /* if it was recorded and has answers: with the default ones too */
 
     /* For a case with company. Its session then holds only the events of all, in order, and nothing
      * is judged: what one client draws may be meant for what another sent. */

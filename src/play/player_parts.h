@@ -1,5 +1,6 @@
 /* What the player's files share. player.c runs a case from a snapshot or the start, turns.c plays
- * one step on one connection, and company.c a case with several connections. */
+ * one step on one connection, answers.c the requests that no step answers, and company.c a case
+ * with several connections. */
 #ifndef NM_PLAY_PLAYER_PARTS_H
 #define NM_PLAY_PLAYER_PARTS_H
 
@@ -29,6 +30,7 @@ struct nm_player {
     struct nm_company *company; /* NULL until a case has needed it */
     unsigned connection;        /* that `progress` belongs to */
     bool is_over;               /* for every connection */
+    struct nm_case as_sent;     /* of a recorded run, if the protocol has answers */
     size_t moment;              /* the latest in the recording */
 };
 
@@ -39,6 +41,13 @@ NM_MUST_USE enum nm_status nm_player_greet(struct nm_player *player, const struc
 /* Adds a turn to `progress`, unless the step is withheld or does not reach the server. */
 NM_MUST_USE enum nm_status nm_player_take_turn(struct nm_player *player, const struct nm_step *step,
                                                bool last, struct nm_error *err);
+
+/* Sends default answers until it is that message's moment, or for NULL as long as there are
+ * requests. If the moment does not come, the session has ended. */
+NM_MUST_USE enum nm_status nm_player_answer_until(struct nm_player *player,
+                                                  const struct nm_message *wanted,
+                                                  struct nm_error *err);
+void nm_player_note_sending(struct nm_player *player, const struct nm_step *step);
 
 void nm_player_receive(struct nm_player *player, const struct nm_answer *answer);
 

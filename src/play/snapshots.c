@@ -16,6 +16,9 @@ void nm_play_state_branch(struct nm_play_state *progress, const struct nm_play_s
     for (size_t i = 0; i < from->turns.count; i++)
         NM_PUSH(progress->turns, from->turns.items[i]);
     progress->ended = progress->withheld = false;
+    progress->last_sent = from->last_sent;
+    progress->answered_until = from->answered_until;
+    progress->default_answers = from->default_answers;
 }
 
 void nm_play_state_free(struct nm_play_state *progress)

@@ -18,6 +18,11 @@ struct nm_play_state {
     const struct nm_event *greeting;
     struct nm_turns turns;
     bool ended, withheld;
+
+    /* For answers.c. */
+    const struct nm_message *last_sent;
+    size_t answered_until; /* an event's index */
+    size_t default_answers;
 };
 
 struct nm_snapshot {

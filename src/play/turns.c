@@ -155,7 +155,8 @@ enum nm_status nm_player_greet(struct nm_player *player, const struct nm_answer 
     nm_session_reset(&progress->session, nm_rng_next(&player->rng));
     progress->session.is_exposed = leaves_sandbox(&player->config.target);
     nm_judge_reset(&progress->judge);
-    progress->turns.count = 0;
+    progress->turns.count = progress->answered_until = progress->default_answers = 0;
+    progress->last_sent = NULL;
     progress->withheld = progress->tunnel.started = false;
     nm_player_receive(player, answer);
     if (player->config.tls || player->config.protocol->over_tls)
@@ -247,7 +248,10 @@ enum nm_status nm_player_take_turn(struct nm_player *player, const struct nm_ste
     struct nm_step addressed = *step;
     if (own_address != NM_LOOPBACK && own_address != 0)
         addressed.root = nm_address_put(step->root, own_address, &session->arena);
+    if (session->protocol->has_answers)
+        nm_player_note_sending(player, step);
     struct nm_encoded wire = nm_session_send(session, &addressed, last);
+    last &= !session->protocol->has_answers;
     struct nm_turn turn = { .message = step->message, .first_event = wire.first_event };
     if (session->protocol->has_stand_ins && wire.tree != addressed.root)
         turn.filled_in = wire.tree;

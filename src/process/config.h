@@ -48,9 +48,10 @@ struct nm_target_config {
     uint16_t port;        /* 0: whichever the server opens */
     uint16_t usual_port;  /* the protocol's, or 0: preferred when the server opens several */
     enum nm_way_in way_in;
-    const char *socket_path;  /* a Unix socket in place of a port; or NULL */
-    uint16_t from_port;       /* ours, or 0 */
-    uint16_t usual_from_port; /* the protocol's, or 0: taken where it is free */
+    struct nm_span certificate; /* DER, for a client to trust; or empty */
+    const char *socket_path;    /* a Unix socket in place of a port; or NULL */
+    uint16_t from_port;         /* ours, or 0 */
+    uint16_t usual_from_port;   /* the protocol's, or 0: taken where it is free */
     bool no_sandbox, has_only_loopback;
     struct nm_names shares, forwards;
     struct nm_names cover_libraries; /* covered beside those found to implement the protocol */

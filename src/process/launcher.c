@@ -3,6 +3,7 @@
 #include "base/fd.h"
 
 #include <netinet/in.h>
+#include <openssl/pem.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -40,6 +41,16 @@ static pid_t start(const struct nm_target_config *config, int connection,
     _exit(1);
 }
 
+/* The sandbox has a /run of its own. */
+static void offer_certificate(struct nm_span certificate)
+{
+    FILE *file = fopen("/run/certificate.pem", "we");
+    if (file == NULL)
+        return;
+    PEM_write(file, PEM_STRING_X509, "", certificate.bytes, (long)certificate.size);
+    fclose(file);
+}
+
 void nm_launcher_serve(const struct nm_target_config *config, void (*run)(char *const *command))
 {
     struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
@@ -47,6 +58,8 @@ void nm_launcher_serve(const struct nm_target_config *config, void (*run)(char *
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
         listen(listener, SOMAXCONN) != 0)
         return;
+    if (config->certificate.size > 0 && !config->no_sandbox)
+        offer_certificate(config->certificate);
     signal(SIGCHLD, config->way_in == NM_ON_STDIO ? SIG_IGN : SIG_DFL);
     for (struct launched client = { 0, -1, -1 };;) {
         struct pollfd fds[] = { { listener, POLLIN },

@@ -85,6 +85,8 @@ struct nm_path *nm_read_path(struct nm_compiler *c)
     for (size_t i = 0; i < NM_COUNT(origins); i++)
         if (nm_at(c, origins[i].word))
             origin = origins[i].origin;
+    if (c->protocol->plays_server && nm_at(c, "request"))
+        origin = NM_FROM_REPLY;
     struct nm_path *path = &nm_new_path(c, origin)->path;
     if (origin != NM_FROM_SCOPE) {
         bool has_messages = (origin == NM_FROM_SENT || origin == NM_FROM_REPLY) && nm_at_call(c);

@@ -192,7 +192,8 @@ static bool at_plain_selector(struct nm_compiler *c)
     while (nm_token_is(nm_peek(c, last + 1), "."))
         last += 2;
     return nm_peek(c, 0)->kind == NM_TOKEN_NAME && nm_token_is(nm_peek(c, last + 1), "{") &&
-           !nm_token_among(nm_peek(c, 0), "sent reply");
+           !nm_token_among(nm_peek(c, 0),
+                           c->protocol->plays_server ? "sent reply request" : "sent reply");
 }
 
 static void read_selector(struct nm_compiler *c, struct nm_draft *choice)

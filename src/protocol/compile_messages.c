@@ -93,6 +93,19 @@ static void read_starts(struct nm_compiler *c, struct nm_message *message)
     message->starts_tls = true;
 }
 
+static void read_answers(struct nm_compiler *c, struct nm_message *message)
+{
+    if (nm_accept(c, "greeting"))
+        NM_ARENA_PUSH(c->arena, message->answers, "greeting");
+    else
+        nm_read_patterns(c, &message->answers);
+}
+
+static void read_follows(struct nm_compiler *c, struct nm_message *message)
+{
+    message->follows = nm_read_message_set(c);
+}
+
 static void read_silent(struct nm_compiler *c, struct nm_message *message)
 {
     (void)c;
@@ -109,10 +122,10 @@ static const struct {
     const char *word;
     void (*read)(struct nm_compiler *c, struct nm_message *message); /* called just past the word */
 } message_options[] = {
-    { "weight", read_weight }, { "with", read_with },     { "needs", read_needs },
-    { "silent", read_silent }, { "sealed", read_sealed }, { "starts", read_starts },
-    { "opens", read_port },    { "accepts", read_port },  { "transfers", read_transfers },
-    { "if", read_condition },
+    { "weight", read_weight }, { "with", read_with },       { "needs", read_needs },
+    { "silent", read_silent }, { "sealed", read_sealed },   { "starts", read_starts },
+    { "opens", read_port },    { "accepts", read_port },    { "transfers", read_transfers },
+    { "if", read_condition },  { "answers", read_answers }, { "follows", read_follows },
 };
 
 static void read_option(struct nm_compiler *c, struct nm_message *message)
@@ -226,7 +239,7 @@ void nm_compile_messages(struct nm_compiler *c)
 {
     for (size_t i = 0; i < c->declarations.count; i++) {
         struct nm_declaration *declaration = c->declarations.items[i];
-        if (declaration->kind == NM_DECLARE_TYPE)
+        if (declaration->kind == NM_DECLARE_TYPE && !declaration->is_of_other_side)
             nm_declared_type(c, declaration);
         else if (is_message(declaration))
             read_message(c, declaration);
@@ -237,6 +250,10 @@ void nm_compile_messages(struct nm_compiler *c)
         index_message(c, index, &c->messages[i]);
         lines += c->messages[i].type->has_lines;
     }
+    if (count == 0 && c->has_server_part && !c->protocol->plays_server)
+        nm_refuse(c, NULL, "this describes only what a server sends; give --play server");
+    for (size_t i = 0; i < count; i++)
+        c->protocol->has_answers |= c->messages[i].answers.count > 0;
     c->protocol->index = index;
     c->protocol->textual = lines * 2 > count;
     if (c->messages[count].type == NULL)

@@ -101,6 +101,9 @@ void nm_compile_constants(struct nm_compiler *c)
         c->protocol->has_stand_ins |= param.given && param.secret;
         NM_ARENA_PUSH(c->arena, c->protocol->params, param);
     }
+    if (c->protocol->plays_server)
+        NM_ARENA_PUSH(c->arena, c->protocol->params,
+                      (struct nm_param){ NM_PLAYING_PARAM, NM_SPAN("server"), .given = true });
     for (size_t i = 0; i < c->options->settings.count; i++)
         check_setting(c, c->options->settings.items[i]);
 }

@@ -155,8 +155,12 @@ static void read_tokens(struct nm_compiler *c, const struct nm_source *source)
     }
 }
 
-static bool keyword_kind(const struct nm_token *token, enum nm_declaration_kind *kind)
+static bool keyword_kind(const struct nm_compiler *c, const struct nm_token *token,
+                         enum nm_declaration_kind *kind)
 {
+    *kind = NM_DECLARE_REPLY;
+    if (c->in_server_part && nm_token_is(token, "request"))
+        return true;
     for (size_t i = 0; i < NM_COUNT(keywords); i++)
         if (nm_token_is(token, keywords[i].word)) {
             *kind = keywords[i].kind;
@@ -165,12 +169,17 @@ static bool keyword_kind(const struct nm_token *token, enum nm_declaration_kind 
     return false;
 }
 
+static bool at_server_part(struct nm_compiler *c)
+{
+    return nm_at(c, "as") && nm_token_is(nm_peek(c, 1), "server");
+}
+
 /* Keywords are not reserved: "type" and "message" also occur in rules, beside an operator. */
 static bool at_declaration(struct nm_compiler *c)
 {
     enum nm_declaration_kind kind;
-    if (!keyword_kind(nm_peek(c, 0), &kind))
-        return false;
+    if (!keyword_kind(c, nm_peek(c, 0), &kind))
+        return at_server_part(c);
     const struct nm_token *before = &c->tokens.items[c->at - 1], *after = nm_peek(c, 1);
     if (before->kind == NM_TOKEN_MARK && !nm_token_among(before, ") ] } *"))
         return false;
@@ -237,17 +246,49 @@ static _Noreturn void refuse_keyword(struct nm_compiler *c)
     nm_refuse_unexpected(c, "a declaration, such as 'protocol', 'type' or 'message'");
 }
 
+static void skip_declaration(struct nm_compiler *c)
+{
+    while (c->at < c->end && !at_declaration(c)) {
+        if (nm_token_among(nm_peek(c, 0), "( [ {"))
+            nm_skip_brackets(c);
+        else
+            c->at++;
+    }
+}
+
+/* A server's part has the types and constants of the client's, but none of its conversation. */
+static bool is_ours(const struct nm_compiler *c, enum nm_declaration_kind kind)
+{
+    if (kind == NM_DECLARE_PROTOCOL || kind == NM_DECLARE_EXTENSION)
+        return true;
+    return c->in_server_part == c->protocol->plays_server ||
+           (!c->in_server_part &&
+            (kind == NM_DECLARE_TYPE || kind == NM_DECLARE_CONSTANT || kind == NM_DECLARE_LAYER));
+}
+
 static void read_declaration(struct nm_compiler *c, const uint8_t *followed_extension)
 {
     struct nm_declaration found = { .keyword = c->at, .generation = c->generation };
     const struct nm_token *keyword = nm_peek(c, 0);
-    if (!keyword_kind(keyword, &found.kind))
+    if (at_server_part(c)) {
+        c->at += 2;
+        c->generation++;
+        c->in_server_part = c->has_server_part = true;
+        return;
+    }
+    if (!keyword_kind(c, keyword, &found.kind))
         refuse_keyword(c);
     c->at++;
-    if (found.kind == NM_DECLARE_REMOVAL) {
+    found.is_of_other_side = c->in_server_part != c->protocol->plays_server;
+    if (!is_ours(c, found.kind)) {
+        c->at += c->at < c->end &&
+                 (found.kind < NM_NAMED_DECLARATIONS || found.kind == NM_DECLARE_REMOVAL);
+        skip_declaration(c);
+    } else if (found.kind == NM_DECLARE_REMOVAL) {
         read_removal(c);
     } else if (found.kind == NM_DECLARE_EXTENSION) {
         /* "extend above" is how protocol->source joins a description to the one it extends. */
+        c->in_server_part = false;
         if (nm_token_is(nm_advance(c), "above"))
             c->generation++;
         else if (keyword->text.bytes != followed_extension)
@@ -255,12 +296,7 @@ static void read_declaration(struct nm_compiler *c, const uint8_t *followed_exte
     } else {
         if (found.kind < NM_NAMED_DECLARATIONS)
             found.symbol = nm_expect_name(c, "a name");
-        while (c->at < c->end && !at_declaration(c)) {
-            if (nm_token_among(nm_peek(c, 0), "( [ {"))
-                nm_skip_brackets(c);
-            else
-                c->at++;
-        }
+        skip_declaration(c);
         found.end = c->at;
         if (found.kind == NM_DECLARE_REPLY && found.end > found.keyword + 2 &&
             nm_token_is(keyword + 1, "to") && !nm_token_is(keyword + 2, "{"))
@@ -373,6 +409,7 @@ static void read_source(struct nm_compiler *c, const char *path, struct nm_span 
     c->end = c->tokens.count;
     if (first < c->library_start)
         flatten(c, &source, extension);
+    c->in_server_part = false;
     for (c->at = first; c->at < c->end;)
         read_declaration(c, extension.size > 0 ? extension.bytes : NULL);
 }
@@ -381,7 +418,12 @@ void nm_read_sources(struct nm_compiler *c, const char *path, struct nm_span tex
 {
     c->grammar = nm_abnf_new(c->arena);
     c->library_start = SIZE_MAX;
+    c->protocol->plays_server = nm_names_have(&c->options->settings, NM_PLAYING_SERVER);
     read_source(c, path, text);
+    if (c->protocol->plays_server && !c->has_server_part)
+        nm_refuse(c, NULL,
+                  "--play server: the description does not say what a server sends; that goes "
+                  "after a line 'as server'");
     c->library_start = c->tokens.count;
     for (const struct nm_builtin *library = nm_libraries; library->name != NULL; library++)
         read_source(c, nm_arena_format(c->arena, "library/%s.nm", library->name), library->text);

@@ -56,11 +56,12 @@ struct nm_declaration {
     size_t keyword, end;      /* token indexes */
     unsigned generation;      /* how many descriptions lie below the one it is in */
     bool removed, done;
-    size_t started;   /* while it is being read: 1, plus the recursive types being unrolled */
-    bool unrolling;   /* `type` is the level below the one being read */
-    bool provisional; /* `type` holds such a level, and is read anew for the next */
-    size_t index;     /* of a message */
-    bool was_secret;  /* in a description that this one extends */
+    bool is_of_other_side; /* a type that may name messages which we do not have */
+    size_t started;        /* while it is being read: 1, plus the recursive types being unrolled */
+    bool unrolling;        /* `type` is the level below the one being read */
+    bool provisional;      /* `type` holds such a level, and is read anew for the next */
+    size_t index;          /* of a message */
+    bool was_secret;       /* in a description that this one extends */
     const struct nm_type *type;
     struct nm_constant constant;
     struct nm_rule *rule;
@@ -137,6 +138,7 @@ struct nm_compiler {
     struct nm_message *messages;
     unsigned generation;
     bool seals_offline;
+    bool in_server_part, has_server_part; /* after "as server" */
     size_t name_ids, visits, work;
 
     /* The recursive types being unrolled. */

@@ -14,6 +14,10 @@ struct nm_lua;
 
 #define NM_NO_STATE SIZE_MAX
 
+/* --play server is this setting, so that campaigns and cases store it. */
+#define NM_PLAYING_PARAM "we-play"
+#define NM_PLAYING_SERVER NM_PLAYING_PARAM "=server"
+
 /* What a message has to do with a second connection. Its host is always the server's own. */
 enum nm_side_channel {
     NM_CHANNEL_NONE,
@@ -37,6 +41,10 @@ struct nm_message {
     const struct nm_expr *condition;           /* it is left out where this is absent; or NULL */
     NM_ARRAY(const struct nm_name *) with;     /* fields that tell it from messages with its keys */
     NM_ARRAY(const struct nm_message *) needs; /* to succeed, it should come after these */
+
+    /* With either, it waits for its moment, and may be sent as a default: see play/answers.c. */
+    struct nm_patterns answers; /* classes of request, or "greeting" */
+    const bool *follows;        /* by message index; or NULL */
 };
 
 struct nm_state {
@@ -80,6 +88,8 @@ struct nm_protocol {
     uint16_t port;         /* the usual one, or 0 */
     uint16_t from_port;    /* the one that clients send from, or 0 */
     bool over_tls;         /* TLS starts as soon as the connection is made */
+    bool plays_server;     /* then all is mirrored: messages are a server's, and replies requests */
+    bool has_answers;      /* some message answers a request */
     bool textual;          /* most messages are lines of text */
     struct nm_span source; /* compiles on its own to this protocol, given the same params */
 

@@ -25,6 +25,7 @@ TITLE = ""
 KIND = socket.SOCK_STREAM
 PAUSE = 0.05
 FROM_PORT = 0
+LISTENS = False
 SESSIONS: typing.List[typing.Callable[["Connection"], None]] = []
 LUA = b""
 LUA_HOOKS: typing.Dict[bytes, typing.Callable[..., typing.Any]] = {}
@@ -46,7 +47,19 @@ class Connection:
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.connect("\0" + server[0][1:] if server[0][0] == "@" else server[0])
         else:
-            self.dial(server[0], int(server[1]))
+            (self.await_call if LISTENS else self.dial)(server[0], int(server[1]))
+
+    def await_call(self, host: str, port: int) -> None:
+        self.socket = socket.socket(socket.AF_INET, KIND)
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.socket.bind((host, port))
+        print("waiting for the client on %s port %d" % (host, port), flush=True)
+        if KIND == socket.SOCK_DGRAM:
+            self.socket.connect(self.socket.recvfrom(1, socket.MSG_PEEK)[1])
+            return
+        with self.socket as listener:
+            listener.listen()
+            self.socket = listener.accept()[0]
 
     def dial(self, host: str, port: int) -> None:
         family, kind, _, _, address = socket.getaddrinfo(host, port, type=KIND)[0]

@@ -190,6 +190,8 @@ static void write_code(const struct nm_case *cases, size_t count, struct nm_buff
     nm_buffer_printf(&sessions, "KIND = socket.%s\n", over_udp ? "SOCK_DGRAM" : "SOCK_STREAM");
     nm_buffer_add_text(&sessions, "PAUSE = 0.05  # seconds of silence that end a reply\n");
     nm_buffer_printf(&sessions, "FROM_PORT = %u\n", count > 0 ? cases[0].protocol->from_port : 0);
+    nm_buffer_printf(&sessions, "LISTENS = %s\n",
+                     count > 0 && cases[0].protocol->plays_server ? "True" : "False");
     for (size_t i = 0; i < count; i++)
         write_session(&cases[i], i + 1, &sessions);
     nm_buffer_add_text(&sessions, "\n\nSESSIONS = [");

@@ -188,9 +188,7 @@ const struct nm_event *nm_judge_next(struct nm_judge *judge, const struct nm_ses
         return event;
     }
     nm_history_add_reply(&judge->history, event);
-    nm_oracle_see_reply(&judge->oracle, session, event,
-                        event->request != NULL ? &judge->by_message[event->message->index] : NULL,
-                        &judge->scratch);
+    nm_oracle_see_reply(&judge->oracle, session, event, judge->by_message, &judge->scratch);
     return event;
 }
 

@@ -26,6 +26,12 @@ void nm_oracle_see_message(struct nm_oracle *oracle, const struct nm_event *mess
     oracle->request = message;
     oracle->conduct = conduct;
     oracle->provoked |= conduct != NM_CONDUCT_VALID;
+    /* A client answers a whole flight, so that answer is the verdict on each part. */
+    if (oracle->taken.protocol->plays_server && message->message->silent &&
+        conduct == NM_CONDUCT_REFUSABLE && oracle->doubted == NULL) {
+        oracle->doubted = message;
+        oracle->conduct = NM_CONDUCT_VALID;
+    }
     if (message->message->silent)
         nm_history_add_message(&oracle->taken, message->message);
 }
@@ -71,18 +77,19 @@ static bool is_sent_again(const struct nm_protocol *protocol, const struct nm_ev
 }
 
 static void examine(struct nm_oracle *oracle, const struct nm_session *session,
-                    const struct nm_event *reply, const struct nm_rule_list *rules,
-                    struct nm_arena *scratch)
+                    const struct nm_event *request, const struct nm_event *reply,
+                    const struct nm_rule_list *rules, struct nm_arena *scratch)
 {
+    rules += request->message->index;
     for (size_t i = 0; i < rules->count; i++) {
         const struct nm_rule *rule = rules->items[i];
         if (!rule->must_reject)
             continue;
-        struct nm_situation situation = nm_situation_of(scratch, reply->request, &oracle->taken);
+        struct nm_situation situation = nm_situation_of(scratch, request, &oracle->taken);
         if ((nm_rule_truths(&situation, rule) & 1U << NM_FALSE) == 0)
             continue;
-        if (!is_excused(rule, session, reply->request, scratch))
-            oracle->found = (struct nm_acceptance){ rule, reply->request, reply };
+        if (!is_excused(rule, session, request, scratch))
+            oracle->found = (struct nm_acceptance){ rule, request, reply };
         oracle->unsure = true;
         return;
     }
@@ -142,7 +149,10 @@ void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *sess
     bool suspect = oracle->conduct == NM_CONDUCT_REFUSABLE ||
                    (oracle->conduct == NM_CONDUCT_VALID && oracle->diverged);
     if (reply->verdict == NM_VERDICT_ACCEPT && suspect && !oracle->unsure)
-        examine(oracle, session, reply, rules, scratch);
+        examine(oracle, session, request, reply, rules, scratch);
+    if (reply->verdict == NM_VERDICT_ACCEPT && oracle->doubted != NULL && !oracle->unsure)
+        examine(oracle, session, oracle->doubted, reply, rules, scratch);
+    oracle->unsure |= oracle->doubted != NULL;
 
     /* A server leaves a captive state even as it rejects, but only it knows for where. */
     bool rejected = reply->verdict == NM_VERDICT_REJECT;

@@ -22,6 +22,7 @@ struct nm_oracle {
 
     const struct nm_event *request;  /* the latest message, or NULL */
     const struct nm_event *answered; /* the latest message that has had its final reply */
+    const struct nm_event *doubted;  /* a server's, wrong, early in the flight that is open */
     enum nm_conduct conduct;         /* of `request` */
     bool diverged;                   /* something was rejected, so `taken` is not what was sent */
     bool greeted;                    /* the server's greeting was over before the first message */
@@ -38,7 +39,7 @@ void nm_oracle_see_message(struct nm_oracle *oracle, const struct nm_event *mess
 /* Was something rejected, and is `taken` up to date? */
 bool nm_oracle_has_other_past(const struct nm_oracle *oracle);
 
-/* `rules` are those that apply to the message answered; NULL for a greeting. */
+/* `rules` has those that apply to each message, by its index. */
 void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *session,
                          const struct nm_event *reply, const struct nm_rule_list *rules,
                          struct nm_arena *scratch);

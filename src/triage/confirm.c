@@ -238,6 +238,7 @@ struct exhibit {
     struct nm_scenario scenario;
     struct nm_finding finding;
     struct nm_recording recording;
+    struct nm_case as_sent;
     enum nm_finding_kind kind;
     uint64_t signature;
     unsigned ways;
@@ -251,6 +252,7 @@ static struct exhibit exhibit_of(struct attempt *attempt, const struct nm_scenar
     return (struct exhibit){ *scenario,
                              finding,
                              nm_recording_copy(&attempt->showing.recording, &attempt->arena),
+                             nm_case_copy(&attempt->arena, &attempt->showing.run.as_sent),
                              attempt->symptom->kind,
                              attempt->symptom->signature,
                              attempt->ways };
@@ -341,7 +343,8 @@ static enum nm_status store_confirmed(struct attempt *attempt, const struct exhi
             nm_symptoms_find(&attempt->showing.symptoms, exhibit->signature) != NULL;
     }
     finding.attempts += attempt->confirmation->attempts;
-    return nm_evidence_store(attempt->triage->worker, &finding, scenario, &exhibit->recording, err);
+    return nm_evidence_store(attempt->triage->worker, &finding, scenario, &exhibit->recording,
+                             &exhibit->as_sent, err);
 }
 
 enum nm_status nm_store_unconfirmed(const struct nm_triage *triage,
@@ -355,8 +358,8 @@ enum nm_status nm_store_unconfirmed(const struct nm_triage *triage,
     finding.first_test = suspect->first_test;
     finding.attempts = NM_MAX(attempts, 1);
     struct nm_scenario scenario = with_history(&attempt, HISTORY_STORED);
-    enum nm_status status =
-        nm_evidence_store(triage->worker, &finding, &scenario, suspect->recording, err);
+    enum nm_status status = nm_evidence_store(triage->worker, &finding, &scenario,
+                                              suspect->recording, &(struct nm_case){ 0 }, err);
     nm_arena_free(&attempt.arena);
     return status;
 }

@@ -259,10 +259,14 @@ static void write_report(const struct nm_finding *finding, const struct nm_scena
     if (scenario->count > 1)
         nm_buffer_printf(out, "It comes after %zu earlier session%s, in the files history-*.\n",
                          scenario->count - 1, scenario->count == 2 ? "" : "s");
-    nm_buffer_add_text(out, "\nIn this folder, run either of:\n"
-                            "  nearmiss replay case\n"
-                            "  python3 repro.py HOST PORT     (or ./SOCKET, or -- PROGRAM)\n"
-                            "\nConversation:\n");
+    nm_buffer_printf(out,
+                     "\nIn this folder, run either of:\n"
+                     "  nearmiss replay case\n"
+                     "  python3 repro.py HOST PORT     (%s)\n"
+                     "\nConversation:\n",
+                     scenario->items->protocol->plays_server
+                         ? "it listens there; then start the client as the campaign did"
+                         : "or ./SOCKET, or -- PROGRAM");
     for (size_t i = 0; i < finding->conversation.count; i++)
         nm_buffer_printf(out, "  %s\n", finding->conversation.items[i]);
     nm_buffer_add_byte(out, '\n');
@@ -289,7 +293,8 @@ static void add_file(struct folder *folder, const char *name)
 
 enum nm_status nm_evidence_store(struct nm_worker *worker, const struct nm_finding *finding,
                                  const struct nm_scenario *scenario,
-                                 const struct nm_recording *recording, struct nm_error *err)
+                                 const struct nm_recording *recording,
+                                 const struct nm_case *as_sent, struct nm_error *err)
 {
     struct folder folder = { 0 };
     for (size_t i = 0; i < scenario->count; i++) {
@@ -300,9 +305,15 @@ enum nm_status nm_evidence_store(struct nm_worker *worker, const struct nm_findi
     }
     write_report(finding, scenario, &folder.content);
     add_file(&folder, "report.txt");
-    nm_pcap_write(recording, &folder.content);
+    struct nm_recording as_on_wire = nm_recording_copy(recording, &folder.arena);
+    if (scenario->items->protocol->plays_server)
+        nm_recording_mirror(&as_on_wire);
+    nm_pcap_write(&as_on_wire, &folder.content);
     add_file(&folder, "session.pcap");
-    nm_script_write(scenario->items, scenario->count, finding->title, &folder.content);
+    if (as_sent->steps.count > 0 && scenario->count == 1)
+        nm_script_write(as_sent, 1, finding->title, &folder.content);
+    else
+        nm_script_write(scenario->items, scenario->count, finding->title, &folder.content);
     add_file(&folder, "repro.py");
 
     bool added;

@@ -24,7 +24,7 @@ NM_MUST_USE enum nm_status nm_evidence_store(struct nm_worker *worker,
                                              const struct nm_finding *finding,
                                              const struct nm_scenario *scenario,
                                              const struct nm_recording *recording,
-                                             struct nm_error *err);
+                                             const struct nm_case *as_sent, struct nm_error *err);
 
 /* Records new facts about the finding stored under `id`, in its report too. Its cases stay. */
 NM_MUST_USE enum nm_status nm_evidence_revise(const struct nm_store *store, const char *id,

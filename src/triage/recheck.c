@@ -37,6 +37,7 @@ struct trial {
     struct nm_finding shown; /* its id is NULL unless the finding has shown */
     struct nm_finding other; /* the same, for a new fault that the case runs into */
     struct nm_recording other_recording;
+    struct nm_case other_as_sent;
 };
 
 /* How many runs in a row must not show a fault that has shown in so many of so many. */
@@ -141,6 +142,7 @@ static void take_in_symptom(struct recheck *recheck, struct trial *trial,
     } else if (trial->other.id == NULL && is_harm(symptom)) {
         trial->other = seen;
         trial->other_recording = nm_recording_copy(&recheck->showing.recording, &recheck->arena);
+        trial->other_as_sent = nm_case_copy(&recheck->arena, &recheck->showing.run.as_sent);
     }
     trial->other.recurred += trial->other.id != NULL && strcmp(trial->other.id, seen.id) == 0;
 }
@@ -193,7 +195,7 @@ static enum nm_status store_other(struct recheck *recheck, struct trial *trial,
     trial->other.recurred = NM_MIN(trial->other.recurred, trial->other.attempts);
     NM_ARENA_PUSH(&recheck->arena, recheck->ids, trial->other.id);
     return nm_evidence_store(recheck->worker, &trial->other, &trial->scenario,
-                             &trial->other_recording, err);
+                             &trial->other_recording, &trial->other_as_sent, err);
 }
 
 /* Its stack and conversation are now those of this build, and its past stays with it. */
