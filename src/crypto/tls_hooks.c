@@ -99,7 +99,11 @@ static bool server_signature(const struct nm_hook_context *context, const struct
 }
 
 static const struct nm_hook hooks[] = {
-    { .name = "server_signature", .most_args = 1, .checkable = true, .compute = server_signature },
+    { .name = "server_signature",
+      .most_args = 1,
+      .late = true,
+      .checkable = true,
+      .compute = server_signature },
     { .name = "client_random", .compute = client_random },
     { .name = "public_value", .most_args = 1, .compute = public_value },
     { .name = "encrypted_premaster", .compute = encrypted_premaster },

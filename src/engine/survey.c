@@ -195,7 +195,8 @@ enum nm_status nm_survey_conclude(struct nm_survey *survey, struct nm_error *err
     }
     static const char refused[] = "every valid session was rejected. In the first, %s; check the "
                                   "protocol, --port and%s, or give a session that works with -i";
-    if (survey->accepted == 0 && survey->first_refusal.what != NULL) {
+    /* A client that has its answer has no more to say. */
+    if (survey->accepted == 0 && survey->first_refusal.what != NULL && !protocol->plays_server) {
         const char *settings = settings_of(survey, &survey->first_refusal);
         settings = *settings != '\0' ? settings : " --set";
         if (survey->rejected > 0)

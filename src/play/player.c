@@ -171,7 +171,7 @@ static enum nm_status abandon_saving(struct nm_player *player, uint64_t key, str
 static enum nm_status save(struct nm_player *player, const struct nm_case *test, size_t prefix,
                            struct nm_snapshot **slot, struct nm_error *err)
 {
-    uint64_t key = nm_case_key(test, prefix);
+    uint64_t key = nm_snapshot_key(test, prefix);
     struct nm_snapshot *vacant =
         key == player->unsavable ? NULL : nm_snapshots_vacate(&player->snapshots, *slot);
     if (vacant == NULL)
@@ -179,6 +179,8 @@ static enum nm_status save(struct nm_player *player, const struct nm_case *test,
     player->progress = &vacant->progress;
     NM_TRY(start_from(player, slot, err));
     NM_TRY(advance(player, test, prefix, err));
+    if (prefix < test->steps.count)
+        NM_TRY(nm_player_answer_until(player, test->steps.items[prefix].message, err));
     bool saved = false;
     if (!vacant->progress.ended && vacant->progress.turns.count == prefix)
         NM_TRY(nm_target_save(player->target, (size_t)(vacant - player->snapshots.slots), &saved,
@@ -205,7 +207,8 @@ static enum nm_status find_or_save(struct nm_player *player, const struct nm_cas
     while (prefix > 0 && test->steps.items[prefix - 1].delivery == NM_DELIVER_JOINED)
         prefix--;
     *slot = nm_snapshots_find(&player->snapshots, test, prefix);
-    if (prefix == 0 || options->once || (*slot != NULL && (*slot)->progress.turns.count == prefix))
+    bool has_lead_in = prefix > 0 || (test->protocol->has_answers && test->steps.count > 0);
+    if (!has_lead_in || options->once || (*slot != NULL && (*slot)->progress.turns.count == prefix))
         return NM_OK;
     player->options = &no_options;
     return save(player, test, prefix, slot, err);

@@ -52,16 +52,30 @@ uint64_t nm_case_key(const struct nm_case *test, size_t steps)
     return key;
 }
 
+static uint64_t with_next_message(uint64_t key, const struct nm_case *test, size_t steps)
+{
+    return test->protocol->has_answers && steps < test->steps.count
+               ? nm_mix(key, test->steps.items[steps].message->index)
+               : key;
+}
+
+uint64_t nm_snapshot_key(const struct nm_case *test, size_t steps)
+{
+    return with_next_message(nm_case_key(test, steps), test, steps);
+}
+
 struct nm_snapshot *nm_snapshots_find(struct nm_snapshots *snapshots, const struct nm_case *test,
                                       size_t steps)
 {
     struct nm_snapshot *found = NULL;
-    uint64_t key = 1;
-    for (size_t step = 0; step < steps; step++) {
-        key = nm_step_hash(&test->steps.items[step], key);
+    uint64_t so_far = 1;
+    for (size_t step = 0; step <= steps; step++) {
+        uint64_t key = with_next_message(so_far, test, step);
         for (size_t i = 0; i < snapshots->count; i++)
             if (snapshots->slots[i].key == key)
                 found = &snapshots->slots[i];
+        if (step < steps)
+            so_far = nm_step_hash(&test->steps.items[step], so_far);
     }
     if (found != NULL)
         found->last_used = ++snapshots->uses;

@@ -42,6 +42,9 @@ void nm_snapshots_init(struct nm_snapshots *snapshots, const struct nm_protocol 
                        size_t count);
 void nm_snapshots_free(struct nm_snapshots *snapshots);
 
+/* Of a slot that holds so many of its steps, and the default answers that lead up to the next. */
+uint64_t nm_snapshot_key(const struct nm_case *test, size_t steps);
+
 /* The slot that holds the most of the case's first steps, or NULL. */
 struct nm_snapshot *nm_snapshots_find(struct nm_snapshots *snapshots, const struct nm_case *test,
                                       size_t steps);
