@@ -28,13 +28,15 @@ foreach(server ftp smtp notes pop3 courier broker)
   endif()
 endforeach()
 
-# It has a main() of its own, because its shapes are its point.
-add_executable(relay relay.c)
-add_executable(relay-clean relay.c)
-target_compile_definitions(relay PRIVATE PLANTED=1)
-target_compile_definitions(relay-clean PRIVATE PLANTED=0)
-set_target_properties(relay relay-clean PROPERTIES EXCLUDE_FROM_ALL ${NM_SANITIZE}
-                                                   COMPILE_OPTIONS "${example_flags}")
+# These have a main() of their own: relay's shapes are its point, and fetch is a client.
+foreach(name relay fetch)
+  add_executable(${name} ${name}.c)
+  add_executable(${name}-clean ${name}.c)
+  target_compile_definitions(${name} PRIVATE PLANTED=1)
+  target_compile_definitions(${name}-clean PRIVATE PLANTED=0)
+  set_target_properties(${name} ${name}-clean PROPERTIES EXCLUDE_FROM_ALL ${NM_SANITIZE}
+                                                         COMPILE_OPTIONS "${example_flags}")
+endforeach()
 
 # As a distribution would ship it.
 set(example_flags -O2)

@@ -77,6 +77,8 @@ static void add_value(const struct nm_node *node, struct nm_buffer *out)
 static void add_lines(const struct nm_node *node, const uint8_t *base, size_t level,
                       const struct nm_tree_notes *notes, struct nm_buffer *out)
 {
+    if (notes != NULL && node->type->aside)
+        return; /* a message that was read back has only the default there */
     bool has_line = nm_node_is_leaf(node) || (node->parent != NULL && !is_mere_grouping(node));
     if (has_line) {
         if (base != NULL && !node->type->aside)

@@ -1,5 +1,6 @@
 /* The side that is asked. A case holds only the answers under test, so the requests that come
  * before and after them get their default answers here. */
+#include "message/eval.h"
 #include "play/player_parts.h"
 
 enum { MOST_DEFAULT_ANSWERS = 40 }; /* in a session: a client may ask for ever */
@@ -43,11 +44,26 @@ static bool is_due(struct nm_play_state *progress, const struct nm_message *mess
     return request != NULL && nm_patterns_match(&message->answers, request);
 }
 
+static bool is_held_back(struct nm_session *session, const struct nm_message *message)
+{
+    if (message->guarded == NULL || !message->guarded->given)
+        return message->guarded != NULL;
+    struct nm_step step = nm_step_build(&session->arena, message, NULL);
+    const struct nm_scope scope = { .arena = &session->arena,
+                                    .node = step.root,
+                                    .before = session->events.count > 0
+                                                  ? session->events.items[session->events.count - 1]
+                                                  : NULL };
+    struct nm_value offered = nm_eval(&scope, message->offered);
+    return offered.presence == NM_KNOWN && nm_span_equal(offered.bytes, message->guarded->value);
+}
+
 static const struct nm_message *first_due(struct nm_play_state *progress)
 {
     const struct nm_protocol *protocol = progress->session.protocol;
     for (size_t i = 0; i < protocol->message_count; i++)
         if (protocol->messages[i].enabled && is_due(progress, &protocol->messages[i]) &&
+            !is_held_back(&progress->session, &protocol->messages[i]) &&
             nm_protocol_next(protocol, progress->session.state, &protocol->messages[i]) !=
                 NM_NO_STATE)
             return &protocol->messages[i];

@@ -106,6 +106,16 @@ static void read_follows(struct nm_compiler *c, struct nm_message *message)
     message->follows = nm_read_message_set(c);
 }
 
+static void read_guards(struct nm_compiler *c, struct nm_message *message)
+{
+    const struct nm_token *start = nm_peek(c, 0);
+    message->guarded = nm_protocol_param(c->protocol, nm_expect_name(c, "a param")->name.text);
+    if (message->guarded == NULL)
+        nm_refuse(c, start, "'guards' takes a param, and then what the client gave for it");
+    c->operators = 0;
+    message->offered = nm_read_expr(c);
+}
+
 static void read_silent(struct nm_compiler *c, struct nm_message *message)
 {
     (void)c;
@@ -126,6 +136,7 @@ static const struct {
     { "silent", read_silent }, { "sealed", read_sealed },   { "starts", read_starts },
     { "opens", read_port },    { "accepts", read_port },    { "transfers", read_transfers },
     { "if", read_condition },  { "answers", read_answers }, { "follows", read_follows },
+    { "guards", read_guards },
 };
 
 static void read_option(struct nm_compiler *c, struct nm_message *message)

@@ -215,6 +215,8 @@ static void check_message(struct nm_compiler *c, const struct nm_message *messag
     walk(c, message->type, &place, check_type);
     if (message->port != NULL)
         check_expr_in(c, message->port, &place);
+    if (message->offered != NULL)
+        check_expr_in(c, message->offered, &place);
     for (size_t i = 0; i < message->with.count; i++)
         if (!nm_type_holds(message->type, message->with.items[i]))
             refuse_name(c, nm_draft_of(message->type)->token, message->with.items[i], place.name);

@@ -43,8 +43,10 @@ struct nm_message {
     NM_ARRAY(const struct nm_message *) needs; /* to succeed, it should come after these */
 
     /* With either, it waits for its moment, and may be sent as a default: see play/answers.c. */
-    struct nm_patterns answers; /* classes of request, or "greeting" */
-    const bool *follows;        /* by message index; or NULL */
+    struct nm_patterns answers;     /* classes of request, or "greeting" */
+    const bool *follows;            /* by message index; or NULL */
+    const struct nm_param *guarded; /* it is a default answer only where `offered` is not this */
+    const struct nm_expr *offered;
 };
 
 struct nm_state {

@@ -65,6 +65,11 @@ void nm_worker_close(struct nm_worker *worker)
     free(worker);
 }
 
+const struct nm_store *nm_worker_store(const struct nm_worker *worker)
+{
+    return worker->store;
+}
+
 const char *nm_worker_name(const struct nm_worker *worker)
 {
     return worker->name.text;

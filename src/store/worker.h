@@ -39,6 +39,7 @@ NM_MUST_USE enum nm_status nm_worker_open(const struct nm_store *store, struct n
 void nm_worker_close(struct nm_worker *worker);
 
 const char *nm_worker_name(const struct nm_worker *worker);
+const struct nm_store *nm_worker_store(const struct nm_worker *worker);
 
 /* Does nothing for a text that this worker has met under the same identity. */
 NM_MUST_USE enum nm_status nm_worker_keep(struct nm_worker *worker, const struct nm_kept *kept,

@@ -244,8 +244,18 @@ void nm_finding_print_cause(const struct nm_finding *finding, struct nm_buffer *
     nm_buffer_free(&text);
 }
 
-static void write_report(const struct nm_finding *finding, const struct nm_scenario *scenario,
-                         struct nm_buffer *out)
+static void write_client_start(const struct nm_store *store, struct nm_buffer *out)
+{
+    const struct nm_names *command = &nm_store_settings(store)->command;
+    nm_buffer_add_text(out, "(it listens there; then start the client)\n   ");
+    for (size_t i = 0; i < command->count; i++) {
+        nm_buffer_add_byte(out, ' ');
+        nm_text_shell_word(out, command->items[i]);
+    }
+}
+
+static void write_report(const struct nm_store *store, const struct nm_finding *finding,
+                         const struct nm_scenario *scenario, struct nm_buffer *out)
 {
     nm_text_printable(out, nm_span_of_text(finding->title));
     nm_buffer_printf(out, "\n\nId:    %s\nKind:  %s\n", finding->id, finding->kind);
@@ -259,14 +269,14 @@ static void write_report(const struct nm_finding *finding, const struct nm_scena
     if (scenario->count > 1)
         nm_buffer_printf(out, "It comes after %zu earlier session%s, in the files history-*.\n",
                          scenario->count - 1, scenario->count == 2 ? "" : "s");
-    nm_buffer_printf(out,
-                     "\nIn this folder, run either of:\n"
-                     "  nearmiss replay case\n"
-                     "  python3 repro.py HOST PORT     (%s)\n"
-                     "\nConversation:\n",
-                     scenario->items->protocol->plays_server
-                         ? "it listens there; then start the client as the campaign did"
-                         : "or ./SOCKET, or -- PROGRAM");
+    nm_buffer_add_text(out, "\nIn this folder, run either of:\n"
+                            "  nearmiss replay case\n"
+                            "  python3 repro.py HOST PORT     ");
+    if (scenario->items->protocol->plays_server)
+        write_client_start(store, out);
+    else
+        nm_buffer_add_text(out, "(or ./SOCKET, or -- PROGRAM)");
+    nm_buffer_add_text(out, "\n\nConversation:\n");
     for (size_t i = 0; i < finding->conversation.count; i++)
         nm_buffer_printf(out, "  %s\n", finding->conversation.items[i]);
     nm_buffer_add_byte(out, '\n');
@@ -303,7 +313,7 @@ enum nm_status nm_evidence_store(struct nm_worker *worker, const struct nm_findi
                               ? "case"
                               : nm_arena_format(&folder.arena, "history-%zu", i + 1));
     }
-    write_report(finding, scenario, &folder.content);
+    write_report(nm_worker_store(worker), finding, scenario, &folder.content);
     add_file(&folder, "report.txt");
     struct nm_recording as_on_wire = nm_recording_copy(recording, &folder.arena);
     if (scenario->items->protocol->plays_server)
@@ -329,7 +339,7 @@ enum nm_status nm_evidence_revise(const struct nm_store *store, const char *id,
                                   const struct nm_scenario *scenario, struct nm_error *err)
 {
     struct nm_buffer report = { 0 };
-    write_report(finding, scenario, &report);
+    write_report(store, finding, scenario, &report);
     enum nm_status status = nm_finding_revise(store, id, finding, nm_buffer_span(&report), err);
     nm_buffer_free(&report);
     return status;

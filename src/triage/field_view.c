@@ -21,9 +21,8 @@ static bool hides(const void *context, const struct nm_node *node)
     for (const struct nm_node *above = node; above != NULL; above = above->parent)
         outer = above->type->kind == NM_TRANSFORM ? above : outer;
     return node->type->secret != NULL ||
-           (view->hidden != NULL &&
-            (node->type->aside || (outer->bytes.bytes < view->hidden_end &&
-                                   outer->bytes.bytes + outer->bytes.size > view->hidden)));
+           (view->hidden != NULL && outer->bytes.bytes < view->hidden_end &&
+            outer->bytes.bytes + outer->bytes.size > view->hidden);
 }
 
 static bool is_usual(const struct nm_node *leaf)
