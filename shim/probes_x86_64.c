@@ -56,7 +56,7 @@ static bool read_operand(struct nm_probe_site *site, const struct nm_operand *op
     *out = operand->kind == NM_OPERAND_CONSTANT ? (uint64_t)operand->value
                                                 : register_value(site, operand->base);
     *out >>= operand->kind == NM_OPERAND_SECOND_BYTE ? 8 : 0;
-    *out &= UINT64_MAX >> (64 - 8 * width);
+    *out &= width < sizeof *out ? (UINT64_C(1) << (8 * width)) - 1 : UINT64_MAX;
     return true;
 }
 

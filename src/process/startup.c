@@ -66,7 +66,8 @@ static int compare_listeners(const void *first, const void *second)
     if (a->address.any.sa_family != b->address.any.sa_family)
         return a->address.any.sa_family - b->address.any.sa_family;
     if (a->port == 0)
-        return memcmp(&a->address, &b->address, sizeof a->address);
+        return memcmp(a->address.local.sun_path, b->address.local.sun_path,
+                      sizeof a->address.local.sun_path);
     return memcmp(&a->address.v4.sin_addr, &b->address.v4.sin_addr, sizeof(struct in_addr));
 }
 
