@@ -69,7 +69,7 @@ static enum nm_status start(struct nm_server *server, const struct nm_launch *la
 
 static enum nm_status start_new(const struct nm_target_config *config,
                                 const struct nm_launch *launch, bool has_only_loopback,
-                                struct nm_server **out, bool *has_refused, struct nm_error *err)
+                                struct nm_server **out, int *refusal, struct nm_error *err)
 {
     struct nm_server *server = nm_alloc(1, sizeof *server);
     server->config = *config;
@@ -78,8 +78,7 @@ static enum nm_status start_new(const struct nm_target_config *config,
     server->tracer.probe = config->probe;
     server->tracer.deaths.traps_are_routine = launch->preload != NULL;
     enum nm_status status = start(server, launch, err);
-    *has_refused =
-        status != NM_OK && server->keeper.command_ended && server->keeper.command_status != 0;
+    *refusal = status != NM_OK && server->keeper.command_ended ? server->keeper.command_status : 0;
     if (status == NM_OK)
         *out = server;
     else
@@ -96,13 +95,15 @@ enum nm_status nm_server_start(const struct nm_target_config *config,
     if (config->command == NULL || config->command[0] == NULL)
         return nm_fail(err, NM_BAD_INPUT, "no server was given: put its command after --");
     nm_raise_descriptor_limit();
-    bool has_refused;
-    struct nm_error second;
-    enum nm_status status = start_new(config, launch, has_only_loopback, out, &has_refused, err);
-    if (has_refused && !has_started && !config->no_sandbox &&
-        start_new(config, launch, true, out, &has_refused, &second) == NM_OK) {
-        has_only_loopback = true;
-        status = NM_OK;
+    int refusal, second_refusal;
+    enum nm_status status = start_new(config, launch, has_only_loopback, out, &refusal, err);
+    if (refusal != 0 && !has_started && !config->no_sandbox) {
+        struct nm_error first = *err, second;
+        status = start_new(config, launch, true, out, &second_refusal, &second);
+        has_only_loopback = status == NM_OK;
+        if (status != NM_OK && second_refusal != refusal)
+            nm_error_write(err, 0, "%s\nIn a sandbox with loopback alone, %s", first.text,
+                           second.text);
     }
     has_started |= status == NM_OK;
     return status;
