@@ -11,7 +11,8 @@ struct nm_view nm_view_of(struct nm_arena *arena, const struct nm_step *step)
 {
     struct nm_view view = { *step };
     struct nm_buffer bytes = { 0 };
-    const struct nm_node *root = nm_step_settle(arena, step);
+    /* Settling can give a choice another alternative, and places must be those of the step. */
+    const struct nm_node *root = view.step.root = nm_step_settle(arena, step);
     size_t place = 0;
     for (const struct nm_node *node = root; node != NULL;
          node = nm_node_walk(root, node), place++) {

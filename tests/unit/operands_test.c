@@ -1,6 +1,7 @@
 /* Finding an operand in a message, and solving for one that does not stand there. */
 #include "check.h"
 #include "described.h"
+#include "mutate/mutate.h"
 #include "mutate/solve.h"
 
 static struct described d;
@@ -38,6 +39,20 @@ TEST(a_splice_may_lie_across_fields_and_sizes_follow_it)
     CHECK_BYTES(sent(&view, (struct nm_splice){ 2, 2, NM_SPAN("AB") }), "\5\1AByz");
     CHECK_BYTES(sent(&view, (struct nm_splice){ 6, 0, NM_SPAN("!!") }), "\7\1\2xyz!!");
     CHECK_BYTES(sent(&view, (struct nm_splice){ 0, 1, NM_SPAN("\11") }), "\11\1\2xyz");
+    described_close(&d);
+}
+
+TEST(a_view_follows_a_size_into_its_longer_form)
+{
+    described_open(&d, BINARY "{ one of { { u1 = 0  u7 key = 0..2 := size(data) },"
+                              "{ x\"fe\"  u8 = 0  u8 := size(data) } }  data: bytes = \"a\" }");
+    struct nm_step step = described_step(&d, "m");
+    nm_node_set_bytes(&d.arena, nm_node_find(step.root, "data"), NM_SPAN("abcd"));
+    struct nm_view view = nm_view_of(&d.arena, &step);
+    CHECK_BYTES(view.bytes, "\376\0\4abcd");
+    for (size_t i = 0; i < view.leaves.count; i++)
+        CHECK(nm_node_at(view.step.root, view.leaves.items[i].place) == view.leaves.items[i].node);
+    CHECK_BYTES(sent(&view, (struct nm_splice){ 6, 1, NM_SPAN("!") }), "\376\0\4abc!");
     described_close(&d);
 }
 
@@ -158,7 +173,8 @@ TEST(a_number_in_text_is_solved_for_through_a_factor)
 }
 
 RUN_TESTS(CASE(a_splice_may_lie_across_fields_and_sizes_follow_it),
-          CASE(a_fixed_field_is_never_spliced), CASE(an_integer_is_found_in_every_width_and_order),
+          CASE(a_view_follows_a_size_into_its_longer_form), CASE(a_fixed_field_is_never_spliced),
+          CASE(an_integer_is_found_in_every_width_and_order),
           CASE(an_integer_is_found_as_text_and_as_a_varint),
           CASE(an_operand_that_is_worked_out_from_a_field_is_solved_for),
           CASE(a_number_in_text_is_solved_for_through_a_factor))

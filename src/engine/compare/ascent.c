@@ -29,7 +29,7 @@ static struct nm_step vary(struct nm_step step, size_t which, uint32_t serial,
         const struct nm_view_leaf *leaf = &view.leaves.items[i];
         if (!nm_view_leaf_is_value(leaf) || leaf->size == 0 || --which > 0)
             continue;
-        struct nm_step varied = nm_step_clone(arena, &step);
+        struct nm_step varied = nm_step_clone(arena, &view.step);
         if (leaf->node->type->kind == NM_INTEGER) {
             nm_node_set_number(arena, nm_node_at(varied.root, leaf->place), serial % UINT16_MAX);
             return varied;

@@ -27,7 +27,7 @@ static bool vary(struct nm_work *work, struct nm_step *step, enum nm_variant var
 {
     enum { MOST_VALUES = 4 };
     struct nm_view view = nm_view_of(arena, step);
-    *step = nm_step_clone(arena, step);
+    *step = nm_step_clone(arena, &view.step);
     size_t varied = 0;
     for (size_t i = 0; i < view.leaves.count && varied < MOST_VALUES; i++) {
         const struct nm_view_leaf *leaf = &view.leaves.items[i];

@@ -28,7 +28,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
         return NM_OK;
     *has_advised = true;
     const char *answer = only_answer(&work->schedule->machine);
-    if (answer != NULL)
+    if (answer != NULL && !work->protocol->plays_server)
         nm_job_warn(job,
                     "every message, valid or not, has drawn the reply class %s; check "
                     "the protocol, --port and what the description says of replies",
