@@ -7,11 +7,14 @@
 
 #include <ctype.h>
 
-enum { MOST_GUESSES = 256 }; /* for one message; those that are left come up again with the next */
+/* For one message; those that are left come up again with the next. A slow server gets fewer, or
+ * one message would take seconds. */
+enum { MOST_GUESSES = 256, LEAST_GUESSES = 24, GUESSING_COST = 250000 };
 
 struct compare {
     struct nm_prober prober;
-    uint32_t entries_done;
+    uint32_t entries_done, entries_begun;
+    struct nm_probe_cursor cursor; /* in the entry that was begun last */
     size_t words_sent;
 };
 
@@ -90,7 +93,8 @@ static enum nm_status send_new_words(struct nm_stage *stage, const struct nm_gue
         : has_return        ? NM_SPAN(" 1\r\n")
                             : NM_SPAN(" 1\n"),
     };
-    for (; compare->words_sent < words->list.count; compare->words_sent++) {
+    for (; compare->words_sent < words->list.count && nm_stage_may_go_on(stage);
+         compare->words_sent++) {
         struct nm_span word = words->list.items[compare->words_sent];
         for (size_t i = 0; i < NM_COUNT(rests) && is_a_name(word) && !nm_work_is_done(work); i++) {
             nm_arena_reset(&work->scratch);
@@ -132,7 +136,9 @@ static enum nm_status compare_last(struct nm_stage *stage, const struct nm_case 
     NM_TRY(nm_prober_run(prober, test, step, step, err));
     if (place != NULL)
         note_places(prober, place->entry);
-    struct nm_guesses guesses = { test, step, NM_GUESSED_STEPS, MOST_GUESSES, &stage->tried };
+    size_t affordable = GUESSING_COST * (stage->yield.tests + 1) / (stage->yield.cost + 1);
+    size_t most = NM_MIN(NM_MAX(affordable, LEAST_GUESSES), MOST_GUESSES);
+    struct nm_guesses guesses = { test, step, NM_GUESSED_STEPS, most, &stage->tried };
     nm_guesses_make(&guesses, prober);
     enum nm_status status = try_guesses(stage, &guesses, err);
     nm_guesses_free(&guesses);
@@ -184,21 +190,30 @@ static enum nm_status find_new_comparers(struct nm_stage *stage, uint32_t index,
     return NM_OK;
 }
 
-static enum nm_status compare_entry(struct nm_stage *stage, uint32_t index, struct nm_error *err)
+/* Stops between two messages when the stage has had its share, and goes on from there. */
+static enum nm_status compare_next_entry(struct nm_stage *stage, struct nm_error *err)
 {
+    struct compare *compare = stage->state;
     struct nm_corpus *corpus = &stage->work->schedule->corpus;
+    uint32_t index = compare->entries_done;
     enum nm_merit merit = corpus->entries.items[index].merit;
     size_t step = NM_NOT_FOUND;
-    /* The message that was changed need not be the one that reached the new code. */
-    if (merit == NM_MERIT_CODE)
-        NM_TRY(find_new_comparers(stage, index, &step, err));
-    if (step != NM_NOT_FOUND)
-        corpus->entries.items[index].focus = step;
-    struct nm_probe_cursor cursor = { index };
+    if (compare->entries_begun == index) {
+        compare->entries_begun++;
+        compare->cursor = (struct nm_probe_cursor){ index };
+        /* The message that was changed need not be the one that reached the new code. */
+        if (merit == NM_MERIT_CODE)
+            NM_TRY(find_new_comparers(stage, index, &step, err));
+        if (step != NM_NOT_FOUND)
+            corpus->entries.items[index].focus = step;
+    }
     struct nm_place place;
-    while (nm_probe_cursor_next(&cursor, corpus, &place) && place.entry == index &&
-           !nm_work_is_done(stage->work))
+    while (nm_probe_cursor_next(&compare->cursor, corpus, &place) && place.entry == index) {
         NM_TRY(compare_at(stage, place, err));
+        if (!nm_stage_may_go_on(stage))
+            return NM_OK;
+    }
+    compare->entries_done++;
     if (merit != NM_MERIT_VALID)
         return NM_OK;
 
@@ -218,7 +233,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     if (work->runner.main.traits->is_remote)
         return NM_OK;
     while (nm_stage_may_go_on(stage) && compare->entries_done < corpus->entries.count)
-        NM_TRY(compare_entry(stage, compare->entries_done++, err));
+        NM_TRY(compare_next_entry(stage, err));
     if (!nm_stage_may_go_on(stage))
         return NM_OK;
     place.entry = (uint32_t)nm_rng_below(&work->rng, corpus->entries.count);
