@@ -1,6 +1,7 @@
 #include "executor/live/idle.h"
 
 static const double reply_timer = NM_REPLY_DELAY_MILLISECONDS / 1e3;
+static const double glance = 0.001; /* so short a wait only asks whether we have closed */
 
 enum { NAPS_OF_A_POLLER = 8 };
 
@@ -71,7 +72,7 @@ static const struct nm_task *find_lingering_reader(const struct nm_conversation 
 {
     const struct nm_task *reader =
         nm_tasks_find(&conversation->server->tasks, conversation->reader);
-    if (reader == NULL || idle->reader_place == 0 ||
+    if (reader == NULL || (idle->reader_place == 0 && nm_wait_seconds(reader) > glance) ||
         (reader->call.place == idle->reader_place && idle->reader_limit < reply_timer) ||
         (idle->lingering_at != 0 && idle->lingering_at != reader->cpu_time) ||
         nm_wait_seconds(reader) > NM_SHORT_TIMER)
