@@ -107,9 +107,13 @@ static void see_extra_reply(struct nm_oracle *oracle, const struct nm_event *rep
     oracle->unsure = true;
 }
 
-/* A server that refuses the first line may read the rest as the start of the next message. */
-static bool ends_within_a_line(struct nm_span message)
+/* A server that refuses a message may read the rest of it as the start of the next one. */
+static bool may_be_left_over(const struct nm_oracle *oracle, struct nm_span message)
 {
+    const struct nm_protocol *protocol = oracle->taken.protocol;
+    if (!protocol->textual)
+        return protocol->transport == NM_TCP && protocol->layer == NULL &&
+               oracle->conduct != NM_CONDUCT_VALID;
     return nm_span_find(message, NM_SPAN("\n")) != NM_NOT_FOUND &&
            !nm_span_ends_with(message, NM_SPAN("\n"));
 }
@@ -158,7 +162,7 @@ void nm_oracle_see_reply(struct nm_oracle *oracle, const struct nm_session *sess
     bool rejected = reply->verdict == NM_VERDICT_REJECT;
     if (rejected && !session->protocol->states[request->state].captive) {
         oracle->diverged = true;
-        oracle->unsure |= session->protocol->textual && ends_within_a_line(request->root->bytes);
+        oracle->unsure |= may_be_left_over(oracle, request->root->bytes);
         return;
     }
     /* Having taken something wrong, it may be in any state. */

@@ -1,5 +1,4 @@
 """--play server: the program under test is a client."""
-import os
 import sys
 
 import pytest
@@ -77,13 +76,20 @@ def test_a_program_that_calls_out_is_told_of_the_option(scratch):
     assert "--play server" in done.stderr
 
 
+GLANCING = """
+import select, socket
+server = socket.create_connection(("127.0.0.1", 2121))
+for path in b"/", b"/x":
+    server.sendall(b"GET %s HTTP/1.1\\r\\n\\r\\n" % path)
+    server.recv(999)
+    select.select([server], [], [], 0.0009)
+"""
+
+
 def test_a_glance_at_the_connection_is_not_taken_for_silence(scratch):
-    """wget looks for a microsecond whether we have closed. On one core, that is when we look."""
     case = scratch / "case"
     case.write_text('nearmiss case 1\nprotocol http tcp 80\nset we-play "server"\nsend moved '
                     '"HTTP/1.1 301 OK\\r\\nLocation: /x\\r\\nContent-Length: 0\\r\\n\\r\\n"\n')
-    core = {min(os.sched_getaffinity(0))}
     for _ in range(3):
-        done = nearmiss("replay", case, "--port", 2121, "--", "wget", "-O-", "127.0.0.1:2121",
-                        preexec_fn=lambda: os.sched_setaffinity(0, core))
-        assert "GET /x" in done.stdout
+        done = nearmiss("replay", case, "--port", 2121, "--", sys.executable, "-c", GLANCING)
+        assert "< GET /x" in done.stdout

@@ -222,6 +222,20 @@ TEST(no_alarm_is_raised_where_the_server_may_be_right)
     check_acceptances("smtp", smtp, NM_COUNT(smtp));
 }
 
+#define TOO_MANY_COILS "\0\2\0\0\0\6\1\1\0\0\7\321|<\0\2\0\0\0\4\1\1\1\0"
+#define REFUSED "|<\0\1\0\0\0\3\1\205\2|"
+
+TEST(the_rest_of_a_refused_binary_message_may_start_the_next)
+{
+    struct judging judging;
+    judging_open(&judging, "modbus");
+    judging_talk(&judging, NM_SPAN("\0\1\0\0\0\6\1\5\377\373\377\0" REFUSED TOO_MANY_COILS));
+    CHECK(nm_judge_accepted(&judging.judge) != NULL);
+    judging_talk(&judging, NM_SPAN("\0\1\0\0\0\7\1\5\377\373\377\0_" REFUSED TOO_MANY_COILS));
+    CHECK(nm_judge_accepted(&judging.judge) == NULL);
+    judging_close(&judging);
+}
+
 TEST(a_violation_lands_only_where_the_server_is_in_the_models_state)
 {
     struct judging judging;
@@ -243,4 +257,5 @@ RUN_TESTS(CASE(smtp_sessions_break_the_rules_that_the_rfcs_say),
           CASE(a_branch_judges_as_the_whole_session_would),
           CASE(a_server_that_obeys_what_it_must_reject_is_caught),
           CASE(no_alarm_is_raised_where_the_server_may_be_right),
+          CASE(the_rest_of_a_refused_binary_message_may_start_the_next),
           CASE(a_violation_lands_only_where_the_server_is_in_the_models_state))
