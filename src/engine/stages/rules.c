@@ -4,7 +4,8 @@
 #include "rules/witness.h"
 
 enum {
-    WITNESSES_A_RULE = 6, /* enough to break it in each of its usual places */
+    WITNESSES_A_RULE = 6,      /* enough to break it in each of its usual places */
+    FIXED_LIST_COST = 2000000, /* from here on, one is enough for most rules */
     DRAWS_A_BATCH = 8,
     BATCH_COST = 20000, /* about that of a batch of mutations */
     OPEN_RULE_SHARE = 8,
@@ -35,6 +36,13 @@ static enum nm_status run_witness(struct nm_stage *stage, const struct nm_witnes
     return NM_OK;
 }
 
+/* Each is a whole session, with no snapshot. Those that are passed over can still be drawn. */
+static bool is_worth_running(const struct nm_stage *stage, const struct nm_rule *rule)
+{
+    return stage->yield.cost < FIXED_LIST_COST || rule->must_reject ||
+           stage->work->seen.svcov.tallies[rule->index].covered == 0;
+}
+
 static enum nm_status run_fixed_list(struct nm_stage *stage, struct nm_error *err)
 {
     struct nm_work *work = stage->work;
@@ -44,7 +52,7 @@ static enum nm_status run_fixed_list(struct nm_stage *stage, struct nm_error *er
                           &witnesses);
     enum nm_status status = NM_OK;
     for (size_t i = 0; i < witnesses.count && status == NM_OK && nm_stage_may_go_on(stage); i++)
-        if (nm_job_owns(&work->job, i))
+        if (nm_job_owns(&work->job, i) && is_worth_running(stage, witnesses.items[i].rule))
             status = run_witness(stage, &witnesses.items[i], err);
     nm_arena_free(&arena);
     return status;
