@@ -29,6 +29,9 @@ static bool is_ours(uintptr_t place)
 
 void nm_heap_stack_take(struct nm_heap_stack *out, uintptr_t place, bool is_whole)
 {
+    /* A whole one is stored, and a pointer left in its unused places would hide a leak. */
+    if (is_whole)
+        *out = (struct nm_heap_stack){ 0 };
     out->count = 0;
     if (!is_ours(place))
         out->places[out->count++] = place - 1;

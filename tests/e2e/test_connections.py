@@ -70,7 +70,7 @@ def test_auto_finds_both_faults_from_a_capture_of_one_client_at_a_time(tmp_path)
 @pytest.mark.parametrize("model", ["epoll", "thread", "fork", "loop"])
 def test_a_sound_server_gives_nothing_however_it_serves(tmp_path, description, model):
     server = example("broker-clean", "--model", model)
-    result = fuzz(description, tmp_path / "out", "--tests", 400, "--executor", "reuse",
+    result = fuzz(description, tmp_path / "out", "--tests", 2000, "--executor", "reuse",
                   server=server, status=0)
     assert titles(result) == []
     assert any(case.read_text().startswith("nearmiss case 2")

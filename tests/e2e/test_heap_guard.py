@@ -96,6 +96,12 @@ def test_leaks_are_found_and_are_fixed_with_the_server(build, scratch):
         nearmiss("replay", out / "findings", "--", *example("shelf-clean"))
 
 
+def test_a_leak_is_seen_in_the_first_case_that_shows_it(scratch):
+    result = fuzz(SHELF, scratch / "out", "--tests", 3000, "--only", "find",
+                  "--executor", "snapshot", server=example("shelf"))
+    assert titles(result) == ["memory-leak in planted_lost_copy"]
+
+
 def test_what_a_connections_own_child_leaves_is_no_leak(scratch):
     result = fuzz(SHELF, scratch / "out", "--tests", 1000, "--only", "find,page",
                   server=example("shelf", "--model", "fork"))
