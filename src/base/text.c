@@ -127,6 +127,14 @@ void nm_text_shell_word(struct nm_buffer *out, const char *word)
     nm_buffer_add_byte(out, '\'');
 }
 
+void nm_text_shell_words(struct nm_buffer *out, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        nm_buffer_add_byte(out, ' ');
+        nm_text_shell_word(out, words[i]);
+    }
+}
+
 enum { LONGEST_SUGGESTION = 63 };
 
 /* Edits that turn a into b, ignoring case, where swapping two neighbours is one edit. */

@@ -18,6 +18,8 @@ NM_MUST_USE bool nm_text_unhex(struct nm_buffer *out, struct nm_span digits);
 
 /* One word for a POSIX shell, quoted where it needs to be. */
 void nm_text_shell_word(struct nm_buffer *out, const char *word);
+/* Each of them so, after a blank. */
+void nm_text_shell_words(struct nm_buffer *out, const char *const *words, size_t count);
 
 /* "Did you mean": start with { .typed = word }, offer each name, then read best. */
 struct nm_suggestion {

@@ -83,10 +83,7 @@ enum nm_status nm_target_or_recorded(const struct nm_args *args, const struct nm
     if (args->server == NULL && !nm_args_has(args, NM_OPT_CONNECT) && settings != NULL &&
         settings->command.count > 0) {
         struct nm_buffer line = { 0 };
-        for (size_t i = 0; i < settings->command.count; i++) {
-            nm_buffer_add_byte(&line, ' ');
-            nm_text_shell_word(&line, settings->command.items[i]);
-        }
+        nm_text_shell_words(&line, settings->command.items, settings->command.count);
         config->command = (char *const *)settings->command.items;
         config->folder = nm_path_is_folder(settings->folder) ? settings->folder : NULL;
         nm_note("server, as the campaign recorded it:%s%s%s", nm_buffer_text(&line),

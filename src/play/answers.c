@@ -1,6 +1,7 @@
 /* The side that is asked. A case holds only the answers under test, so the requests that come
  * before and after them get their default answers here. */
 #include "message/eval.h"
+#include "message/history.h"
 #include "play/player_parts.h"
 
 enum { MOST_DEFAULT_ANSWERS = 40 }; /* in a session: a client may ask for ever */
@@ -51,9 +52,7 @@ static bool is_held_back(struct nm_session *session, const struct nm_message *me
     struct nm_step step = nm_step_build(&session->arena, message, NULL);
     const struct nm_scope scope = { .arena = &session->arena,
                                     .node = step.root,
-                                    .before = session->events.count > 0
-                                                  ? session->events.items[session->events.count - 1]
-                                                  : NULL };
+                                    .before = nm_history_last(session) };
     struct nm_value offered = nm_eval(&scope, message->offered);
     return offered.presence == NM_KNOWN && nm_span_equal(offered.bytes, message->guarded->value);
 }

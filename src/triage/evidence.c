@@ -248,10 +248,7 @@ static void write_client_start(const struct nm_store *store, struct nm_buffer *o
 {
     const struct nm_names *command = &nm_store_settings(store)->command;
     nm_buffer_add_text(out, "(it listens there; then start the client)\n   ");
-    for (size_t i = 0; i < command->count; i++) {
-        nm_buffer_add_byte(out, ' ');
-        nm_text_shell_word(out, command->items[i]);
-    }
+    nm_text_shell_words(out, command->items, command->count);
 }
 
 static void write_report(const struct nm_store *store, const struct nm_finding *finding,
