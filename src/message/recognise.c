@@ -14,7 +14,8 @@ struct search {
 
 static bool has_field(const struct nm_node *root, const struct nm_name *name)
 {
-    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+    for (const struct nm_node *node = root; node != NULL;
+         node = (nm_type_holds(node->type, name) ? nm_node_walk : nm_node_skip)(root, node))
         if (nm_type_is(node->type, name) && !node->missing)
             return true;
     return false;
@@ -44,6 +45,17 @@ static size_t rank(const struct search *search, const struct nm_parsed *parsed)
     return points(search, parsed->message, fields, parsed->root->flawed, parsed->starved);
 }
 
+/* A field that a sound parse had room for, and did not find, is not in the bytes. */
+static size_t most_fields(const struct nm_node *parsed, const struct nm_message *rival)
+{
+    size_t fields = 0;
+    for (size_t i = 0; i < rival->with.count; i++) {
+        const struct nm_name *name = rival->with.items[i];
+        fields += parsed->flawed || !nm_type_holds(parsed->type, name) || has_field(parsed, name);
+    }
+    return fields;
+}
+
 static struct nm_parsed parse_as(const struct search *search, const struct nm_message *message)
 {
     struct nm_parsed parsed =
@@ -65,7 +77,8 @@ static void consider(struct search *search, const struct nm_message *message)
         if (search->best.root == NULL)
             search->best = parse_as(search, search->best.message);
         size_t to_beat = rank(search, &search->best);
-        if (points(search, message, message->with.count, false, false) <= to_beat)
+        if (points(search, message, most_fields(search->best.root, message), false, false) <=
+            to_beat)
             return;
         struct nm_parsed rival = parse_as(search, message);
         if (rank(search, &rival) > to_beat)
