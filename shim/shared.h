@@ -123,7 +123,8 @@ struct nm_order {
     enum nm_side_offer offer; /* made before the order is carried out */
     uint16_t offer_port;
     bool uses_side;
-    bool is_last; /* the session ends in the same turn */
+    bool is_last;       /* the session ends in the same turn */
+    bool skips_hang_up; /* it just stops; after a message, only if that draws a reply */
 };
 
 /* Bytes on their way to the server. */

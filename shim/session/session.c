@@ -127,12 +127,15 @@ static void take_step(const struct nm_order *order)
         nm_settle();
         NM_PROGRESS->has_survived = !nm_connection_is_closed();
     }
-    if (order->kind == NM_ORDER_END || order->is_last || nm_connection_is_closed()) {
+    if (order->kind != NM_ORDER_END && !order->is_last && !nm_connection_is_closed())
+        return;
+    if (!order->skips_hang_up || nm_connection_is_closed() ||
+        (order->kind == NM_ORDER_SEND && NM_PROGRESS->reply_size == 0)) {
         nm_connection_hang_up();
         nm_settle();
         nm_check_service();
-        nm_session_stop(NM_SESSION_FINISHED);
     }
+    nm_session_stop(NM_SESSION_FINISHED);
 }
 
 /* nearmiss sees when the step and the session are over, since that depends on all members. */

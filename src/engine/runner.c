@@ -12,6 +12,8 @@ enum { SHARING_PERCENT = 2 };
 /* Fences cost two system calls a block, which about doubles a test. Reads past the end are far more
  * common than those before the start. */
 enum { FENCING_PERCENT = 4, END_FENCES_PER_START = 3 };
+/* To end a session, a server logs, frees and tells its master: often more work than the test. */
+enum { TESTS_PER_HANG_UP = 4 };
 
 /* Not where two servers could disturb each other, nor where --tests asks for a run that repeats:
  * the moment of a confirmation would then decide what is tested. */
@@ -307,6 +309,8 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
         *instance = &runner->main;
         struct nm_heap_request fenced = { { choose_fence(runner) } };
         options.heap = fenced.watch.fence ? &fenced : NULL;
+        options.may_skip_hang_up = trial->is_one_of_many && options.heap == NULL &&
+                                   runner->job->stats.tests % TESTS_PER_HANG_UP != 0;
         if (trial->probing == NULL)
             nm_orphans_watch(&runner->orphans, nm_runner_target(runner));
         NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));

@@ -56,7 +56,8 @@ struct nm_play_options {
     bool once;     /* they are not: only use what is saved already */
     size_t give_up_after; /* not 0: end there if the last of so many steps is rejected */
 
-    bool spares_captives; /* end too where a mail's body, say, would follow a refused DATA */
+    bool spares_captives;  /* end too where a mail's body, say, would follow a refused DATA */
+    bool may_skip_hang_up; /* a saved server need not run its end of the session */
 
     const struct nm_probing *probing;   /* or NULL */
     const struct nm_heap_request *heap; /* if not NULL, what the heap guard is to do */

@@ -230,6 +230,7 @@ static enum nm_status exchange(struct nm_player *player, const struct nm_encoded
         .uses_side = channel == NM_CHANNEL_USES,
         .side_data = wire->upload,
         .is_last = last && player->progress == &player->own && channel != NM_CHANNEL_OPENS,
+        .may_skip_hang_up = player->options->may_skip_hang_up,
         .is_complete = is_complete,
         .context = player,
     };

@@ -23,6 +23,8 @@ struct nm_outgoing {
     struct nm_span side_data;
     /* A promise that nm_target_end comes next, which saves a snapshot two task switches. */
     bool is_last;
+    bool may_skip_hang_up; /* should the session end after a reply to this, the server need not be
+                              told */
 
     /* Only for a server that we cannot watch (--connect), where a wait ends by a timeout: says
      * whether the bytes so far are the whole reply, which ends it early. May be NULL. */

@@ -92,6 +92,7 @@ enum nm_status nm_prober_run(struct nm_prober *prober, const struct nm_case *tes
     };
     if (prober->probing.strings || prober->probing.armed.count > 0)
         trial.probing = &prober->probing;
+    trial.is_one_of_many = trial.probing == NULL;
     struct nm_trial_result result;
     return nm_work_test(prober->work, &trial, &result, err);
 }

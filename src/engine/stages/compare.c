@@ -7,9 +7,9 @@
 
 #include <ctype.h>
 
-/* For one message; those that are left come up again with the next. A slow server gets fewer, or
- * one message would take seconds. */
-enum { MOST_GUESSES = 256, LEAST_GUESSES = 24, GUESSING_COST = 250000 };
+/* For one message; those that are left come up again with the next. A dear one gets fewer, or
+ * one login or delivery would take seconds. */
+enum { MOST_GUESSES = 256, LEAST_GUESSES = 12, GUESSING_COST = 250000 };
 
 struct compare {
     struct nm_prober prober;
@@ -133,10 +133,13 @@ static enum nm_status compare_last(struct nm_stage *stage, const struct nm_case 
     struct nm_prober *prober = &((struct compare *)stage->state)->prober;
     size_t step = test->steps.count - 1;
     nm_prober_arm_widely(prober, false);
+    uint64_t before = stage->yield.cost;
     NM_TRY(nm_prober_run(prober, test, step, step, err));
     if (place != NULL)
         note_places(prober, place->entry);
-    size_t affordable = GUESSING_COST * (stage->yield.tests + 1) / (stage->yield.cost + 1);
+    /* A probe's traps cost about as much again as the test. */
+    uint64_t usual_cost = stage->yield.cost / (stage->yield.tests + 1);
+    size_t affordable = GUESSING_COST / (NM_MAX(usual_cost, (stage->yield.cost - before) / 2) + 1);
     size_t most = NM_MIN(NM_MAX(affordable, LEAST_GUESSES), MOST_GUESSES);
     struct nm_guesses guesses = { test, step, NM_GUESSED_STEPS, most, &stage->tried };
     nm_guesses_make(&guesses, prober);

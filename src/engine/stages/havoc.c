@@ -7,7 +7,11 @@ enum {
     MOST_TESTS = 640,
     TESTS_TO_GROW = 200, /* in the campaign, for each test that a batch gains */
     LEAST_TESTS = 8,
-    BATCH_COST = 30000, /* so that a slow place cannot take the time of many others */
+    /* So that a slow place cannot take the time of many others. It grows with the campaign, since
+     * a snapshot of a large server takes some 5 ms to save and to warm. */
+    FIRST_BATCH_COST = 30000,
+    MOST_BATCH_COST = 120000,
+    COST_TO_GROW = 200,
     MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
 };
 
@@ -117,6 +121,7 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
         .prefix = batch->place.step,
         .focus = mutation->focus,
         .gives_up = nm_job_has(&work->job, NM_PART_STACKING) && !nm_rng_one_in(&work->rng, 4),
+        .is_one_of_many = nm_job_has(&work->job, NM_PART_STACKING),
         .on_shared_server = batch->on_shared_server,
         .source = &havoc->yields[strategy],
     };
@@ -197,7 +202,8 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     bool saves = work->runner.main.traits->saves && !batch.on_shared_server;
     size_t most = saves ? NM_MIN(FIRST_TESTS + work->job.stats.tests / TESTS_TO_GROW, MOST_TESTS)
                         : LEAST_TESTS;
-    uint64_t cost_limit = work->runner.cost + BATCH_COST;
+    uint64_t growth = saves ? work->runner.cost / COST_TO_GROW : 0;
+    uint64_t cost_limit = work->runner.cost + NM_MIN(FIRST_BATCH_COST + growth, MOST_BATCH_COST);
     if (havoc->filter != NULL)
         nm_filter_begin_batch(havoc->filter);
     bool ran = true;

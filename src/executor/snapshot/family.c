@@ -223,7 +223,7 @@ bool nm_family_obey(struct nm_conductor *family)
     bool is_saved = false;
     if (order.kind == NM_ORDER_SAVE)
         is_saved = save(family, order.save_slot);
-    else
+    else if (order.kind == NM_ORDER_SEND || !order.skips_hang_up || family->state->is_closed)
         take_step(family, order);
     if (order.kind == NM_ORDER_SEND && is_open(family)) {
         progress->has_survived = !family->state->is_closed;

@@ -55,7 +55,7 @@ struct snapshot {
     struct slot slots[NM_SLOTS + 1];
     struct nm_file_mark *current_files; /* NULL when they may be as in no slot */
 
-    bool in_session, is_stuck;
+    bool in_session, is_stuck, skips_hang_up;
     size_t slot;
     struct side_offer offer;
     uint64_t cost;
@@ -287,7 +287,8 @@ static void give_order(struct snapshot *snapshot, struct nm_order order)
 static void close_session(struct snapshot *snapshot)
 {
     if (is_open(snapshot))
-        give_order(snapshot, (struct nm_order){ NM_ORDER_END });
+        give_order(snapshot,
+                   (struct nm_order){ NM_ORDER_END, .skips_hang_up = snapshot->skips_hang_up });
     if (snapshot->in_session && snapshot->shared->progress.changed_files)
         snapshot->current_files = NULL;
     if (snapshot->in_session && snapshot->family != NULL &&
@@ -316,6 +317,7 @@ static bool open_session(struct snapshot *snapshot, size_t index)
     snapshot->offer = slot->offer;
     snapshot->cost = SESSION_COST;
     snapshot->in_session = true;
+    snapshot->skips_hang_up = false;
     nm_shim_link_begin(snapshot->link);
     return true;
 }
@@ -399,8 +401,11 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     }
     nm_shim_link_end_step(snapshot->link);
     size_t start = progress->input.size - message->bytes.size;
-    give_order(snapshot, (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
-                                            .is_last = message->is_last });
+    bool may_skip = message->may_skip_hang_up && !is_udp;
+    give_order(snapshot,
+               (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
+                                  .is_last = message->is_last, .skips_hang_up = may_skip });
+    snapshot->skips_hang_up = may_skip && progress->reply_size > 0;
     snapshot->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
 
     answer->bytes = reply_of(snapshot->shared);
