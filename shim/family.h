@@ -15,7 +15,7 @@ enum {
     NM_MAX_ENDS = 2048,  /* made in one session and its prefix; none is used twice */
     NM_MAX_PARCELS = 16,
     NM_FD_ENTRY_SIZE = 24,
-    NM_LINE_SIZE = 448,
+    NM_LINE_SIZE = 512,
     NM_FIRST_MADE_UP_PID = 20001, /* the kernel's would differ from run to run */
 };
 

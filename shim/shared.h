@@ -38,6 +38,7 @@ enum {
     NM_FIRST_SPARE_SLOT = 512, /* a family uses those below for its saved members */
     NM_ALL_SLOTS = NM_FIRST_SPARE_SLOT + NM_MAX_MEMBERS,
     NM_MAX_INHERITED = 768,
+    NM_MAX_CLIENTS = 8,
     NM_MAPS_SIZE = 128 << 10,
     NM_STREAM_SIZE = 4 << 20,     /* a longer message goes to a slower executor */
     NM_REPLY_SIZE = 1 << 20,      /* ends an endless reply within a millisecond or so */
@@ -110,9 +111,15 @@ enum nm_order_kind {
     NM_ORDER_SEND,
     NM_ORDER_END,
     NM_ORDER_SAVE,
-    NM_ORDER_GO_ON, /* to a member: it is its turn */
-    NM_ORDER_CALL,  /* to a member: a new connection comes, in place of the one that has ended */
+    NM_ORDER_GO_ON, /* nothing is new; to a member, it is its turn */
+    NM_ORDER_CALL,  /* a new connection comes; in a family, in place of the one that has ended */
     NM_ORDER_LEAVE, /* to a member: the session is over */
+    NM_ORDER_CLOSE,
+    NM_ORDER_RESET,
+    NM_ORDER_CLOSE_SIDE,
+    NM_ORDER_RESET_SIDE,
+    NM_ORDER_HOLD_SIDE, /* a message that uses the second connection no longer ends it */
+    NM_ORDER_FINISH_SIDE,
 };
 
 enum nm_side_offer { NM_OFFER_NONE, NM_OFFER_CONNECT, NM_OFFER_LISTEN };
@@ -122,6 +129,8 @@ struct nm_order {
     uint32_t save_slot;
     enum nm_side_offer offer; /* made before the order is carried out */
     uint16_t offer_port;
+    uint8_t client;
+    bool has_company; /* the session outlasts that client's connection */
     bool uses_side;
     bool is_last;       /* the session ends in the same turn */
     bool skips_hang_up; /* it just stops; after a message, only if that draws a reply */
@@ -151,7 +160,9 @@ struct nm_shared_progress {
     bool has_server_ended; /* all of it, by exit or by a signal that is no fault */
     bool any_has_failed;   /* some process has exited with a status other than 0 */
     uint32_t frame_count;
-    struct nm_shared_stream input, side_input;
+    struct nm_shared_stream inputs[NM_MAX_CLIENTS], side_input;
+    uint32_t overheard_sizes[NM_MAX_CLIENTS]; /* of what the other clients got in this step */
+    bool is_dropped[NM_MAX_CLIENTS];
     bool datagram_waits;
     bool has_survived;      /* the server still served after the latest message */
     uint32_t taken_in_time; /* of the input, before nearmiss hung up */
@@ -205,8 +216,8 @@ struct nm_shared_session {
     uint64_t spin_sites[NM_MAX_SPIN_SITES];
     uint64_t frames[NM_MAX_FAULT_FRAMES]; /* innermost first, and none in libc */
     uint32_t datagram_sizes[NM_MAX_REPLY_DATAGRAMS];
-    uint8_t input[NM_STREAM_SIZE], side_input[NM_STREAM_SIZE];
-    uint8_t reply[NM_REPLY_SIZE];
+    uint8_t inputs[NM_MAX_CLIENTS][NM_STREAM_SIZE], side_input[NM_STREAM_SIZE];
+    uint8_t reply[NM_REPLY_SIZE], overheard[NM_MAX_CLIENTS][NM_REPLY_SIZE];
     uint8_t output[NM_OUTPUT_SIZE];
     char maps[NM_MAPS_SIZE]; /* of the member that `frames` are from */
 };

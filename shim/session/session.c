@@ -13,6 +13,7 @@
 #include "session/divert_x86_64.h"
 #include "session/faults.h"
 #include "session/io/classify.h"
+#include "session/io/clients.h"
 #include "session/io/connection.h"
 #include "session/io/descriptors.h"
 #include "session/io/ends.h"
@@ -93,7 +94,8 @@ static void hold(void)
 static bool can_save(void)
 {
     return !nm_has_children() && !nm_heap_has_fences() && !nm_connection_is_closed() &&
-           NM_PROGRESS->input.taken == NM_PROGRESS->input.size && !NM_PROGRESS->datagram_waits;
+           NM_PROGRESS->inputs[0].taken == NM_PROGRESS->inputs[0].size &&
+           !NM_PROGRESS->datagram_waits;
 }
 
 /* True in the new slot's runners. */
@@ -120,19 +122,36 @@ static bool save(uint32_t index)
     return true;
 }
 
+/* In the order of their numbers, as on a running server. */
+static void hang_up_all(void)
+{
+    for (uint8_t client = 0; client < NM_MAX_CLIENTS; client++) {
+        if (client > 0 && !(nm_clients->others >> client & 1))
+            continue;
+        nm_clients->in_use = client;
+        nm_connection_hang_up();
+        nm_settle();
+    }
+}
+
 static void take_step(const struct nm_order *order)
 {
     nm_connection_obey(order);
-    if (order->kind == NM_ORDER_SEND) {
+    if (order->kind != NM_ORDER_END) {
         nm_settle();
         NM_PROGRESS->has_survived = !nm_connection_is_closed();
+    }
+    if (order->has_company && order->kind != NM_ORDER_END) {
+        if (nm_client_in_use()->in_queue && !nm_shared->session.is_alone_on_port)
+            nm_session_give_up("another of its processes would take the next client");
+        nm_clients_publish();
+        return;
     }
     if (order->kind != NM_ORDER_END && !order->is_last && !nm_connection_is_closed())
         return;
     if (!order->skips_hang_up || nm_connection_is_closed() ||
         (order->kind == NM_ORDER_SEND && NM_PROGRESS->reply_size == 0)) {
-        nm_connection_hang_up();
-        nm_settle();
+        hang_up_all();
         nm_check_service();
     }
     nm_session_stop(NM_SESSION_FINISHED);

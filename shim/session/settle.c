@@ -4,6 +4,7 @@
 
 #include "session/base/clock.h"
 #include "session/base/state.h"
+#include "session/io/clients.h"
 #include "session/io/connection.h"
 #include "session/process/children.h"
 #include "session/process/members.h"
@@ -220,8 +221,11 @@ void nm_settle(void)
         }
     }
     nm_clear_return_traps();
-    if (nm_session.role == NM_NEW_CHILD && is_listening())
+    if (nm_session.role == NM_NEW_CHILD && is_listening()) {
+        if (nm_clients->others)
+            nm_session_give_up("it serves its clients from several processes");
         nm_child_take_role(NM_SERVING);
+    }
     if (nm_session.role != NM_SERVING)
         help();
     if (!nm_family || !nm_family->drowsy)

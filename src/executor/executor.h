@@ -25,6 +25,10 @@ struct nm_executor {
                            struct nm_answer *answer, struct nm_error *err);
     enum nm_status (*end)(struct nm_target *target, struct nm_result *result, struct nm_error *err);
     void (*open_side)(struct nm_target *target, enum nm_side_role role, uint16_t port);
+    void (*turn_to)(struct nm_target *target, unsigned connection);
+    enum nm_status (*act)(struct nm_target *target, enum nm_act act, struct nm_span farewell,
+                          struct nm_answer *answer, struct nm_error *err);
+    void (*overhear)(struct nm_target *target, unsigned connection, struct nm_answer *answer);
 
     void (*trace)(struct nm_target *target);
     void (*watch)(struct nm_target *target, const uint32_t *features, size_t count);
@@ -35,10 +39,6 @@ struct nm_executor {
     enum nm_status (*resume)(struct nm_target *target, size_t slot, bool *resumed,
                              struct nm_error *err);
     void (*probe)(struct nm_target *target, const struct nm_probing *probing, size_t step);
-    void (*turn_to)(struct nm_target *target, unsigned connection);
-    enum nm_status (*act)(struct nm_target *target, enum nm_act act, struct nm_span farewell,
-                          struct nm_answer *answer, struct nm_error *err);
-    void (*overhear)(struct nm_target *target, unsigned connection, struct nm_answer *answer);
 };
 
 extern const struct nm_executor nm_snapshot_executor; /* snapshot and fork */

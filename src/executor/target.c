@@ -105,11 +105,6 @@ void nm_target_open_side(struct nm_target *target, enum nm_side_role role, uint1
     target->executor->open_side(target, role, port);
 }
 
-bool nm_target_takes_company(const struct nm_target *target)
-{
-    return target->executor->turn_to != NULL;
-}
-
 void nm_target_turn_to(struct nm_target *target, unsigned connection)
 {
     target->executor->turn_to(target, connection);

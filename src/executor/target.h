@@ -110,9 +110,6 @@ NM_MUST_USE enum nm_status nm_target_end(struct nm_target *target, struct nm_res
  * session without one. */
 void nm_target_open_side(struct nm_target *target, enum nm_side_role role, uint16_t port);
 
-/* Can a session have several connections? Only then may the next three be called. */
-bool nm_target_takes_company(const struct nm_target *target);
-
 /* Makes this the connection of all that follows. A session begins with 0, which is open. */
 void nm_target_turn_to(struct nm_target *target, unsigned connection);
 

@@ -284,6 +284,10 @@ static const struct line_kind {
     { "reset", CONNECTION, false, read_act },
     { "unread", CONNECTION, false, read_act },
     { "read", CONNECTION, false, read_act },
+    { "close-data", CONNECTION, false, read_act },
+    { "reset-data", CONNECTION, false, read_act },
+    { "unread-data", CONNECTION, false, read_act },
+    { "read-data", CONNECTION, false, read_act },
 };
 
 static enum nm_status read_line(struct reader *reader, struct nm_span word, struct nm_error *err)

@@ -245,6 +245,43 @@ static bool outlive(struct nm_mutation *mutation, const struct nm_strategy *stra
     return true;
 }
 
+static bool is_transfer(const struct nm_step *step)
+{
+    return step->act == NM_ACT_SEND && step->message->channel == NM_CHANNEL_USES;
+}
+
+bool nm_case_has_transfer(const struct nm_case *test)
+{
+    for (size_t i = 0; i < test->steps.count; i++)
+        if (is_transfer(&test->steps.items[i]))
+            return true;
+    return false;
+}
+
+/* The data connection is gone when the transfer begins, or stays open while other messages come. */
+static bool disturb_transfer(struct nm_mutation *mutation, const struct nm_strategy *strategy)
+{
+    (void)strategy;
+    static const enum nm_act endings[] = { NM_ACT_CLOSE_DATA, NM_ACT_RESET_DATA, NM_ACT_READ_DATA };
+    struct nm_rng *rng = rng_of(mutation);
+    if (!nm_case_has_transfer(&mutation->test))
+        return false;
+    size_t at = any_step(mutation);
+    while (!is_transfer(&mutation->test.steps.items[at]))
+        at = (at + 1) % mutation->test.steps.count;
+    unsigned connection = mutation->test.steps.items[at].connection;
+    if (nm_rng_one_in(rng, 6))
+        return insert_act(mutation, at, endings[nm_rng_below(rng, 2)], connection);
+    if (!insert_act(mutation, at, NM_ACT_UNREAD_DATA, connection))
+        return false;
+    at += 2;
+    for (size_t left = nm_rng_below(rng, 3); left > 0; left--)
+        insert(mutation, at++, any_message(mutation), connection);
+    if (!nm_rng_one_in(rng, 4))
+        insert_act(mutation, at, endings[nm_rng_below(rng, NM_COUNT(endings))], connection);
+    return true;
+}
+
 static double weigh_value(const struct nm_node *node, const void *context)
 {
     const struct nm_node *like = context;
@@ -281,6 +318,7 @@ static bool share_value(struct nm_mutation *mutation, const struct nm_strategy *
 const struct nm_strategy nm_connection_strategies[NM_CONNECTION_STRATEGIES] = {
     [NM_ADD_CLIENT] = { "add-client", NM_LEVEL_SEQUENCE, 2, add_client },
     [NM_OUTLIVE] = { "outlive", NM_LEVEL_SEQUENCE, 1, outlive },
+    [NM_DISTURB_TRANSFER] = { "disturb-transfer", NM_LEVEL_SEQUENCE, 0, disturb_transfer },
     { "leave-early", NM_LEVEL_SEQUENCE, 4, leave_early },
     { "come-back", NM_LEVEL_SEQUENCE, 1, come_back },
     { "stop-reading", NM_LEVEL_SEQUENCE, 0.5, stop_reading },

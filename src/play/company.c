@@ -195,7 +195,9 @@ enum nm_status nm_company_play(struct nm_player *player, const struct nm_case *t
     company->all.events.count = company->connections.count = company->turns.count = 0;
     player->held = 0;
     merge(company, 0);
-    for (size_t at = 0; at < test->steps.count && !player->is_over; at++) {
+    for (size_t i = 0; i < player->own.turns.count; i++) /* those of the snapshot */
+        NM_PUSH(company->turns, player->own.turns.items[i]);
+    for (size_t at = company->turns.count; at < test->steps.count && !player->is_over; at++) {
         const struct nm_probing *probing = player->options->probing;
         if (probing != NULL && at >= probing->from_step)
             nm_target_probe(player->target, probing, at);

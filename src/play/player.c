@@ -146,6 +146,7 @@ static enum nm_status start_from(struct nm_player *player, struct nm_snapshot **
                                 err));
     if (resumed) {
         nm_play_state_branch(player->progress, &(*slot)->progress);
+        player->is_over = false;
         return NM_OK;
     }
     if (*slot != NULL)
@@ -295,12 +296,9 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     NM_TRY(start_from(player, &slot, err));
     *run = (struct nm_run){ .resumed_at = progress->turns.count };
     size_t alone = nm_case_steps_alone(test);
-    bool is_cut_short = alone < test->steps.count && !nm_target_takes_company(player->target);
-    NM_TRY(alone == test->steps.count || is_cut_short ? play_alone(player, test, alone, run, err)
-                                                      : nm_company_play(player, test, run, err));
+    NM_TRY(alone == test->steps.count ? play_alone(player, test, alone, run, err)
+                                      : nm_company_play(player, test, run, err));
     NM_TRY(nm_target_end(player->target, &run->result, err));
-    if (is_cut_short && run->result.outcome == NM_OUTCOME_FINISHED)
-        run->result.outcome = NM_OUTCOME_UNFAITHFUL;
     add_carried_features(player, &run->result);
     run->result.cost += PROBE_HIT_COST * run->result.compared.operand_count;
     if (player->config.times_cost)

@@ -60,6 +60,7 @@ bool nm_wire_connect(struct nm_wire *wire, int fd, const union nm_address *addre
         switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
     socklen_t size = sizeof wire->ours;
     wire->reset = wire->cut_off = wire->is_unread = wire->takes_any_port = false;
+    wire->side_is_held = false;
     wire->refused = true;
     if ((connect(fd, &address->any, nm_address_size(address)) != 0 && errno != EINPROGRESS) ||
         getsockname(fd, &wire->ours.any, &size) != 0)
@@ -101,14 +102,31 @@ bool nm_wire_answer_call(struct nm_wire *wire, int *callee)
     return true;
 }
 
+static void reset_on_closing(int fd)
+{
+    if (fd >= 0)
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
+}
+
+void nm_wire_act(struct nm_wire *wire, enum nm_act act)
+{
+    if (act == NM_ACT_UNREAD || act == NM_ACT_READ)
+        wire->is_unread = act == NM_ACT_UNREAD;
+    if (act == NM_ACT_UNREAD_DATA || act == NM_ACT_READ_DATA)
+        wire->side_is_held = act == NM_ACT_UNREAD_DATA;
+    if (act == NM_ACT_RESET_DATA)
+        reset_on_closing(wire->side);
+    if (act == NM_ACT_CLOSE_DATA || act == NM_ACT_RESET_DATA)
+        close_side(wire);
+}
+
 void nm_wire_leave(struct nm_wire *wire, struct nm_span farewell, bool resets)
 {
     /* MSG_MORE holds the bytes back for the FIN's segment. A reset would drop them. */
     if (!wire->closed && farewell.size > 0)
         (void)send(wire->fd, farewell.bytes, farewell.size, MSG_NOSIGNAL | (resets ? 0 : MSG_MORE));
-    if (resets && wire->fd >= 0)
-        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
-                   sizeof(struct linger));
+    if (resets)
+        reset_on_closing(wire->fd);
     nm_wire_close(wire);
 }
 
@@ -166,7 +184,7 @@ void nm_wire_post(struct nm_wire *wire, const struct nm_outgoing *message)
         return;
     wire->unsent = message->bytes;
     wire->datagram_due = wire->transport == NM_UDP;
-    wire->side_in_use = message->uses_side;
+    wire->side_in_use |= message->uses_side;
     wire->side_unsent = message->uses_side ? message->side_data : NM_SPAN("");
     write_message(wire);
 }
@@ -212,6 +230,8 @@ static bool pump_side(struct nm_wire *wire)
     if (wire->side < 0)
         return false;
     bool moved = write_some(wire->side, &wire->side_unsent);
+    if (wire->side_is_held)
+        return moved;
     /* A write of nothing fails while the connection is still being made. */
     if (wire->side_unsent.size == 0 && !wire->side_shut &&
         (send(wire->side, "", 0, MSG_NOSIGNAL) == 0 || errno != EAGAIN)) {
@@ -249,7 +269,8 @@ void nm_wire_poll_fds(const struct nm_wire *wire, struct pollfd fds[NM_WIRE_POLL
     short events = (short)((wire->is_unread ? 0 : POLLIN) | (writing ? POLLOUT : 0));
     fds[0] = (struct pollfd){ wire->closed || events == 0 ? -1 : wire->fd, events };
     fds[1] = (struct pollfd){ -1, POLLIN };
-    if (wire->closed || !wire->side_in_use)
+    bool rests = wire->side_is_held && wire->side_listener < 0 && wire->side_unsent.size == 0;
+    if (wire->closed || !wire->side_in_use || rests)
         return;
     fds[1].fd = wire->side_listener >= 0 ? wire->side_listener : wire->side;
     if (wire->side_listener < 0 && !wire->side_shut)
@@ -258,9 +279,9 @@ void nm_wire_poll_fds(const struct nm_wire *wire, struct pollfd fds[NM_WIRE_POLL
 
 void nm_wire_answer(struct nm_wire *wire, struct nm_answer *answer)
 {
-    if (wire->side_in_use)
+    if (wire->side_in_use && !wire->side_is_held)
         close_side(wire);
-    wire->unsent = NM_SPAN("");
+    wire->unsent = wire->side_unsent = NM_SPAN("");
     wire->datagram_due = false;
     *answer = (struct nm_answer){ .bytes = nm_buffer_span(&wire->received),
                                   .datagram_sizes = wire->datagram_sizes.items,

@@ -3,6 +3,7 @@
 #ifndef NM_PROCESS_WIRE_H
 #define NM_PROCESS_WIRE_H
 
+#include "base/act.h"
 #include "process/exchange.h"
 #include "process/server.h"
 
@@ -23,12 +24,13 @@ struct nm_wire {
     struct nm_span unsent, side_unsent;
     bool datagram_due; /* an empty datagram is a message too */
     bool side_in_use, side_shut;
-    bool sent_some; /* of this step's message */
-    bool closed;    /* by the server, or cut off by us */
-    bool refused;   /* nothing listens there */
-    bool reset;     /* the server closed with input unread */
-    bool cut_off;   /* by us, since the reply went past a limit */
-    bool is_unread; /* what the server sends is left in the socket */
+    bool side_is_held; /* a message that uses it gets its upload, but no end and no reader */
+    bool sent_some;    /* of this step's message */
+    bool closed;       /* by the server, or cut off by us */
+    bool refused;      /* nothing listens there */
+    bool reset;        /* the server closed with input unread */
+    bool cut_off;      /* by us, since the reply went past a limit */
+    bool is_unread;    /* what the server sends is left in the socket */
     bool takes_any_port;
     union nm_address last_sender; /* of a datagram, after nm_wire_take_any_port */
 
@@ -57,6 +59,9 @@ void nm_wire_close(struct nm_wire *wire);
 /* Closes, or resets, straight after these bytes, so that the server finds both at once. */
 void nm_wire_leave(struct nm_wire *wire, struct nm_span farewell, bool resets);
 
+/* For an act that neither opens the connection nor leaves it. */
+void nm_wire_act(struct nm_wire *wire, enum nm_act act);
+
 void nm_wire_forget_answer(struct nm_wire *wire);
 
 /* Takes over a new TCP socket for the second connection. */
@@ -72,8 +77,8 @@ bool nm_wire_pump(struct nm_wire *wire);
 /* What to wait on until a pump can move something; an unused entry has a negative descriptor. */
 void nm_wire_poll_fds(const struct nm_wire *wire, struct pollfd fds[NM_WIRE_POLL_FDS]);
 
-/* Ends the step, and with it a second connection that the message used. `delivered` is set to
- * whether any of the message left us. */
+/* Ends the step, and with it a second connection that was used and is not held. `delivered` is set
+ * to whether any of the message left us. */
 void nm_wire_answer(struct nm_wire *wire, struct nm_answer *answer);
 
 #endif

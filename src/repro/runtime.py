@@ -36,6 +36,7 @@ class Connection:
         self.side: typing.Optional[socket.socket] = None
         self.replies: typing.List[typing.Tuple[str, bytes]] = []
         self.server, self.reads = server, True
+        self.holds_data, self.is_transferring = False, False
         self.company: typing.Dict[int, "Connection"] = {}
         self.program: typing.Optional["subprocess.Popen[bytes]"] = None
         if server[0] == "--":
@@ -320,6 +321,7 @@ def flipped(data: bytes, at: int) -> bytes:
 
 
 def connect_side(c: Connection, port: int) -> None:
+    c.is_transferring = False
     try:
         c.side = socket.create_connection((c.socket.getpeername()[0], port), 1)
     except (OSError, OverflowError):
@@ -327,6 +329,7 @@ def connect_side(c: Connection, port: int) -> None:
 
 
 def listen_side(c: Connection, port: int) -> None:
+    c.is_transferring = False
     try:
         c.side = socket.create_server((c.socket.getsockname()[0], port), family=c.socket.family)
     except OSError:
@@ -334,15 +337,28 @@ def listen_side(c: Connection, port: int) -> None:
 
 
 def transfer(c: Connection, name: str, *upload: bytes) -> None:
-    side, c.side = c.side, None
-    if side is None:
+    if c.side is None:
         return
-    with contextlib.suppress(OSError), side:
-        side.settimeout(1)
-        listens = side.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
-        with side.accept()[0] if listens else side as data:
-            data.settimeout(1)
-            data.sendall(b"".join(upload))
+    c.is_transferring = True
+    with contextlib.suppress(OSError):
+        c.side.settimeout(1)
+        if c.side.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+            with c.side as listener:
+                c.side = listener.accept()[0]
+            c.side.settimeout(1)
+        c.side.sendall(b"".join(upload))
+    if not c.holds_data:
+        end_data(c, "read-data", name)
+
+
+def end_data(c: Connection, how: str, name: str = "") -> None:
+    if c.side is None or (how == "read-data" and not c.is_transferring):
+        return
+    data, c.side, c.is_transferring = c.side, None, False
+    with contextlib.suppress(OSError), data:
+        if how == "reset-data":
+            data.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        if how == "read-data":
             data.shutdown(socket.SHUT_WR)
             deadline = time.monotonic() + 2
             while data.recv(65536) and time.monotonic() < deadline:

@@ -112,6 +112,11 @@ static void write_act(struct writer *writer, enum nm_act act)
 {
     if (act == NM_ACT_UNREAD || act == NM_ACT_READ)
         nm_buffer_printf(writer->out, "    c.reads = %s\n", act == NM_ACT_READ ? "True" : "False");
+    if (act == NM_ACT_UNREAD_DATA || act == NM_ACT_READ_DATA)
+        nm_buffer_printf(writer->out, "    c.holds_data = %s\n",
+                         act == NM_ACT_READ_DATA ? "False" : "True");
+    if (nm_act_is_on_data(act) && act != NM_ACT_UNREAD_DATA)
+        nm_buffer_printf(writer->out, "    end_data(c, \"%s\")\n", nm_act_name(act));
     if (!nm_act_leaves(act))
         return;
     nm_buffer_printf(writer->out, "    leave(c%s", writer->held_count > 0 ? ", " : "");

@@ -75,7 +75,12 @@ static void add_acts(struct nm_names *lines, const struct nm_run *run, size_t *t
                                                      [NM_ACT_CLOSE] = "close",
                                                      [NM_ACT_RESET] = "reset",
                                                      [NM_ACT_UNREAD] = "stop reading",
-                                                     [NM_ACT_READ] = "go on reading" };
+                                                     [NM_ACT_READ] = "go on reading",
+                                                     [NM_ACT_CLOSE_DATA] = "close the data of",
+                                                     [NM_ACT_RESET_DATA] = "reset the data of",
+                                                     [NM_ACT_UNREAD_DATA] = "hold up the data of",
+                                                     [NM_ACT_READ_DATA] =
+                                                         "go on with the data of" };
     for (; *turn < run->turn_count && run->turns[*turn].first_event <= event; ++*turn)
         if (run->turns[*turn].act != NM_ACT_SEND)
             NM_ARENA_PUSH(arena, *lines,

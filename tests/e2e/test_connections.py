@@ -148,3 +148,12 @@ def test_a_client_with_two_connections_gives_one_case(tmp_path, description):
 def test_a_wrong_connection_is_named_with_its_line(tmp_path, description, line, words):
     said = nearmiss("show", description, asked(tmp_path, line), status=2).stderr
     assert words in said and "case:" in said
+
+
+def test_a_fault_that_needs_a_message_during_a_transfer_is_found(tmp_path):
+    out, server = tmp_path / "out", [sys.executable, PROGRAMS / "hasty_ftp.py"]
+    result = fuzz_until(["SIGABRT"], "ftp", out, "--port", 2121, "--only", "user,pass,pasv,stor,noop",
+                        server=server)
+    finding = folder_of(out, result, "SIGABRT")
+    assert "unread-data 1\nsend stor" in (finding / "case").read_text()
+    assert status_after_repro(finding, server, 2121) == 128 + signal.SIGABRT

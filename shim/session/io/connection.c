@@ -1,12 +1,12 @@
-/* The session's connection and its second one. Their bytes pass through shared memory; the real
- * socket stays open only to answer questions about itself. */
+/* The session's connections, and the first's second one. Their bytes pass through shared memory;
+ * the real socket stays open only to answer questions about itself. */
 #include "session/io/connection.h"
 
 #include "session/base/keep.h"
 #include "session/base/state.h"
 #include "session/io/address.h"
+#include "session/io/clients.h"
 #include "session/io/descriptors.h"
-#include "session/io/ends.h"
 #include "session/io/interests.h"
 #include "session/threads/signals.h"
 #include "session/threads/threads.h"
@@ -24,7 +24,7 @@ enum {
 enum side_phase { SIDE_NONE, SIDE_LISTENING, SIDE_CALLING, SIDE_OPEN };
 
 struct connection {
-    bool is_udp, is_nonblocking, is_shut, has_hung_up, is_calling;
+    bool is_udp;
     union nm_socket_address client, server;
     socklen_t address_size;
     size_t control_size; /* what came with the opening datagram comes with every other */
@@ -35,13 +35,16 @@ struct connection {
 struct side {
     enum side_phase phase;
     uint32_t serial;
+    /* The one with the serial just below still has its upload to give, or its reset. */
+    uint32_t upload_below, reset_below;
     uint16_t client_port, called_port;
-    bool is_nonblocking, is_in_use;
+    bool is_nonblocking, is_in_use, is_held, caller_has_left;
 };
 
 struct line {
     struct connection connection;
     struct side side;
+    struct nm_clients clients;
 };
 
 _Static_assert(sizeof(struct line) <= NM_LINE_SIZE, "a family has room for it");
@@ -58,7 +61,23 @@ static bool is_side(const struct nm_fd *entry)
 
 static bool is_abandoned(const struct nm_fd *entry)
 {
-    return is_side(entry) ? entry->serial != side->serial : connection->has_hung_up;
+    return is_side(entry) ? entry->serial != side->serial : nm_client_of(entry)->has_hung_up;
+}
+
+static bool owes_error(const struct nm_fd *entry)
+{
+    return is_side(entry) ? entry->serial + 1 == side->reset_below
+                          : nm_client_of(entry)->owes_error;
+}
+
+static long tell_of_reset(struct nm_fd *entry)
+{
+    if (is_side(entry))
+        side->reset_below = 0;
+    else
+        nm_client_of(entry)->owes_error = false;
+    entry->is_reset = true;
+    return -ECONNRESET;
 }
 
 bool nm_connection_take_opening(int fd)
@@ -83,12 +102,14 @@ void nm_connection_take_callee(const union nm_socket_address *address)
 
 void nm_connection_start(int fd)
 {
+    nm_clients = &own_line.clients;
     if (nm_family) {
         struct line *line = (struct line *)nm_family->line;
         if (fd >= 0)
             *line = own_line;
         connection = &line->connection;
         side = &line->side;
+        nm_clients = &line->clients;
     }
     if (fd < 0)
         return;
@@ -98,7 +119,7 @@ void nm_connection_start(int fd)
     connection->address_size = sizeof connection->server;
     nm_sys(SYS_getsockname, fd, &connection->server, &connection->address_size);
     connection->address_size = NM_MIN(connection->address_size, sizeof connection->server);
-    connection->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    nm_client_in_use()->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     if (fd >= NM_FD_LIMIT)
         nm_session_give_up("it has too many descriptors open");
     /* Standard input and output are the same socket. */
@@ -115,7 +136,7 @@ void nm_connection_start(int fd)
 static void close_side(void)
 {
     side->phase = SIDE_NONE;
-    side->is_in_use = false;
+    side->is_in_use = side->caller_has_left = false;
     side->serial++;
 }
 
@@ -135,40 +156,58 @@ static void wake_readers(void)
         nm_family->due |= (nm_family->connected | nm_family->beside) & ~nm_own_bit();
 }
 
-void nm_connection_obey(const struct nm_order *order)
+/* A call that was made can still be accepted. */
+static void leave_side(bool resets)
 {
-    if (side->is_in_use)
+    bool has_called = side->phase == SIDE_CALLING, has_sent = side->is_in_use;
+    close_side();
+    side->upload_below = has_sent ? side->serial : 0;
+    side->phase = has_called ? SIDE_CALLING : SIDE_NONE;
+    side->caller_has_left = has_called;
+    side->reset_below = resets ? side->serial : 0;
+}
+
+static void obey_on_side(const struct nm_order *order)
+{
+    if (side->is_in_use && !side->is_held)
         close_side();
-    if (order->kind == NM_ORDER_CALL && !connection->is_udp) {
-        connection->is_shut = connection->has_hung_up = false;
-        connection->is_calling = true;
-    }
     if (order->offer != NM_OFFER_NONE)
         offer_side(order->offer, order->offer_port);
-    side->is_in_use = order->kind == NM_ORDER_SEND && order->uses_side;
+    if (order->kind == NM_ORDER_CLOSE_SIDE || order->kind == NM_ORDER_RESET_SIDE)
+        leave_side(order->kind == NM_ORDER_RESET_SIDE);
+    if (order->kind == NM_ORDER_HOLD_SIDE || order->kind == NM_ORDER_FINISH_SIDE)
+        side->is_held = order->kind == NM_ORDER_HOLD_SIDE;
+    if (order->kind == NM_ORDER_SEND && order->uses_side) {
+        side->is_in_use = true;
+        side->upload_below = 0;
+    }
+}
+
+void nm_connection_obey(const struct nm_order *order)
+{
+    nm_clients->in_use = order->client % NM_MAX_CLIENTS;
+    obey_on_side(order);
+    if (order->kind == NM_ORDER_CALL && !connection->is_udp)
+        nm_client_call();
+    if (order->kind == NM_ORDER_RESET)
+        nm_client_in_use()->has_reset = nm_client_in_use()->owes_error = true;
+    if (order->kind == NM_ORDER_CLOSE || order->kind == NM_ORDER_RESET)
+        nm_connection_hang_up();
     wake_readers();
 }
 
 void nm_connection_hang_up(void)
 {
-    connection->has_hung_up = true;
-    close_side();
+    nm_client_in_use()->has_hung_up = true;
+    if (nm_clients->in_use == 0)
+        close_side();
     wake_readers();
-}
-
-static bool is_held(void)
-{
-    if (!nm_session.has_ended && nm_fd_any(NM_FD_CONNECTION))
-        return true;
-    return nm_family &&
-           ((nm_family->connected & ~nm_own_bit()) || nm_parcels_hold(NM_FD_CONNECTION));
 }
 
 bool nm_connection_is_closed(void)
 {
-    if (connection->is_udp)
-        return connection->has_hung_up;
-    return connection->is_shut || !is_held();
+    return connection->is_udp ? nm_client_in_use()->has_hung_up
+                              : nm_client_is_dropped(nm_clients->in_use);
 }
 
 bool nm_connection_is_stream(void)
@@ -213,31 +252,39 @@ void nm_connection_follow(long fd, bool is_connected)
         nm_fd_set_kind(old, NM_FD_SOCKET);
     nm_fd_set_kind(fd, NM_FD_CONNECTION);
     connection->server.v4.sin_port = own.v4.sin_port;
-    connection->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    nm_client_in_use()->is_nonblocking = nm_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
     nm_note_event();
 }
 
 bool *nm_connection_nonblocking(struct nm_fd *entry)
 {
-    return is_side(entry) ? &side->is_nonblocking : &connection->is_nonblocking;
+    return is_side(entry) ? &side->is_nonblocking : &nm_client_of(entry)->is_nonblocking;
+}
+
+unsigned nm_connection_wait_kind(const struct nm_fd *entry)
+{
+    return is_side(entry) || nm_client_of(entry) != nm_client_in_use() ? NM_ON_SIDE
+                                                                       : NM_ON_CONNECTION;
 }
 
 static struct nm_shared_stream *stream_of(const struct nm_fd *entry)
 {
-    return is_side(entry) ? &NM_PROGRESS->side_input : &NM_PROGRESS->input;
+    return is_side(entry) ? &NM_PROGRESS->side_input
+                          : &NM_PROGRESS->inputs[nm_client_number(entry)];
 }
 
 size_t nm_connection_unread(const struct nm_fd *entry)
 {
-    if (is_side(entry) && (is_abandoned(entry) || !side->is_in_use))
+    if (is_side(entry) &&
+        (is_abandoned(entry) ? entry->serial + 1 != side->upload_below : !side->is_in_use))
         return 0;
     return stream_of(entry)->size - stream_of(entry)->taken;
 }
 
 static bool is_at_end(const struct nm_fd *entry)
 {
-    return is_side(entry) ? is_abandoned(entry) || side->is_in_use
-                          : connection->has_hung_up && !connection->is_udp;
+    return is_side(entry) ? is_abandoned(entry) || (side->is_in_use && !side->is_held)
+                          : is_abandoned(entry) && !connection->is_udp;
 }
 
 short nm_connection_events(const struct nm_fd *entry)
@@ -245,7 +292,8 @@ short nm_connection_events(const struct nm_fd *entry)
     bool has_input = connection->is_udp && !is_side(entry) ? NM_PROGRESS->datagram_waits
                                                            : nm_connection_unread(entry) > 0;
     return (short)(POLLOUT | POLLWRNORM | (has_input ? POLLIN | POLLRDNORM : 0) |
-                   (is_at_end(entry) ? POLLIN | POLLRDNORM | POLLRDHUP : 0));
+                   (is_at_end(entry) ? POLLIN | POLLRDNORM | POLLRDHUP : 0) |
+                   (owes_error(entry) ? POLLERR | POLLHUP : 0));
 }
 
 static void copy_address(const union nm_socket_address *address, void *out, socklen_t *size)
@@ -254,12 +302,16 @@ static void copy_address(const union nm_socket_address *address, void *out, sock
     *size = connection->address_size;
 }
 
-void nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size)
+long nm_connection_name(const struct nm_fd *entry, bool of_peer, void *out, socklen_t *size)
 {
     union nm_socket_address address = of_peer ? connection->client : connection->server;
     if (is_side(entry))
         address.v4.sin_port = __builtin_bswap16(of_peer ? side->client_port : entry->port);
+    else if (of_peer && nm_is_internet(&address))
+        address.v4.sin_port =
+            __builtin_bswap16(nm_address_port(&address) ^ nm_client_number(entry));
     copy_address(&address, out, size);
+    return of_peer && !is_side(entry) && nm_client_of(entry)->has_reset ? -ENOTCONN : 0;
 }
 
 static size_t scatter(const struct msghdr *message, const uint8_t *bytes, size_t size)
@@ -275,9 +327,9 @@ static size_t scatter(const struct msghdr *message, const uint8_t *bytes, size_t
 
 static long receive_datagram(struct msghdr *message, int flags)
 {
-    struct nm_shared_stream *stream = &NM_PROGRESS->input;
+    struct nm_shared_stream *stream = &NM_PROGRESS->inputs[0];
     size_t size = stream->size - stream->taken;
-    size_t done = scatter(message, nm_shared->session.input + stream->taken, size);
+    size_t done = scatter(message, nm_shared->session.inputs[0] + stream->taken, size);
     if (message->msg_name)
         copy_address(&connection->client, message->msg_name, &message->msg_namelen);
     bool has_room = message->msg_controllen >= connection->control_size;
@@ -297,36 +349,43 @@ long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flag
     if (connection->is_udp && !is_side(entry))
         return receive_datagram(message, flags);
     struct nm_shared_stream *stream = stream_of(entry);
-    const uint8_t *bytes =
-        is_side(entry) ? nm_shared->session.side_input : nm_shared->session.input;
+    const uint8_t *bytes = is_side(entry) ? nm_shared->session.side_input
+                                          : nm_shared->session.inputs[nm_client_number(entry)];
+    if (owes_error(entry) && nm_connection_unread(entry) == 0)
+        return tell_of_reset(entry);
     size_t done = scatter(message, bytes + stream->taken, nm_connection_unread(entry));
     if (!(flags & MSG_PEEK))
         stream->taken += (uint32_t)done;
-    if (!connection->has_hung_up)
-        NM_PROGRESS->taken_in_time = NM_PROGRESS->input.taken;
+    if (!nm_client_in_use()->has_hung_up)
+        NM_PROGRESS->taken_in_time = NM_PROGRESS->inputs[nm_clients->in_use].taken;
     message->msg_namelen = 0;
     message->msg_controllen = 0;
     message->msg_flags = 0;
     return (long)done;
 }
 
-static void add_to_reply(const struct msghdr *message)
+static void add_to_reply(unsigned client, const struct msghdr *message)
 {
     struct nm_shared_progress *progress = NM_PROGRESS;
     if (connection->is_udp && progress->datagram_count == NM_MAX_REPLY_DATAGRAMS)
         return;
-    uint32_t end = progress->reply_size;
+    bool is_in_use = client == nm_clients->in_use;
+    uint8_t *reply = is_in_use ? nm_shared->session.reply : nm_shared->session.overheard[client];
+    uint32_t *size = is_in_use ? &progress->reply_size : &progress->overheard_sizes[client];
+    uint32_t end = *size;
     for (size_t i = 0; i < message->msg_iovlen; i++) {
         size_t part = NM_MIN(message->msg_iov[i].iov_len, NM_REPLY_SIZE - end);
-        memcpy(nm_shared->session.reply + end, message->msg_iov[i].iov_base, part);
+        memcpy(reply + end, message->msg_iov[i].iov_base, part);
         end += (uint32_t)part;
     }
     if (connection->is_udp)
-        nm_shared->session.datagram_sizes[progress->datagram_count++] = end - progress->reply_size;
-    progress->reply_size = end;
+        nm_shared->session.datagram_sizes[progress->datagram_count++] = end - *size;
+    *size = end;
     if (end == NM_REPLY_SIZE) {
-        connection->is_shut = true;
-        nm_connection_hang_up();
+        nm_clients->all[client].is_shut = nm_clients->all[client].has_hung_up = true;
+        if (client == 0)
+            close_side();
+        wake_readers();
     }
 }
 
@@ -340,7 +399,9 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
     nm_current->is_involved = true;
 
     bool is_stream = is_side(entry) || !connection->is_udp;
-    if (is_stream && (entry->is_reset || (!is_side(entry) && connection->is_shut))) {
+    if (owes_error(entry))
+        return tell_of_reset(entry);
+    if (is_stream && (entry->is_reset || (!is_side(entry) && nm_client_of(entry)->is_shut))) {
         if (!(flags & MSG_NOSIGNAL))
             nm_signal_raise(nm_current, SIGPIPE);
         return -EPIPE;
@@ -354,7 +415,7 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
             close_side();
     } else if (is_stream || !message->msg_name ||
                nm_connection_is_client(message->msg_name, message->msg_namelen)) {
-        add_to_reply(message);
+        add_to_reply(nm_client_number(entry), message);
     }
     return (long)size;
 }
@@ -362,7 +423,7 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
 void nm_connection_shut(const struct nm_fd *entry, int how)
 {
     if (!is_side(entry) && how != SHUT_RD)
-        connection->is_shut = true;
+        nm_client_of(entry)->is_shut = true;
 }
 
 bool nm_connection_calls_at(long fd)
@@ -370,7 +431,7 @@ bool nm_connection_calls_at(long fd)
     const struct nm_fd *listener = nm_fd(fd);
     if (listener->port)
         return side->phase == SIDE_CALLING && listener->port == side->called_port;
-    if (!connection->is_calling)
+    if (nm_client_first_in_queue() == NM_MAX_CLIENTS)
         return false;
     union nm_socket_address own = { 0 };
     nm_sys(SYS_getsockname, fd, &own, &(socklen_t){ sizeof own });
@@ -387,14 +448,15 @@ long nm_connection_accept(const struct nm_fd *listener, int flags)
     if (fd < 0)
         return fd;
     nm_current->is_involved = true;
+    nm_fd(fd)->serial =
+        listener->port ? side->serial - side->caller_has_left : nm_client_first_in_queue();
     *nm_connection_nonblocking(nm_fd(fd)) = flags & SOCK_NONBLOCK;
     nm_fd(fd)->is_stream = true;
-    nm_fd(fd)->serial = side->serial;
     nm_fd(fd)->port = listener->port;
     if (listener->port)
         side->phase = SIDE_OPEN;
     else
-        connection->is_calling = false;
+        nm_client_of(nm_fd(fd))->in_queue = 0;
     return fd;
 }
 

@@ -32,7 +32,7 @@ struct nm_fd {
     bool is_reset : 1;   /* a connection that was written to after nearmiss closed it */
     uint16_t port;       /* of a listener or second connection, at the server's end */
     uint16_t end;        /* in a family: see ends.h */
-    uint32_t serial;     /* which second connection, epoll set or file of the journal */
+    uint32_t serial;     /* which client, second connection, epoll set or file of the journal */
     int64_t offset;
 };
 

@@ -53,7 +53,7 @@ static int known_events(const struct pollfd *look, unsigned *on)
     case NM_FD_CONNECTION:
     case NM_FD_SIDE:
         if (wants_input)
-            *on |= entry->kind == NM_FD_SIDE ? NM_ON_SIDE : NM_ON_CONNECTION;
+            *on |= nm_connection_wait_kind(entry);
         return nm_connection_events(entry);
     case NM_FD_LISTENER:
         *on |= entry->port ? NM_ON_SIDE : NM_ON_IDLE_FD | NM_ON_PORT;

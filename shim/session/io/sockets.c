@@ -169,9 +169,8 @@ long nm_on_socket_name(struct nm_syscall *call)
     const struct nm_fd *entry = nm_fd(call->args[0]);
     if (!is_connection(entry))
         return nm_pass(call);
-    nm_connection_name(entry, call->number == SYS_getpeername, (void *)call->args[1],
-                       (socklen_t *)call->args[2]);
-    return 0;
+    return nm_connection_name(entry, call->number == SYS_getpeername, (void *)call->args[1],
+                              (socklen_t *)call->args[2]);
 }
 
 long nm_on_getsockopt(struct nm_syscall *call)

@@ -73,8 +73,7 @@ static long wait_for_whole(const struct transfer *transfer, const struct nm_fd *
 {
     while (nm_connection_unread(entry) < total_size(transfer->message) &&
            !(nm_connection_events(entry) & POLLRDHUP))
-        if (nm_wait(entry->kind == NM_FD_SIDE ? NM_ON_SIDE : NM_ON_CONNECTION, NM_NEVER) ==
-            NM_INTERRUPTED)
+        if (nm_wait(nm_connection_wait_kind(entry), NM_NEVER) == NM_INTERRUPTED)
             return NM_RESTART;
     return 0;
 }

@@ -6,7 +6,7 @@
 
 enum {
     NM_ON_CONNECTION = 1 << 0,
-    NM_ON_SIDE = 1 << 1,     /* the second connection, or a port opened for one */
+    NM_ON_SIDE = 1 << 1,     /* another client, the second connection, or a port for one */
     NM_ON_IDLE_FD = 1 << 2,  /* one on which nothing is expected, such as the server's port */
     NM_ON_KERNEL = 1 << 3,   /* any other descriptor, or a child */
     NM_ON_RELATIVE = 1 << 4, /* a pipe or socket to another of the server's processes */

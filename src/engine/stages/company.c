@@ -1,5 +1,5 @@
-/* Tests with several connections. They need a running server, which is tens of times slower than a
- * snapshot, so their share follows what the server has shown of how its clients touch. */
+/* Tests with several connections. They are long, and on many servers cannot run from a snapshot,
+ * so their share follows what the server has shown of how its clients touch. */
 #include "engine/stages/stage.h"
 #include "mutate/connections.h"
 
@@ -10,6 +10,10 @@ enum {
     PERCENT_MEETING = 25, /* such a server is there to connect its clients */
     PERCENT_MET = 6,      /* once the simple ways to meet have all been tried */
 };
+
+/* Of this stage's cost. Only there do threads run side by side, and other processes take clients.
+ */
+enum { PERCENT_ON_RUNNING_SERVER = 15 };
 
 enum {
     TRIAL_TESTS = 200, /* with the share of side by side, before it is taken for one at a time */
@@ -35,7 +39,8 @@ struct company {
     NM_ARRAY(uint32_t) entries; /* of the corpus: those with company */
     size_t entries_seen;
     double *shares; /* of the ordinary strategies */
-    uint64_t tests, tests_with_meetings;
+    uint64_t tests, tests_with_meetings, cost;
+    struct nm_budget running_server;
     bool serves_together;
 };
 
@@ -176,6 +181,8 @@ static struct nm_yield *mutate(struct nm_stage *stage, struct nm_mutation *mutat
     if (company->meetings.count > 0 && nm_rng_one_in(&work->rng, 2))
         return vary_meeting(stage, mutation);
     start_from(mutation, choose(work, company)->steps);
+    if (nm_case_has_transfer(&mutation->test) && nm_rng_one_in(&work->rng, 2))
+        return rearrange(stage, mutation, NM_DISTURB_TRANSFER);
     if (!nm_case_has_company(&mutation->test))
         return rearrange(stage, mutation,
                          nm_rng_one_in(&work->rng, 6) ? draw(work) : NM_ADD_CLIENT);
@@ -196,15 +203,23 @@ static enum nm_status run_one(struct nm_stage *stage, bool *ran, struct nm_error
         return NM_OK;
     company->test = &mutation.test;
     struct nm_trial trial = {
-        &mutation.test, .focus = mutation.focus, .on_shared_server = true, .source = source,
-        .look = look,   .context = company
+        &mutation.test,
+        .focus = mutation.focus,
+        .source = source,
+        .look = look,
+        .context = company,
+        .on_shared_server = nm_runner_may_share(&work->runner) &&
+                            nm_budget_allows(&company->running_server, company->cost),
     };
     struct nm_trial_result result;
-    return nm_work_test(work, &trial, &result, err);
+    NM_TRY(nm_work_test(work, &trial, &result, err));
+    company->cost += result.cost;
+    company->running_server.spent += trial.on_shared_server ? result.cost : 0;
+    return NM_OK;
 }
 
-/* Snapshots that were asked for with --tests must repeat exactly, which a running server does not.
- */
+/* Snapshots that were asked for with --tests must repeat exactly, which the running server that
+ * some of these tests fall back on does not. */
 static bool has_server(const struct nm_runner *runner)
 {
     const struct nm_campaign *campaign = runner->job->campaign;
@@ -232,6 +247,7 @@ static void open_company(struct nm_stage *stage)
     struct nm_work *work = stage->work;
     struct company *company = stage->state;
     company->work = work;
+    company->running_server.percent = PERCENT_ON_RUNNING_SERVER;
     company->shares = NM_NEW(&work->job.arena, double, nm_strategy_count());
     for (size_t i = 0; i < NM_CONNECTION_STRATEGIES; i++)
         NM_PUSH(work->sources,

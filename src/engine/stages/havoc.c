@@ -170,7 +170,7 @@ static void share_out_strategies(const struct batch *batch)
     nm_yield_weigh(havoc->suffix_yields, havoc->suffix_shares, NM_COUNT(suffixes));
 }
 
-/* Cases with company cannot run from a snapshot, and have a stage and a share of their own. */
+/* Cases with company cannot be saved midway, and have a stage and a share of their own. */
 static struct nm_place choose_place(struct nm_work *work)
 {
     enum { MOST_CHOICES = 8 };

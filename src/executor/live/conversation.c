@@ -367,10 +367,10 @@ enum nm_status nm_conversation_act(struct nm_conversation *conversation, enum nm
     if (act == NM_ACT_OPEN)
         return dial(conversation, answer, err);
     nm_wire_forget_answer(&conversation->wire);
-    conversation->wire.is_unread = act == NM_ACT_UNREAD;
+    nm_wire_act(&conversation->wire, act);
     if (nm_act_leaves(act))
         hang_up(conversation, farewell, act == NM_ACT_RESET);
-    else if (act == NM_ACT_READ)
+    else if (act != NM_ACT_UNREAD)
         nm_conversation_settle(conversation);
     give_answer(conversation, answer);
     return NM_OK;

@@ -71,7 +71,8 @@ static void wait_for_reply(struct remote *remote, const struct nm_outgoing *mess
         last_moved = moved ? now : last_moved;
         if (had == 0 && wire->received.size > 0)
             remote->slowest = NM_MAX(now - began, remote->slowest * forgetting);
-        if (wire->received.size > 0 && !(wire->side_in_use && wire->side >= 0)) {
+        if (wire->received.size > 0 &&
+            !(wire->side_in_use && wire->side >= 0 && !wire->side_is_held)) {
             if (message == NULL || message->is_complete == NULL)
                 allowed = NM_MIN(NM_MAX(remote->slowest, shortest_gap), patience);
             else if (message->is_complete(message->context, nm_buffer_span(&wire->received)))
@@ -411,7 +412,7 @@ static enum nm_status act_remote(struct nm_target *target, enum nm_act act, stru
     struct remote *remote = (struct remote *)target;
     (void)err;
     nm_wire_forget_answer(&remote->wire);
-    remote->wire.is_unread = act == NM_ACT_UNREAD;
+    nm_wire_act(&remote->wire, act);
     if (act == NM_ACT_OPEN) {
         keep_to_rate_limit(remote);
         /* A server that takes one client at a time will not greet this one. */

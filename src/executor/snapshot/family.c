@@ -200,7 +200,7 @@ static void start_from_here(struct nm_conductor *family)
 {
     struct nm_shared_progress *progress = &family->shared->progress;
     family->warmings++;
-    progress->input = (struct nm_shared_stream){ 0 };
+    progress->inputs[0] = (struct nm_shared_stream){ 0 };
     progress->reply_size = 0;
     family->state->due = living(family->state);
     take_step(family, (struct nm_order){ NM_ORDER_CALL });

@@ -4,6 +4,7 @@
 #include "executor/executor.h"
 #include "executor/heap_link.h"
 #include "executor/shim_link.h"
+#include "executor/snapshot/company.h"
 #include "executor/snapshot/family.h"
 #include "executor/snapshot/outcome.h"
 
@@ -24,6 +25,8 @@ enum {
     FORK_COST = 700,
     HANG_COST = 25000,
 };
+
+static const char only_one_side[] = "only the first client can have a second connection";
 
 struct side_offer {
     enum nm_side_offer kind;
@@ -58,6 +61,7 @@ struct snapshot {
     bool in_session, is_stuck, skips_hang_up;
     size_t slot;
     struct side_offer offer;
+    struct nm_snapshot_company company;
     uint64_t cost;
 };
 
@@ -194,7 +198,7 @@ static enum nm_status start_as_chosen(struct snapshot *snapshot, struct nm_error
     struct nm_shared_session *shared = snapshot->shared;
     struct nm_launch launch = { 0 };
     stop_server(snapshot);
-    memset(shared, 0, offsetof(struct nm_shared_session, input));
+    memset(shared, 0, offsetof(struct nm_shared_session, inputs));
     shared->wanted = true;
     shared->is_called = snapshot->config.way_in == NM_CALLS_US;
     shared->is_family = snapshot->wants_family;
@@ -238,6 +242,7 @@ static void close_snapshot(struct nm_target *target)
     stop_server(snapshot);
     nm_shim_link_close(snapshot->link);
     nm_buffer_free(&snapshot->greeting);
+    nm_snapshot_company_free(&snapshot->company);
     free(snapshot);
 }
 
@@ -277,11 +282,25 @@ static void give_order(struct snapshot *snapshot, struct nm_order order)
         order.offer_port = snapshot->offer.port;
         snapshot->offer.kind = NM_OFFER_NONE;
     }
+    order.client = (uint8_t)snapshot->company.in_use;
+    order.has_company = snapshot->company.is_there;
     shared->order = order;
+    memset(shared->progress.overheard_sizes, 0, sizeof shared->progress.overheard_sizes);
     shared->progress.reply_size = shared->progress.datagram_count = shared->progress.side_bytes = 0;
     snapshot->is_stuck =
         !(snapshot->family != NULL ? nm_family_obey(snapshot->family)
                                    : nm_bell_order(snapshot->server, shared, snapshot->slot));
+}
+
+/* Leaves the session to a slower executor. */
+static void give_up(struct snapshot *snapshot, const char *reason, struct nm_answer *answer)
+{
+    if (is_open(snapshot)) {
+        give_order(snapshot, (struct nm_order){ NM_ORDER_END, .skips_hang_up = true });
+        snapshot->shared->progress.verdict = NM_SESSION_UNFAITHFUL;
+        strcpy(snapshot->shared->reason, reason);
+    }
+    answer->ended = answer->ends_all = true;
 }
 
 static void close_session(struct snapshot *snapshot)
@@ -318,6 +337,7 @@ static bool open_session(struct snapshot *snapshot, size_t index)
     snapshot->cost = SESSION_COST;
     snapshot->in_session = true;
     snapshot->skips_hang_up = false;
+    nm_snapshot_company_dismiss(&snapshot->company);
     nm_shim_link_begin(snapshot->link);
     return true;
 }
@@ -360,13 +380,15 @@ static bool post_message(struct snapshot *snapshot, const struct nm_outgoing *me
     struct nm_shared_session *shared = snapshot->shared;
     struct nm_shared_progress *progress = &shared->progress;
     if (snapshot->config.transport == NM_UDP) {
-        progress->input = (struct nm_shared_stream){ 0 };
+        progress->inputs[0] = (struct nm_shared_stream){ 0 };
         progress->datagram_waits = true;
     }
-    progress->side_input = (struct nm_shared_stream){ 0 };
+    unsigned client = snapshot->company.in_use;
+    if (message->uses_side)
+        progress->side_input = (struct nm_shared_stream){ 0 };
     progress->taken_in_time = 0;
     progress->has_survived = false;
-    return add_input(&progress->input, shared->input, message->bytes) &&
+    return add_input(&progress->inputs[client], shared->inputs[client], message->bytes) &&
            (!message->uses_side ||
             add_input(&progress->side_input, shared->side_input, message->side_data));
 }
@@ -380,6 +402,14 @@ static size_t count_datagrams(const struct nm_shared_session *shared, size_t byt
     return count;
 }
 
+static void read_in_company(struct snapshot *snapshot, unsigned client, struct nm_answer *answer)
+{
+    answer->ends_all = !is_open(snapshot);
+    answer->ended |= answer->ends_all;
+    if (!nm_snapshot_company_read(&snapshot->company, client, answer))
+        give_up(snapshot, "a client leaves too much unread", answer);
+}
+
 static enum nm_status send_snapshot(struct nm_target *target, const struct nm_outgoing *message,
                                     struct nm_answer *answer, struct nm_error *err)
 {
@@ -389,21 +419,24 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     bool is_udp = snapshot->config.transport == NM_UDP;
     (void)err;
     bool is_closed = snapshot->family != NULL && snapshot->shared->family.is_closed;
-    *answer = (struct nm_answer){ .ended = !is_open(snapshot) || is_closed };
+    *answer = (struct nm_answer){ .ended = !is_open(snapshot) || is_closed,
+                                  .ends_all = snapshot->company.is_there && !is_open(snapshot) };
     if (answer->ended || (is_udp && message->bytes.size > MAX_DATAGRAM_SIZE))
         return NM_OK;
     if (!post_message(snapshot, message)) {
-        give_order(snapshot, (struct nm_order){ NM_ORDER_END });
-        snapshot->shared->progress.verdict = NM_SESSION_UNFAITHFUL;
-        strcpy(snapshot->shared->reason, "the message is too long");
-        answer->ended = true;
+        give_up(snapshot, "the message is too long", answer);
+        return NM_OK;
+    }
+    if (snapshot->company.in_use != 0 && snapshot->offer.kind != NM_OFFER_NONE) {
+        give_up(snapshot, only_one_side, answer);
         return NM_OK;
     }
     nm_shim_link_end_step(snapshot->link);
-    size_t start = progress->input.size - message->bytes.size;
+    size_t start = progress->inputs[snapshot->company.in_use].size - message->bytes.size;
     bool may_skip = message->may_skip_hang_up && !is_udp;
     give_order(snapshot,
-               (struct nm_order){ NM_ORDER_SEND, .uses_side = message->uses_side,
+               (struct nm_order){ NM_ORDER_SEND,
+                                  .uses_side = message->uses_side && snapshot->company.in_use == 0,
                                   .is_last = message->is_last, .skips_hang_up = may_skip });
     snapshot->skips_hang_up = may_skip && progress->reply_size > 0;
     snapshot->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
@@ -415,7 +448,68 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     answer->delivered = is_udp ? !progress->datagram_waits
                                : progress->taken_in_time > start || message->bytes.size == 0;
     answer->ended = !progress->has_survived;
+    if (snapshot->company.is_there)
+        read_in_company(snapshot, snapshot->company.in_use, answer);
     return NM_OK;
+}
+
+static void turn_to_snapshot(struct nm_target *target, unsigned connection)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    if (connection != snapshot->company.in_use && snapshot->offer.kind != NM_OFFER_NONE) {
+        if (snapshot->company.in_use != 0)
+            give_up(snapshot, only_one_side, &(struct nm_answer){ 0 });
+        else if (is_open(snapshot))
+            give_order(snapshot, (struct nm_order){ NM_ORDER_GO_ON });
+    }
+    snapshot->company.is_there = true;
+    snapshot->company.in_use = connection;
+}
+
+/* NULL where it can. */
+static const char *why_not_act(const struct snapshot *snapshot, enum nm_act act)
+{
+    if (snapshot->family != NULL || snapshot->config.transport == NM_UDP)
+        return "only one client can be played to this server";
+    if (act == NM_ACT_OPEN && !snapshot->shared->returns_to_port)
+        return "another of its processes would take the next client";
+    return nm_act_is_on_data(act) && snapshot->company.in_use != 0 ? only_one_side : NULL;
+}
+
+static enum nm_status act_snapshot(struct nm_target *target, enum nm_act act,
+                                   struct nm_span farewell, struct nm_answer *answer,
+                                   struct nm_error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    const char *refusal = why_not_act(snapshot, act);
+    (void)err;
+    *answer = (struct nm_answer){ .delivered = true };
+    if (refusal != NULL || !is_open(snapshot) ||
+        !post_message(snapshot, &(struct nm_outgoing){ farewell })) {
+        give_up(snapshot, refusal != NULL ? refusal : "the message is too long", answer);
+        return NM_OK;
+    }
+    nm_shim_link_end_step(snapshot->link);
+    give_order(snapshot, (struct nm_order){ nm_snapshot_company_act(&snapshot->company, act) });
+    snapshot->cost += MESSAGE_COST;
+    answer->bytes = reply_of(snapshot->shared);
+    answer->ended = !snapshot->shared->progress.has_survived;
+    read_in_company(snapshot, snapshot->company.in_use, answer);
+    if (nm_act_leaves(act))
+        *answer = (struct nm_answer){ .ended = true, .ends_all = answer->ends_all };
+    return NM_OK;
+}
+
+static void overhear_snapshot(struct nm_target *target, unsigned connection,
+                              struct nm_answer *answer)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    struct nm_shared_progress *progress = &snapshot->shared->progress;
+    size_t size = NM_MIN(progress->overheard_sizes[connection], (uint32_t)NM_REPLY_SIZE);
+    progress->overheard_sizes[connection] = 0;
+    *answer = (struct nm_answer){ nm_span_of(snapshot->shared->overheard[connection], size),
+                                  .ended = progress->is_dropped[connection] };
+    read_in_company(snapshot, connection, answer);
 }
 
 static uint64_t cost_of(const struct snapshot *snapshot)
@@ -520,4 +614,7 @@ const struct nm_executor nm_snapshot_executor = {
     .save = save_snapshot,
     .resume = resume_snapshot,
     .probe = probe_snapshot,
+    .turn_to = turn_to_snapshot,
+    .act = act_snapshot,
+    .overhear = overhear_snapshot,
 };
