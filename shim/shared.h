@@ -130,6 +130,7 @@ struct nm_order {
     enum nm_side_offer offer; /* made before the order is carried out */
     uint16_t offer_port;
     uint8_t client;
+    uint8_t patience; /* seconds of the server's timers that may be skipped, until it sends */
     bool has_company; /* the session outlasts that client's connection */
     bool uses_side;
     bool is_last;       /* the session ends in the same turn */

@@ -139,6 +139,7 @@ static void take_step(const struct nm_order *order)
     nm_connection_obey(order);
     if (order->kind != NM_ORDER_END) {
         nm_settle();
+        nm_await_bytes(order->patience);
         NM_PROGRESS->has_survived = !nm_connection_is_closed();
     }
     if (order->has_company && order->kind != NM_ORDER_END) {

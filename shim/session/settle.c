@@ -265,6 +265,16 @@ static bool skip_to_next_timer(int64_t limit)
     return true;
 }
 
+void nm_await_bytes(unsigned seconds)
+{
+    int64_t limit = nm_now + seconds * NM_SECOND;
+    for (unsigned skips = 0;
+         seconds > 0 && skips < MAX_SKIPS_TO_RETURN && NM_PROGRESS->reply_size == 0 &&
+         !nm_connection_is_closed() && skip_to_next_timer(limit);
+         skips++)
+        nm_settle();
+}
+
 /* It may be waiting for a second connection, or for another process. */
 static bool may_serve_again(void)
 {

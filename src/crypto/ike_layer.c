@@ -159,7 +159,8 @@ static struct nm_ike_secret phase_1_hash(const struct nm_hook_context *context,
                                    state->cookies, state->offer, identity));
 }
 
-/* HASH(3) in a quick mode that was answered, and else HASH(1): RFC 2409 5.5 to 5.7. */
+/* HASH(2) in a quick mode that the server began, HASH(3) in one that it answered, and else HASH(1):
+ * RFC 2409 5.5 to 5.7. */
 static struct nm_ike_secret later_hash(const struct nm_hook_context *context,
                                        const struct nm_ike_header *header,
                                        const struct nm_node *field)
@@ -167,12 +168,16 @@ static struct nm_ike_secret later_hash(const struct nm_hook_context *context,
     struct nm_ike_state *state = context->state;
     struct nm_span key = nm_ike_span(&state->keys.skeyid_a);
     const struct nm_ike_quick_mode *quick = nm_ike_find_quick_mode(state, header->message_id);
-    if (header->exchange == NM_IKE_QUICK_MODE && quick != NULL && quick->nonces[NM_SERVER].size > 0)
+    bool goes_on =
+        header->exchange == NM_IKE_QUICK_MODE && quick != NULL && quick->nonces[NM_SERVER].size > 0;
+    if (goes_on && quick->initiator == NM_CLIENT)
         return nm_ike_prf(state->hash, key,
                           NM_IKE_PARTS(NM_SPAN("\0"), header->message_id, quick->nonces[NM_CLIENT],
                                        quick->nonces[NM_SERVER]));
     struct nm_span payloads = other_payloads(context->arena, field);
-    return nm_ike_prf(state->hash, key, NM_IKE_PARTS(header->message_id, payloads));
+    return nm_ike_prf(state->hash, key,
+                      NM_IKE_PARTS(header->message_id,
+                                   goes_on ? quick->nonces[NM_SERVER] : NM_SPAN(""), payloads));
 }
 
 static bool hash(const struct nm_hook_context *context, const struct nm_node *field,

@@ -174,7 +174,7 @@ static void observe_quick_mode(struct nm_ike_state *state, const struct nm_event
     struct nm_ike_quick_mode *quick = nm_ike_find_quick_mode(state, header->message_id);
     if (quick == NULL) {
         quick = &state->quick_modes[state->quick_modes_begun++ % NM_IKE_QUICK_MODES];
-        *quick = (struct nm_ike_quick_mode){ .message_id = header->message_id };
+        *quick = (struct nm_ike_quick_mode){ header->message_id, event->from };
     }
     chain_iv(state, sealed, &quick->iv);
     if (quick->nonces[event->from].size == 0)

@@ -18,6 +18,7 @@ struct nm_ike_header {
 
 struct nm_ike_quick_mode {
     struct nm_span message_id;
+    enum nm_party initiator;
     struct nm_span nonces[2];
     struct nm_ike_secret iv;
 };

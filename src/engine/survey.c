@@ -96,7 +96,8 @@ void nm_survey_add(struct nm_survey *survey, const struct nm_case *test, const s
     survey->answered += run->greeting != NULL;
     for (size_t i = 0; i < NM_MIN(run->turn_count, test->steps.count); i++) {
         const struct nm_turn *turn = &run->turns[i];
-        if (turn->message->condition != NULL && turn->first_event == turn->end_event)
+        if ((turn->message->condition != NULL || turn->message->answers.count > 0) &&
+            turn->first_event == turn->end_event)
             continue;
         bool taken =
             turn->reply ? turn->reply->verdict != NM_VERDICT_REJECT : turn->message->silent;

@@ -23,6 +23,7 @@ struct nm_executor {
                             struct nm_error *err);
     enum nm_status (*send)(struct nm_target *target, const struct nm_outgoing *message,
                            struct nm_answer *answer, struct nm_error *err);
+    void (*await)(struct nm_target *target, unsigned seconds, struct nm_answer *answer);
     enum nm_status (*end)(struct nm_target *target, struct nm_result *result, struct nm_error *err);
     void (*open_side)(struct nm_target *target, enum nm_side_role role, uint16_t port);
     void (*turn_to)(struct nm_target *target, unsigned connection);

@@ -94,6 +94,11 @@ enum nm_status nm_target_send(struct nm_target *target, const struct nm_outgoing
     return target->executor->send(target, message, answer, err);
 }
 
+void nm_target_await(struct nm_target *target, unsigned seconds, struct nm_answer *answer)
+{
+    target->executor->await(target, seconds, answer);
+}
+
 enum nm_status nm_target_end(struct nm_target *target, struct nm_result *result,
                              struct nm_error *err)
 {

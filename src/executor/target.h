@@ -101,6 +101,8 @@ NM_MUST_USE enum nm_status nm_target_begin(struct nm_target *target, struct nm_a
 NM_MUST_USE enum nm_status nm_target_send(struct nm_target *target,
                                           const struct nm_outgoing *message,
                                           struct nm_answer *answer, struct nm_error *err);
+/* Sends nothing, and takes what comes first within that time. */
+void nm_target_await(struct nm_target *target, unsigned seconds, struct nm_answer *answer);
 /* Closes our end, lets the server react to that, and says what became of it. */
 NM_MUST_USE enum nm_status nm_target_end(struct nm_target *target, struct nm_result *result,
                                          struct nm_error *err);

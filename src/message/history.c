@@ -2,6 +2,7 @@
 
 #include "message/eval.h"
 #include "message/reply.h"
+#include "message/requests.h"
 
 struct nm_hook_context nm_history_hooks(struct nm_session *session)
 {
@@ -144,6 +145,8 @@ static void complete_reply(struct nm_session *session, struct nm_event *reply)
     }
     if (awaited != NULL && !reply->interim)
         conclude(session, reply);
+    else
+        nm_session_note_request(session, reply);
 }
 
 void nm_history_add(struct nm_session *session, enum nm_party from, struct nm_parsed parsed,

@@ -3,6 +3,7 @@
 
 #include "message/eval.h"
 #include "message/history.h"
+#include "message/requests.h"
 #include "message/secrets.h"
 #include "message/tree.h"
 
@@ -176,17 +177,6 @@ static void place_pauses(struct nm_session *session, struct nm_encoded *wire)
     }
 }
 
-/* With no server to ask for it, every message is sent. */
-static bool is_left_out(struct nm_session *session, const struct nm_step *step)
-{
-    if (step->message->condition == NULL)
-        return false;
-    const struct nm_scope scope = { .arena = &session->arena,
-                                    .node = step->root,
-                                    .before = nm_history_last(session) };
-    return nm_eval(&scope, step->message->condition).presence == NM_ABSENT;
-}
-
 struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_step *step, bool last)
 {
     struct nm_step sent = *step;
@@ -196,7 +186,7 @@ struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_st
     if (!session->progress.joining)
         nm_history_start_turn(session);
 
-    if (is_left_out(session, step)) {
+    if (nm_session_leaves_out(session, step->message)) {
         struct nm_encoded nothing = { .tree = step->root, .first_event = session->events.count };
         deliver(session, &sent, false, &nothing);
         session->steps++;
@@ -221,6 +211,8 @@ struct nm_encoded nm_session_send(struct nm_session *session, const struct nm_st
         wire.bytes = sealed = nm_arena_copy(&session->arena, nm_buffer_span(&session->scratch));
     }
     record_messages(session, &sent, wire.plain, sealed);
+    if (step->message->answers.count > 0) /* even if it is too wrong to be known as one */
+        session->progress.open_request = NULL;
     deliver(session, &sent, layer_delivers, &wire);
     if (wire.tree->type->has_pauses)
         place_pauses(session, &wire);

@@ -73,10 +73,11 @@ struct nm_inflow {
 /* The small things that a branch inherits. */
 struct nm_session_progress {
     struct nm_rng rng;
-    const struct nm_event *latest;   /* message */
-    const struct nm_event *finished; /* the latest reply that was not interim */
-    size_t awaited;                  /* where to look for the message that the next reply answers */
-    size_t open_state;               /* the latest state that was not captive */
+    const struct nm_event *latest;       /* message */
+    const struct nm_event *finished;     /* the latest reply that was not interim */
+    const struct nm_event *open_request; /* of the server's; see requests.h */
+    size_t awaited;    /* where to look for the message that the next reply answers */
+    size_t open_state; /* the latest state that was not captive */
     bool answered, joining, recorded, tunnelled;
 };
 

@@ -2,6 +2,7 @@
  * before and after them get their default answers here. */
 #include "message/eval.h"
 #include "message/history.h"
+#include "message/requests.h"
 #include "play/player_parts.h"
 
 enum { MOST_DEFAULT_ANSWERS = 40 }; /* in a session: a client may ask for ever */
@@ -69,6 +70,26 @@ static const struct nm_message *first_due(struct nm_play_state *progress)
     return NULL;
 }
 
+static void record_step(struct nm_player *player, const struct nm_step *step)
+{
+    if (player->options->recording != NULL)
+        NM_ARENA_PUSH(player->options->arena, player->as_sent.steps,
+                      nm_step_clone(player->options->arena, step));
+}
+
+/* It is no turn of the case's. */
+static enum nm_status send_default(struct nm_player *player, const struct nm_message *message,
+                                   struct nm_error *err)
+{
+    struct nm_play_state *progress = player->progress;
+    size_t turns = progress->turns.count;
+    struct nm_step step = nm_step_build(&progress->session.arena, message, NULL);
+    NM_TRY(nm_player_take_turn(player, &step, false, err));
+    progress->ended |= progress->turns.count == turns;
+    progress->turns.count = turns;
+    return NM_OK;
+}
+
 void nm_player_note_sending(struct nm_player *player, const struct nm_step *step)
 {
     struct nm_play_state *progress = player->progress;
@@ -77,16 +98,15 @@ void nm_player_note_sending(struct nm_player *player, const struct nm_step *step
         next_request(progress) != NULL)
         progress->answered_until++;
     progress->last_sent = step->message;
-    if (player->options->recording != NULL)
-        NM_ARENA_PUSH(player->options->arena, player->as_sent.steps,
-                      nm_step_clone(player->options->arena, step));
+    record_step(player, step);
 }
 
 enum nm_status nm_player_answer_until(struct nm_player *player, const struct nm_message *wanted,
                                       struct nm_error *err)
 {
     struct nm_play_state *progress = player->progress;
-    if (wanted != NULL && wanted->answers.count == 0 && wanted->follows == NULL)
+    if (!progress->session.protocol->has_answers ||
+        (wanted != NULL && wanted->answers.count == 0 && wanted->follows == NULL))
         return NM_OK;
     while (!progress->ended && (wanted == NULL || !is_due(progress, wanted))) {
         const struct nm_message *due = first_due(progress);
@@ -94,11 +114,30 @@ enum nm_status nm_player_answer_until(struct nm_player *player, const struct nm_
             progress->ended = true;
             break;
         }
-        size_t turns = progress->turns.count;
-        struct nm_step step = nm_step_build(&progress->session.arena, due, NULL);
-        NM_TRY(nm_player_take_turn(player, &step, false, err));
-        progress->ended |= progress->turns.count == turns;
-        progress->turns.count = turns;
+        NM_TRY(send_default(player, due, err));
     }
+    return NM_OK;
+}
+
+enum nm_status nm_player_attend_to_requests(struct nm_player *player, const struct nm_step *step,
+                                            struct nm_error *err)
+{
+    struct nm_play_state *progress = player->progress;
+    struct nm_session *session = &progress->session;
+    const struct nm_message *due;
+    while (!progress->ended && !session->progress.joining &&
+           !nm_session_is_asked_for(session, step->message) &&
+           (due = nm_session_default_answer(session)) != NULL &&
+           progress->default_answers++ < MOST_DEFAULT_ANSWERS)
+        NM_TRY(send_default(player, due, err));
+    if (step->message->patience > 0 && !progress->ended &&
+        !nm_session_is_asked_for(session, step->message)) {
+        struct nm_answer answer;
+        nm_history_start_turn(session);
+        nm_target_await(player->target, step->message->patience, &answer);
+        nm_player_receive(player, &answer);
+    }
+    if (!nm_session_leaves_out(session, step->message))
+        record_step(player, step);
     return NM_OK;
 }

@@ -213,6 +213,7 @@ enum nm_status nm_company_play(struct nm_player *player, const struct nm_case *t
         }
     }
     attend(player, 0);
+    player->as_sent.steps.count = 0; /* it lacks the acts */
     run->session = &company->all;
     run->connections = company->connections.items;
     run->turns = company->turns.items;

@@ -49,6 +49,12 @@ NM_MUST_USE enum nm_status nm_player_answer_until(struct nm_player *player,
                                                   struct nm_error *err);
 void nm_player_note_sending(struct nm_player *player, const struct nm_step *step);
 
+/* Before a client's step: waits for the request that it answers, or gives one that it does not its
+ * default answer. */
+NM_MUST_USE enum nm_status nm_player_attend_to_requests(struct nm_player *player,
+                                                        const struct nm_step *step,
+                                                        struct nm_error *err);
+
 void nm_player_receive(struct nm_player *player, const struct nm_answer *answer);
 
 /* Closes or resets the connection, with whatever bytes were joined to that. */

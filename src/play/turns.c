@@ -246,6 +246,10 @@ enum nm_status nm_player_take_turn(struct nm_player *player, const struct nm_ste
     struct nm_play_state *progress = player->progress;
     struct nm_session *session = &progress->session;
     uint32_t own_address = nm_target_own_address(player->target);
+    if (session->protocol->answers_server)
+        NM_TRY(nm_player_attend_to_requests(player, step, err));
+    if (progress->ended)
+        return NM_OK;
     struct nm_step addressed = *step;
     if (own_address != NM_LOOPBACK && own_address != 0)
         addressed.root = nm_address_put(step->root, own_address, &session->arena);
@@ -268,7 +272,8 @@ enum nm_status nm_player_take_turn(struct nm_player *player, const struct nm_ste
         channel = event->message->channel;
         player->held += !event->incomplete || session->protocol->transport == NM_UDP;
     }
-    bool may_be_empty = session->protocol->transport == NM_UDP && step->message->condition == NULL;
+    bool may_be_empty = session->protocol->transport == NM_UDP &&
+                        step->message->condition == NULL && step->message->answers.count == 0;
     if (!wire.held && (wire.bytes.size > 0 || may_be_empty)) {
         bool delivered;
         NM_TRY(exchange(player, &wire, channel, last, &delivered, err));

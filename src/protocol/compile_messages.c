@@ -80,6 +80,8 @@ static void read_condition(struct nm_compiler *c, struct nm_message *message)
     if (message->condition->operation != NM_EXPR_FIELD ||
         message->condition->path->origin != NM_FROM_REPLY)
         nm_refuse(c, start, "a message's 'if' takes a field of a reply, such as reply.cookie");
+    if (nm_accept(c, "!="))
+        message->unwanted = nm_read_expr(c);
 }
 
 static void read_weight(struct nm_compiler *c, struct nm_message *message)
@@ -99,6 +101,25 @@ static void read_answers(struct nm_compiler *c, struct nm_message *message)
         NM_ARENA_PUSH(c->arena, message->answers, "greeting");
     else
         nm_read_patterns(c, &message->answers);
+}
+
+static void read_patience(struct nm_compiler *c, struct nm_message *message)
+{
+    enum { MOST_SECONDS = 60 };
+    const struct nm_token *start = nm_peek(c, 0);
+    if (c->protocol->plays_server || message->answers.count == 0)
+        nm_refuse(c, start, "'within' follows the 'answers' of a client's message");
+    if (start->kind != NM_TOKEN_NAME) {
+        message->patience = (unsigned)nm_read_number(c, 0, MOST_SECONDS);
+        return;
+    }
+    const struct nm_param *param =
+        nm_protocol_param(c->protocol, nm_expect_name(c, "a param")->name.text);
+    uint64_t seconds;
+    if (param == NULL || !nm_span_to_number(param->value, 10, &seconds) || seconds > MOST_SECONDS)
+        nm_refuse(c, start, "'within' takes up to %d whole seconds, or a param that holds them",
+                  MOST_SECONDS);
+    message->patience = (unsigned)seconds;
 }
 
 static void read_follows(struct nm_compiler *c, struct nm_message *message)
@@ -136,7 +157,7 @@ static const struct {
     { "silent", read_silent }, { "sealed", read_sealed },   { "starts", read_starts },
     { "opens", read_port },    { "accepts", read_port },    { "transfers", read_transfers },
     { "if", read_condition },  { "answers", read_answers }, { "follows", read_follows },
-    { "guards", read_guards },
+    { "guards", read_guards }, { "within", read_patience },
 };
 
 static void read_option(struct nm_compiler *c, struct nm_message *message)
@@ -263,8 +284,10 @@ void nm_compile_messages(struct nm_compiler *c)
     }
     if (count == 0 && c->has_server_part && !c->protocol->plays_server)
         nm_refuse(c, NULL, "this describes only what a server sends; give --play server");
+    bool *answers =
+        c->protocol->plays_server ? &c->protocol->has_answers : &c->protocol->answers_server;
     for (size_t i = 0; i < count; i++)
-        c->protocol->has_answers |= c->messages[i].answers.count > 0;
+        *answers |= c->messages[i].answers.count > 0;
     c->protocol->index = index;
     c->protocol->textual = lines * 2 > count;
     if (c->messages[count].type == NULL)

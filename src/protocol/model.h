@@ -39,6 +39,7 @@ struct nm_message {
     enum nm_side_channel channel;
     const struct nm_expr *port;
     const struct nm_expr *condition;           /* it is left out where this is absent; or NULL */
+    const struct nm_expr *unwanted;            /* or where it has this value; or NULL */
     NM_ARRAY(const struct nm_name *) with;     /* fields that tell it from messages with its keys */
     NM_ARRAY(const struct nm_message *) needs; /* to succeed, it should come after these */
 
@@ -47,6 +48,7 @@ struct nm_message {
     const bool *follows;            /* by message index; or NULL */
     const struct nm_param *guarded; /* it is a default answer only where `offered` is not this */
     const struct nm_expr *offered;
+    unsigned patience; /* the seconds that it waits for a server's request */
 };
 
 struct nm_state {
@@ -91,7 +93,8 @@ struct nm_protocol {
     uint16_t from_port;    /* the one that clients send from, or 0 */
     bool over_tls;         /* TLS starts as soon as the connection is made */
     bool plays_server;     /* then all is mirrored: messages are a server's, and replies requests */
-    bool has_answers;      /* some message answers a request */
+    bool has_answers;      /* some message answers a client's request */
+    bool answers_server;   /* or one that a server makes */
     bool textual;          /* most messages are lines of text */
     struct nm_span source; /* compiles on its own to this protocol, given the same params */
 

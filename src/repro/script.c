@@ -93,6 +93,8 @@ static void write_step(struct writer *writer, const struct nm_step *step, bool l
     struct nm_encoded wire = nm_session_send(session, step, last);
     writer->step.tree = wire.tree;
     writer->step.bytes = wire.plain;
+    if (step->message->patience > 0)
+        nm_buffer_printf(writer->out, "    c.read(\"request\", %u)\n", step->message->patience);
     nm_script_assign(&writer->step, writer->out);
     size_t sent = write_pauses(writer, step->message, &wire);
     nm_script_add_range(&writer->step, sent, wire.plain.size, next_argument, &writer->held_count,

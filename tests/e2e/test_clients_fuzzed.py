@@ -56,6 +56,27 @@ def test_any_login_is_accepted_unless_one_is_given(login, is_let_in, scratch):
     assert ("planted_short_address" in done.stdout) == is_let_in
 
 
+MAILING = ["smtp://127.0.0.1:2121", "--mail-rcpt", "a@b", "-T", "/dev/null"]
+WELCOME = r'welcome "220 hello\r\n"'
+MOVED = r'moved "HTTP/1.1 302 OK\r\nLocation: /x\r\nContent-Length: 0\r\n\r\n"'
+
+
+@pytest.mark.parametrize("protocol, step, client, let_in", [
+    ("smtp", WELCOME, MAILING, "< 235"),
+    ("smtp", WELCOME, [*MAILING, "--sasl-ir"], "< 235"),
+    ("http", MOVED, ["http://127.0.0.1:2121/", "--anyauth", "-L"], "< HTTP/1.1 200")],
+    ids=["smtp", "smtp-at-once", "http"])
+@pytest.mark.parametrize("login", ["ann:secret", "bob:secret", "ann:wrong"])
+def test_only_the_login_that_is_given_lets_curl_in(protocol, step, client, let_in, login, scratch):
+    case = scratch / "case"
+    case.write_text(f'nearmiss case 1\nprotocol {protocol} tcp 21\nset we-play "server"\n'
+                    f"send {step}\n")
+    nearmiss("replay", case, "--port", 2121, "--set", "user=ann", "--set", "password=secret",
+             "--share", scratch, "--no-heap-guard", "--",
+             "curl", "-v", "--stderr", scratch / "seen", "-u", login, *client)
+    assert (let_in in (scratch / "seen").read_text()) == (login == "ann:secret")
+
+
 def test_going_on_after_a_reply_that_must_be_rejected_is_a_finding(scratch):
     description = scratch / "strict.nm"
     description.write_text('extend ftp\nas server\nrule blank "own" when logged_in: remark == "OK"'

@@ -332,6 +332,21 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
                             (!wire->reset && !nm_conversation_has_unread(conversation));
 }
 
+void nm_conversation_await(struct nm_conversation *conversation, unsigned seconds,
+                           struct nm_answer *answer)
+{
+    struct nm_wire *wire = &conversation->wire;
+    double deadline = nm_clock_seconds() + seconds;
+    nm_wire_forget_answer(wire);
+    for (unsigned round = 0; !is_over(conversation) && !wire->closed && wire->received.size == 0 &&
+                             nm_clock_seconds() < deadline;
+         round++) {
+        nm_server_pause(conversation->server, wire, round);
+        nm_conversation_settle(conversation);
+    }
+    give_answer(conversation, answer);
+}
+
 void nm_conversation_turn_to(struct nm_conversation *conversation, unsigned connection)
 {
     struct nm_others *others = conversation->others;

@@ -55,6 +55,8 @@ void nm_conversation_send(struct nm_conversation *conversation, const struct nm_
 void nm_conversation_end(struct nm_conversation *conversation);
 
 /* As their namesakes in target.h. */
+void nm_conversation_await(struct nm_conversation *conversation, unsigned seconds,
+                           struct nm_answer *answer);
 void nm_conversation_turn_to(struct nm_conversation *conversation, unsigned connection);
 NM_MUST_USE enum nm_status nm_conversation_act(struct nm_conversation *conversation,
                                                enum nm_act act, struct nm_span farewell,

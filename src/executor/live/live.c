@@ -207,6 +207,13 @@ static void open_side_live(struct nm_target *target, enum nm_side_role role, uin
         nm_wire_open_side(&live->conversation.wire, fd, role, port);
 }
 
+static void await_live(struct nm_target *target, unsigned seconds, struct nm_answer *answer)
+{
+    struct live *live = (struct live *)target;
+    live->cost += seconds * UINT64_C(1000000);
+    nm_conversation_await(&live->conversation, seconds, answer);
+}
+
 static void turn_to_live(struct nm_target *target, unsigned connection)
 {
     nm_conversation_turn_to(&((struct live *)target)->conversation, connection);
@@ -339,6 +346,7 @@ const struct nm_executor nm_live_executor = {
     .watch = watch_live,
     .server_pid = server_pid_live,
     .probe = probe_live,
+    .await = await_live,
     .turn_to = turn_to_live,
     .act = act_live,
     .overhear = overhear_live,

@@ -406,6 +406,18 @@ static void leave(struct remote *remote, struct nm_span farewell, bool resets)
                   : NM_MIN(NM_MAX(remote->slowest, shortest_gap), longest_silence));
 }
 
+static void await_remote(struct nm_target *target, unsigned seconds, struct nm_answer *answer)
+{
+    struct remote *remote = (struct remote *)target;
+    struct pollfd fds[NM_WIRE_POLL_FDS];
+    nm_wire_forget_answer(&remote->wire);
+    nm_wire_poll_fds(&remote->wire, fds);
+    if (!remote->wire.closed && poll(fds, NM_COUNT(fds), (int)seconds * 1000) > 0)
+        wait_for_reply(remote, NULL, silence(remote));
+    nm_wire_answer(&remote->wire, answer);
+    remote->cost += seconds * UINT64_C(1000000);
+}
+
 static enum nm_status act_remote(struct nm_target *target, enum nm_act act, struct nm_span farewell,
                                  struct nm_answer *answer, struct nm_error *err)
 {
@@ -485,6 +497,7 @@ const struct nm_executor nm_connect_executor = {
     .begin = begin_remote,
     .send = send_remote,
     .end = end_remote,
+    .await = await_remote,
     .open_side = open_side_remote,
     .turn_to = turn_to_remote,
     .act = act_remote,

@@ -410,6 +410,20 @@ static void read_in_company(struct snapshot *snapshot, unsigned client, struct n
         give_up(snapshot, "a client leaves too much unread", answer);
 }
 
+static void take_answer(struct snapshot *snapshot, struct nm_answer *answer)
+{
+    const struct nm_shared_session *shared = snapshot->shared;
+    answer->bytes = reply_of(shared);
+    if (snapshot->config.transport == NM_UDP) {
+        answer->datagram_sizes = shared->datagram_sizes;
+        answer->datagram_count = count_datagrams(shared, answer->bytes.size);
+    }
+    answer->side_bytes = shared->progress.side_bytes;
+    answer->ended = !shared->progress.has_survived;
+    if (snapshot->company.is_there)
+        read_in_company(snapshot, snapshot->company.in_use, answer);
+}
+
 static enum nm_status send_snapshot(struct nm_target *target, const struct nm_outgoing *message,
                                     struct nm_answer *answer, struct nm_error *err)
 {
@@ -441,16 +455,24 @@ static enum nm_status send_snapshot(struct nm_target *target, const struct nm_ou
     snapshot->skips_hang_up = may_skip && progress->reply_size > 0;
     snapshot->cost += MESSAGE_COST + message->bytes.size / BYTES_PER_MICROSECOND;
 
-    answer->bytes = reply_of(snapshot->shared);
-    answer->datagram_sizes = is_udp ? snapshot->shared->datagram_sizes : NULL;
-    answer->datagram_count = is_udp ? count_datagrams(snapshot->shared, answer->bytes.size) : 0;
-    answer->side_bytes = progress->side_bytes;
     answer->delivered = is_udp ? !progress->datagram_waits
                                : progress->taken_in_time > start || message->bytes.size == 0;
-    answer->ended = !progress->has_survived;
-    if (snapshot->company.is_there)
-        read_in_company(snapshot, snapshot->company.in_use, answer);
+    take_answer(snapshot, answer);
     return NM_OK;
+}
+
+static void await_snapshot(struct nm_target *target, unsigned seconds, struct nm_answer *answer)
+{
+    struct snapshot *snapshot = (struct snapshot *)target;
+    *answer = (struct nm_answer){ 0 };
+    if (snapshot->family != NULL || !is_open(snapshot)) {
+        give_up(snapshot, "the timers of several processes cannot be run", answer);
+        return;
+    }
+    snapshot->shared->progress.has_survived = false;
+    give_order(snapshot, (struct nm_order){ NM_ORDER_GO_ON, .patience = (uint8_t)seconds });
+    snapshot->cost += MESSAGE_COST;
+    take_answer(snapshot, answer);
 }
 
 static void turn_to_snapshot(struct nm_target *target, unsigned connection)
@@ -492,9 +514,7 @@ static enum nm_status act_snapshot(struct nm_target *target, enum nm_act act,
     nm_shim_link_end_step(snapshot->link);
     give_order(snapshot, (struct nm_order){ nm_snapshot_company_act(&snapshot->company, act) });
     snapshot->cost += MESSAGE_COST;
-    answer->bytes = reply_of(snapshot->shared);
-    answer->ended = !snapshot->shared->progress.has_survived;
-    read_in_company(snapshot, snapshot->company.in_use, answer);
+    take_answer(snapshot, answer);
     if (nm_act_leaves(act))
         *answer = (struct nm_answer){ .ended = true, .ends_all = answer->ends_all };
     return NM_OK;
@@ -606,6 +626,7 @@ const struct nm_executor nm_snapshot_executor = {
     .close = close_snapshot,
     .begin = begin_snapshot,
     .send = send_snapshot,
+    .await = await_snapshot,
     .end = end_snapshot,
     .open_side = open_side_snapshot,
     .trace = trace_snapshot,
