@@ -69,7 +69,7 @@ ask() {
     "$root/usr/sbin/swanctl" "$@" --uri "unix://$folder/stand-ins/run/charon.vici" 2>/dev/null
 }
 (until ask --list-sas | grep -q ESTABLISHED; do sleep 0.1; done; ask --initiate -c host -i main) &
-exec "$@" 2>>"$(dirname "$folder")/logs/charon"
+"$@" 2>>"$(dirname "$folder")/logs/charon" || { kill $!; exit 1; }
 """
 
 
