@@ -76,6 +76,7 @@ static void start_step(void)
     nm_now += STEP_TIME;
     for (size_t i = 0; i < nm_thread_limit; i++) {
         nm_threads[i].resting_place = place_of_wait(&nm_threads[i]);
+        nm_threads[i].had_timer = nm_threads[i].deadline - nm_now < LONGEST_DELAY;
         nm_threads[i].has_dozed = false;
     }
 }
@@ -89,12 +90,15 @@ static int64_t longest_skip(const struct nm_thread *thread, bool listens)
         return 0;
     if (!listens)
         return sleeps ? NM_NEVER : SHORT_WAIT;
-    if (thread->has_dozed || thread->resting_place == place_of_wait(thread))
+    bool rests_as_before =
+        thread->resting_place == place_of_wait(thread) && (sleeps || thread->had_timer);
+    if (thread->has_dozed || rests_as_before)
         return sleeps ? SHORT_WAIT : NM_MILLISECOND;
     /* A helper's first sleep may come before the reply, or before a fault. */
     if (sleeps)
         return thread->waits_on ? SHORT_WAIT : owes_reply ? LONGEST_DELAY : LONGEST_LINGER;
-    /* A reader may linger somewhere new, for the client to close first, and only then reply. */
+    /* A reader may linger, somewhere new or with a timer that it did not have, and only then reply.
+     */
     bool lingers = owes_reply && thread->resting_place && (thread->waits_on & NM_ON_CONNECTION);
     return lingers ? LONGEST_LINGER : NM_MILLISECOND;
 }

@@ -55,6 +55,12 @@ def test_a_campaign_reaches_the_states_and_covers_the_rules(protocol, server, op
     assert rules <= {accepted}
 
 
+def test_a_timeout_that_a_short_message_starts_runs_out_in_snapshots_too(scratch):
+    result = fuzz("modbus", scratch / "out", "--tests", 3000, "--executor", "snapshot",
+                  server=modbus_device(scratch), status=0)
+    assert result["stability"] >= 0.95
+
+
 def test_imap_reaches_every_state_of_a_server_with_no_tls(scratch):
     only = "starttls,login,authenticate,sasl_response,append,select,examine,fetch,idle,done,logout"
     result = fuzz("imap", scratch / "out", "--tests", 1, "--executor", "reuse", "--only", only,

@@ -27,6 +27,7 @@ struct nm_thread {
     enum nm_session_status hang; /* once set, the thread ends the session from where it waits */
     bool has_dozed;              /* a timeout of its has been skipped in this step */
     uintptr_t resting_place;     /* where it waited when the step began */
+    bool had_timer;              /* a short one, while it rested there */
     unsigned waits_on;
     unsigned empty_tries; /* looks at the connection that found nothing, since its last wait */
     int64_t deadline;
