@@ -44,6 +44,22 @@ TEST(codes_that_a_request_holds_by_chance_are_classes)
     nm_echoes_free(&echoes);
 }
 
-RUN_TESTS(CASE(a_word_that_keeps_coming_back_is_an_echo_wherever_it_stood),
+TEST(a_detail_with_endless_values_is_data)
+{
+    struct nm_echoes echoes = { 0 };
+    char name[16];
+    for (int kind = 1; kind <= 2; kind++) {
+        for (int value = 0; value < 100; value++) {
+            snprintf(name, sizeof name, "%d/%d", kind, value);
+            const char *renamed = nm_echoes_rename(&echoes, name, NM_SPAN(""));
+            CHECK((renamed != NULL) == (value >= (kind == 1 ? 32 : 4)));
+            CHECK(renamed == NULL || strcmp(renamed + 1, "/(data)") == 0);
+        }
+    }
+    nm_echoes_free(&echoes);
+}
+
+RUN_TESTS(CASE(a_detail_with_endless_values_is_data),
+          CASE(a_word_that_keeps_coming_back_is_an_echo_wherever_it_stood),
           CASE(a_repeated_byte_is_an_echo_and_the_rest_of_the_class_stays),
           CASE(codes_that_a_request_holds_by_chance_are_classes))

@@ -8,6 +8,8 @@ enum {
     SEARCHED_SIZE = 1024,
     LEAST_WORD = 3,
     ANYWHERE = HEAD_SIZE,
+    MOST_DETAILS = 32, /* after one beginning; no server has more reasons for one kind of reply */
+    MOST_DETAILS_OF_DATA = 4, /* once that part has passed the above after another */
 };
 
 void nm_echoes_free(struct nm_echoes *echoes)
@@ -77,6 +79,20 @@ static bool is_echo(struct nm_echoes *echoes, size_t part, struct nm_span value,
     return false;
 }
 
+/* Such as stored bytes that are read back, or their count. */
+static bool is_data(struct nm_echoes *echoes, size_t part, struct nm_span value)
+{
+    uint64_t beginning = nm_span_hash(nm_buffer_span(&echoes->name), part), mark = ~(uint64_t)part;
+    uint64_t *values = nm_map_at(&echoes->tallies, beginning);
+    bool has_held_data = nm_map_find(&echoes->parts, mark) != NULL;
+    if (*values < (has_held_data ? MOST_DETAILS_OF_DATA : MOST_DETAILS)) {
+        *values += nm_map_add(&echoes->counted, nm_span_hash(value, beginning));
+        return false;
+    }
+    nm_map_add(&echoes->parts, mark);
+    return nm_map_find(&echoes->counted, nm_span_hash(value, beginning)) == NULL;
+}
+
 const char *nm_echoes_rename(struct nm_echoes *echoes, const char *name, struct nm_span request)
 {
     bool has_echo = false;
@@ -84,8 +100,11 @@ const char *nm_echoes_rename(struct nm_echoes *echoes, const char *name, struct 
     for (size_t part = 0;; part++) {
         struct nm_span value = nm_span_of(name, strcspn(name, "/"));
         bool repeats = is_echo(echoes, part, value, request);
-        has_echo |= repeats;
-        nm_buffer_add(&echoes->name, repeats ? NM_SPAN("(echo)") : value);
+        bool varies = !repeats && part > 0 && is_data(echoes, part, value);
+        has_echo |= repeats || varies;
+        nm_buffer_add(&echoes->name, repeats  ? NM_SPAN("(echo)")
+                                     : varies ? NM_SPAN("(data)")
+                                              : value);
         name += value.size;
         if (*name++ == '\0')
             return has_echo ? nm_buffer_text(&echoes->name) : NULL;

@@ -17,7 +17,8 @@ struct nm_echoes {
 void nm_echoes_free(struct nm_echoes *echoes);
 
 /* For a class that is not known yet. Gives its name with "(echo)" for each part that only repeats
- * the request, until the next call; NULL when no part does. */
+ * the request, and "(data)" for a later one that has too many values, until the next call; NULL
+ * when it has neither. */
 const char *nm_echoes_rename(struct nm_echoes *echoes, const char *name, struct nm_span request);
 
 #endif
