@@ -1,14 +1,14 @@
-/* The filter's quality and cost on real verdicts.
+/* The quality of the paper's filter, and its cost, on real verdicts.
  *
  *     filter_bench SAMPLES [STEPS]
  *
  * SAMPLES comes from `nearmiss fuzz --filter-samples`. Each hidden size trains on the first four
  * fifths, as it would in a campaign, and is scored on the last fifth. Then the whole file is
- * offered to the filter itself, in each mode. Times are the processor's. */
-#include "filter/filter.h"
+ * offered to the filter itself. Times are the processor's. */
 #include "base/cursor.h"
 #include "base/file.h"
-#include "filter/trainer.h"
+#include "filter/paper/paper.h"
+#include "filter/paper/trainer.h"
 
 #include <time.h>
 
@@ -149,9 +149,9 @@ static void print_size(const struct data *data, unsigned hidden, uint64_t steps)
 }
 
 /* Each sample becomes a pair of messages with its mask. The second half of the run is reported. */
-static void print_mode(const struct data *data, const char *name, enum nm_filter_mode mode)
+static void print_whole_filter(const struct data *data)
 {
-    struct nm_filter *filter = nm_filter_new((struct nm_filter_options){ .mode = mode, .seed = 1 });
+    struct nm_paper_filter *filter = nm_paper_filter_new(1);
     struct nm_confusion dropped = { 0 };
     double start = processor_microseconds();
     for (size_t i = 0; i < data->all.count; i++) {
@@ -160,17 +160,17 @@ static void print_mode(const struct data *data, const char *name, enum nm_filter
         for (size_t position = 0; position < sample->mask.length; position++)
             bytes[position] = nm_mask_changed(&sample->mask, position);
         struct nm_span mutated = nm_span_of(bytes, sample->mask.length);
-        bool drop = nm_filter_should_drop(filter, NM_SPAN(""), mutated);
+        bool drop = nm_paper_filter_should_drop(filter, NM_SPAN(""), mutated);
         if (!drop)
-            nm_filter_observe(filter, NM_SPAN(""), mutated, sample->invalid, sample->cost);
+            nm_paper_filter_observe(filter, NM_SPAN(""), mutated, sample->invalid, sample->cost);
         dropped.counts[sample->invalid][drop] += i >= data->all.count / 2;
     }
     const double *valid = dropped.counts[false], *invalid = dropped.counts[true];
-    printf("| %s | %u | %.1f%% | %.1f%% | %.1f%% | %.1f |\n", name, nm_filter_stats(filter).hidden,
+    printf("| %u | %.1f%% | %.1f%% | %.1f%% | %.1f |\n", nm_paper_filter_stats(filter).hidden,
            100 * (invalid[0] + invalid[1]) / (invalid[0] + invalid[1] + valid[0] + valid[1]),
            100 * invalid[0] / (invalid[0] + valid[0]), 100 * valid[1] / (valid[0] + valid[1]),
            (processor_microseconds() - start) / (double)data->all.count);
-    nm_filter_free(filter);
+    nm_paper_filter_free(filter);
 }
 
 static void print_tables(const struct data *data, uint64_t steps)
@@ -182,10 +182,9 @@ static void print_tables(const struct data *data, uint64_t steps)
     print_baselines(data);
     for (unsigned hidden = NM_QRNN_LEAST_HIDDEN; hidden <= NM_QRNN_MOST_HIDDEN; hidden++)
         print_size(data, hidden, steps);
-    puts("\n| Mode | Hidden size | Invalid, offered | Invalid, run | Valid lost | µs a case |\n"
-         "|---|---|---|---|---|---|");
-    print_mode(data, "on", NM_FILTER_ON);
-    print_mode(data, "auto", NM_FILTER_AUTO);
+    puts("\n| Hidden size | Invalid, offered | Invalid, run | Valid lost | µs a case |\n"
+         "|---|---|---|---|---|");
+    print_whole_filter(data);
 }
 
 int main(int argc, char **argv)

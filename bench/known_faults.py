@@ -54,7 +54,7 @@ def nearmiss(subject: Subject, seconds: int, out: Path) -> Figures:
         return sightings.add(list(out.glob("campaign/findings/*/finding.json")), confirmed_title)
 
     command = [common.NEARMISS.absolute(), "fuzz", subject.protocol, "-o", out / "campaign",
-               *subject.options(), "-i", subject.seeds, "-t", f"{seconds}s", "--", *subject.server]
+               *subject.options(), *subject.inputs(), "-t", f"{seconds}s", "--", *subject.server]
     with (out / "log").open("wb") as log, \
             subprocess.Popen(list(map(str, command)), cwd=subject.folder, stdout=log,
                              stderr=log) as campaign:

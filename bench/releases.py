@@ -19,11 +19,10 @@ from subjects import Figures, Subject
 
 
 def campaign(program: Path, core: int, subject: Subject, seconds: int, out: Path) -> Figures:
-    seeds = ["-i", subject.seeds] if subject.seeds else []
     folder = out / "campaign"
     summary = common.campaign(subject.protocol, folder,
-                              [*subject.options(), *seeds, "-t", f"{seconds}s"], subject.server,
-                              cwd=Path(subject.folder), cores=str(core),
+                              [*subject.options(), *subject.inputs(), "-t", f"{seconds}s"],
+                              subject.server, cwd=Path(subject.folder), cores=str(core),
                               nearmiss=program.absolute())
     return tools.record(summary, 0, folder / "corpus",
                         [folder / "description.nm", *subject.options()])

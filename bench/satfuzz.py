@@ -17,6 +17,7 @@ from subjects import Figures, Subject
 
 CAMPAIGNS = {
     "filter on (G3)": ["--filter=on"],
+    "filter paper": ["--filter=paper"],
     "filter off": ["--filter=off"],
     "states G1": ["--filter=on", "--state-group=g1"],
     "states G2": ["--filter=on", "--state-group=g2"],
@@ -26,7 +27,8 @@ CAMPAIGNS = {
 
 
 def run_campaign(subject: Subject, options: list[str], out: Path) -> Figures:
-    options = [*subject.options(), "--method=satfuzz", "--executor=snapshot", *options]
+    seeds = ["--learn", "-i", subject.seeds] if subject.protocol == "auto" else []
+    options = [*subject.options(), *seeds, "--method=satfuzz", "--executor=snapshot", *options]
     return common.campaign(subject.protocol, out / "campaign", options, subject.server,
                            cwd=Path(subject.folder))
 

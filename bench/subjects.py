@@ -40,6 +40,9 @@ class Subject:
         settings = [f"--set={name}={value}" for name, value in self.parameters.items()]
         return [*settings, f"--port={self.port}"]
 
+    def inputs(self) -> list[str]:
+        return ["-i", self.seeds] if self.seeds else []
+
 
 def load(path: Path, only: Optional[Sequence[str]]) -> list[Subject]:
     try:

@@ -62,7 +62,7 @@ def classify(sample: str, functions: list[tuple[int, str]]) -> str:
 def profile(subject: Subject, seconds: int, out: Path) -> Figures:
     data = out / "perf.data"
     common.campaign(subject.protocol, out / "campaign",
-                    [*subject.options(), "-i", subject.seeds, "-t", f"{seconds}s"], subject.server,
+                    [*subject.options(), *subject.inputs(), "-t", f"{seconds}s"], subject.server,
                     cwd=Path(subject.folder),
                     under=["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock", "-g",
                            "-F", SAMPLES_A_SECOND, "-o", data])

@@ -38,7 +38,7 @@ def nearmiss(subject: Subject, protocol: str, options: Sequence[str], seconds: i
     campaign = out / "campaign"
     began = time.time()
     summary = common.campaign(protocol, campaign,
-                              [*settings, *options, "-i", subject.seeds, "-t", f"{seconds}s"],
+                              [*settings, *options, *subject.inputs(), "-t", f"{seconds}s"],
                               subject.server, cwd=Path(subject.folder))
     # Time spent on starting counts, as it does for the peers.
     summary["seconds"] = time.time() - began

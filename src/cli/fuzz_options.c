@@ -50,7 +50,9 @@ static enum nm_status read_method(const struct nm_args *args, struct nm_campaign
     if (filter == NULL)
         filter = method->filter;
     campaign->filters = strcmp(filter, "off") != 0;
-    campaign->filter.mode = strcmp(filter, "on") == 0 ? NM_FILTER_ON : NM_FILTER_AUTO;
+    campaign->filter.mode = strcmp(filter, "on") == 0      ? NM_FILTER_ON
+                            : strcmp(filter, "paper") == 0 ? NM_FILTER_PAPER
+                                                           : NM_FILTER_AUTO;
     campaign->states_by = (enum nm_selector_group)nm_args_choice(args, NM_OPT_STATE_GROUP);
     campaign->sequences_by = (enum nm_selector_group)nm_args_choice(args, NM_OPT_SEQUENCE_GROUP);
     return NM_OK;

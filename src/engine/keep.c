@@ -1,6 +1,7 @@
 #include "engine/keep.h"
 
 #include "message/case_file.h"
+#include "mutate/mutate.h"
 #include "store/stored_case.h"
 
 enum {
@@ -158,10 +159,12 @@ struct nm_case nm_keep_copy(struct nm_keeping *keeping, const struct nm_case *te
 static void add_to_corpus(struct nm_keeping *keeping, const struct nm_novelty *novelty,
                           bool imported)
 {
-    /* A method that takes no guidance from code still leaves its finds in the folder. */
+    /* A method that takes no guidance from code still leaves its finds in the folder. So is a
+     * session left that is too long to be replayed for each batch. */
     bool guides =
         novelty->merit == NM_MERIT_VALID || nm_job_has(keeping->runner->job, NM_PART_KEEP_CODE);
     if (!guides || novelty->test.steps.count == 0 ||
+        novelty->test.steps.count > NM_MAX_GROWN_STEPS + NM_MAX_MUTATED_STEPS ||
         !nm_map_add(&keeping->names, nm_span_hash(nm_span_of_text(novelty->name), 2)))
         return;
     struct nm_corpus *corpus = keeping->corpus;

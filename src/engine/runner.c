@@ -135,7 +135,7 @@ static void weigh(struct nm_runner *runner, const struct nm_trial *trial, const 
         result->message = visit.message;
         result->invalid = visit.invalid;
     }
-    if (trial->is_valid) {
+    if (trial->is_valid && (!trial->is_spare || novelty.merit != NM_MERIT_NONE)) {
         novelty.merit = NM_MERIT_VALID;
         novelty.test = *trial->test;
     }

@@ -12,6 +12,7 @@ struct nm_trial {
     bool gives_up;       /* ends after the focus if that is rejected */
     bool is_one_of_many; /* others are much like it, so they may share the testing of a hang-up */
     bool is_valid;
+    bool is_spare; /* valid, but kept only if it brings something */
     bool on_shared_server;
     const struct nm_probing *probing; /* or NULL */
     struct nm_yield *source; /* to credit; NULL for what is no test, and is not counted as one */

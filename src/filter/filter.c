@@ -1,86 +1,101 @@
-/* When to predict, when to train, and which verdicts to learn from. */
-#include "filter/state.h"
+/* Which network is asked, and which of its predictions are followed. */
+#include "filter/filter.h"
 
-#include <math.h>
+#include "filter/neuron.h"
+#include "filter/paper/paper.h"
+#include "filter/paper/samples.h"
+#include "plan/yield.h"
 
 enum {
-    MOST_PIECES = 16, /* of training, in one observation */
     MOST_INVALID_IN_BATCH = 4,
-    MOST_WASTED_ROUNDS = 4, /* each halves what an idle filter spends */
+    /* Refused inputs crash servers too, and the network must go on hearing of them. */
+    PASSED_FOR_A_BYPASS = 9,
+    MOST_DROPPED_IN_A_ROW = 199,
+    AUTO_BYPASSES_ONE_IN = 4,
 };
 
-/* Training's shares of the tests' cost. */
-#define SHARE_WHEN_ON 0.25
-#define SHARE_WHILE_IDLE 0.02
+static const double certain = 0.9;
+
+struct nm_filter {
+    struct nm_filter_options options;
+    struct nm_paper_filter *paper; /* in that mode alone */
+    size_t invalid_in_batch;
+
+    struct nm_neuron neuron;
+    struct nm_traits traits; /* of the last offer, as are the next two */
+    double chance;
+    bool is_condemned;
+    size_t passed_in_a_row, dropped_in_a_row;
+    struct nm_yield yields[2]; /* by is_condemned */
+};
 
 struct nm_filter *nm_filter_new(struct nm_filter_options options)
 {
     struct nm_filter *filter = nm_alloc(1, sizeof *filter);
     filter->options = options;
-    filter->rng.state = options.seed;
-    filter->work = nm_qrnn_work_new(NM_QRNN_FASTEST);
-    nm_trainer_init(&filter->trainer, &filter->rng);
+    if (options.mode == NM_FILTER_PAPER)
+        filter->paper = nm_paper_filter_new(options.seed);
     return filter;
 }
 
 void nm_filter_free(struct nm_filter *filter)
 {
     if (filter != NULL)
-        free(filter->work);
+        nm_paper_filter_free(filter->paper);
     free(filter);
 }
 
-struct nm_filter_stats nm_filter_stats(const struct nm_filter *filter)
+/* Whether the condemned tests have lately brought under half of what the others brought in the same
+ * time. While nothing brings anything, they are as good as any, and dropping them only costs. */
+static bool dropping_pays(const struct nm_filter *filter)
 {
-    return filter->stats;
+    const struct nm_yield *passed = &filter->yields[false], *condemned = &filter->yields[true];
+    double expected = passed->recent_gain * condemned->recent_cost / (passed->recent_cost + 1);
+    return 2 * (condemned->recent_gain + 1) < expected;
 }
 
-void nm_filter_review(struct nm_filter *filter)
+static bool bypasses(const struct nm_filter *filter)
 {
-    const struct nm_trainer *trainer = &filter->trainer;
-    struct nm_score score = nm_confusion_score(&trainer->chosen_trial.tests[0]);
-    filter->policy = nm_policy_choose(trainer, filter->options.mode);
-    filter->stats.rounds = trainer->rounds;
-    filter->stats.hidden = trainer->chosen.hidden;
-    filter->stats.precision = score.precision;
-    filter->stats.recall = score.recall;
-    filter->stats.f1 = score.f1;
-    filter->stats.dropping = filter->policy.drops;
-    filter->last_mask.length = 0;
-    if (filter->stats.dropping || trainer->rounds < NM_OPENING_ROUNDS)
-        filter->wasted_rounds = 0;
-    else if (filter->options.mode == NM_FILTER_AUTO && filter->wasted_rounds < MOST_WASTED_ROUNDS)
-        filter->wasted_rounds++;
+    if (filter->options.mode == NM_FILTER_AUTO)
+        return !dropping_pays(filter) || filter->dropped_in_a_row + 1 >= AUTO_BYPASSES_ONE_IN;
+    return filter->passed_in_a_row >= PASSED_FOR_A_BYPASS ||
+           filter->dropped_in_a_row >= MOST_DROPPED_IN_A_ROW;
 }
 
-static bool predicts_invalid(struct nm_filter *filter, const struct nm_mask *mask)
+bool nm_filter_should_drop(struct nm_filter *filter, const struct nm_change *change)
 {
-    const struct nm_qrnn *network = &filter->trainer.chosen;
-    if (!nm_mask_equal(mask, &filter->last_mask)) {
-        filter->last_mask = *mask;
-        filter->last_prediction =
-            nm_qrnn_predict(network, mask, filter->work) > filter->policy.odds;
-        filter->stats.spent += nm_qrnn_predict_cost(network->hidden, mask->length);
-    }
-    return filter->last_prediction;
-}
-
-bool nm_filter_should_drop(struct nm_filter *filter, struct nm_span original,
-                           struct nm_span mutated)
-{
-    filter->stats.offered++;
-    if (!filter->stats.dropping)
-        return false;
-    struct nm_mask mask = nm_mask_of(original, mutated);
-    if (!predicts_invalid(filter, &mask))
-        return false;
-    if (nm_rng_one_in(&filter->rng, filter->policy.bypass_one_in)) {
-        filter->stats.bypassed++;
+    if (filter->paper != NULL)
+        return nm_paper_filter_should_drop(filter->paper, change->original, change->mutated);
+    nm_traits_of(change, &filter->traits);
+    filter->chance = nm_neuron_predict(&filter->neuron, &filter->traits);
+    filter->is_condemned = filter->chance > (filter->options.mode == NM_FILTER_ON ? 0.5 : certain);
+    if (!filter->is_condemned) {
+        filter->passed_in_a_row++;
         return false;
     }
-    filter->stats.dropped++;
-    filter->stats.saved += filter->policy.dropped_cost;
-    return true;
+    if (!bypasses(filter)) {
+        filter->dropped_in_a_row++;
+        return true;
+    }
+    filter->passed_in_a_row = filter->dropped_in_a_row = 0;
+    return false;
+}
+
+void nm_filter_observe(struct nm_filter *filter, const struct nm_change *change,
+                       struct nm_filter_verdict verdict)
+{
+    if (filter->options.samples != NULL)
+        nm_sample_print(&(struct nm_test_sample){ nm_mask_of(change->original, change->mutated),
+                                                  verdict.invalid, (float)verdict.cost },
+                        filter->options.samples);
+    if (filter->paper != NULL) {
+        filter->invalid_in_batch += verdict.invalid;
+        nm_paper_filter_observe(filter->paper, change->original, change->mutated, verdict.invalid,
+                                (double)verdict.cost);
+        return;
+    }
+    nm_neuron_learn(&filter->neuron, &filter->traits, verdict.invalid - filter->chance);
+    nm_yield_record(&filter->yields[filter->is_condemned], verdict.cost, verdict.gain);
 }
 
 void nm_filter_begin_batch(struct nm_filter *filter)
@@ -90,62 +105,29 @@ void nm_filter_begin_batch(struct nm_filter *filter)
 
 bool nm_filter_ends_batch(const struct nm_filter *filter)
 {
-    return filter->options.mode == NM_FILTER_ON &&
-           filter->invalid_in_batch >= MOST_INVALID_IN_BATCH;
+    return filter->invalid_in_batch >= MOST_INVALID_IN_BATCH;
 }
 
-/* While dropping, the tests that run are mostly those that the network liked, and training on them
- * all would unlearn what it drops. Thinning them as the bypass thins the rest keeps the samples a
- * fair draw from the mutator. */
-static bool is_fair_sample(struct nm_filter *filter, const struct nm_mask *mask)
+void nm_filter_age(struct nm_filter *filter)
 {
-    return !filter->stats.dropping || nm_rng_one_in(&filter->rng, filter->policy.bypass_one_in) ||
-           predicts_invalid(filter, mask);
+    nm_yield_age(filter->yields, NM_COUNT(filter->yields));
 }
 
-static double training_share(const struct nm_filter *filter)
+const char *nm_filter_file_name(const struct nm_filter *filter)
 {
-    if (filter->options.mode == NM_FILTER_ON)
-        return SHARE_WHEN_ON;
-    return filter->stats.dropping ? NM_TRAINING_SHARE
-                                  : SHARE_WHILE_IDLE / (1U << filter->wasted_rounds);
+    return filter->paper != NULL ? "filter.bin" : "neuron.bin";
 }
 
-static void train(struct nm_filter *filter, double test_cost)
+void nm_filter_save(const struct nm_filter *filter, struct nm_buffer *out)
 {
-    struct nm_trainer *trainer = &filter->trainer;
-    bool hurried = filter->options.mode == NM_FILTER_ON && trainer->rounds < NM_OPENING_ROUNDS;
-    filter->allowance += training_share(filter) * test_cost;
-    for (int piece = 0; piece < MOST_PIECES && (hurried || filter->allowance > 0); piece++) {
-        double cost = nm_trainer_advance(trainer, &filter->rng, filter->work);
-        filter->stats.spent += cost;
-        if (!hurried)
-            filter->allowance -= cost;
-    }
-    /* What a slow test leaves over is not hoarded. */
-    filter->allowance = fmin(filter->allowance, 0);
-    if (trainer->rounds != filter->stats.rounds)
-        nm_filter_review(filter);
+    if (filter->paper != NULL)
+        nm_paper_filter_save(filter->paper, out);
+    else
+        nm_neuron_save(&filter->neuron, out);
 }
 
-void nm_filter_observe(struct nm_filter *filter, struct nm_span original, struct nm_span mutated,
-                       bool invalid, double cost)
+enum nm_status nm_filter_load(struct nm_filter *filter, struct nm_span saved, struct nm_error *err)
 {
-    cost = fmin(fmax(cost, 1), NM_FILTER_MOST_COST);
-    filter->stats.observed++;
-    filter->stats.observed_invalid += invalid;
-    filter->invalid_in_batch += invalid;
-
-    bool looks = nm_rng_one_in(&filter->rng, 1U << filter->wasted_rounds);
-    if (looks || filter->options.samples != NULL) {
-        struct nm_test_sample sample = { nm_mask_of(original, mutated), invalid, (float)cost };
-        if (filter->options.samples != NULL)
-            nm_sample_print(&sample, filter->options.samples);
-        bool is_fair = looks && is_fair_sample(filter, &sample.mask);
-        /* Valid samples are the scarce ones, so none is thrown away. */
-        if (is_fair || (looks && !invalid))
-            nm_samples_add(&filter->trainer.samples, &sample, is_fair);
-    }
-    if (nm_trainer_ready(&filter->trainer))
-        train(filter, cost);
+    return filter->paper != NULL ? nm_paper_filter_load(filter->paper, saved, err)
+                                 : nm_neuron_load(&filter->neuron, saved, err);
 }

@@ -11,9 +11,17 @@ struct nm_seed {
     struct nm_case test;
 };
 
+/* As a case file, which takes a tenth of the memory of its trees. */
+struct nm_spare_seed {
+    const char *name;
+    struct nm_span text;
+};
+
+/* A campaign opens with the items. The spares would hold that up, so they take turns with tests. */
 struct nm_seeds {
     struct nm_seed *items;
     size_t count, capacity;
+    NM_ARRAY(struct nm_spare_seed) spares;
 };
 
 /* Appends each input as a case in inputs->arena. One that cannot be used is named in a warning. */

@@ -8,6 +8,7 @@
  * delaying the start. */
 enum {
     MOST_REPLAYED = 32,
+    MOST_STEPS = 128,
     PLAYS_AN_INPUT = 2,
     MOST_TOKENS = 8,
     MOST_FAULTS = 16,
@@ -25,6 +26,7 @@ bool nm_trials_next_input(const struct nm_trials *trials, size_t *input, struct 
     nm_session_init(&reader, trials->protocol, 0);
     nm_play_recording(&reader, &inputs->items[*input]);
     *test = nm_recording_to_case(&reader, &inputs->items[*input], trials->arena);
+    test->steps.count = NM_MIN(test->steps.count, MOST_STEPS);
     nm_session_free(&reader);
     return true;
 }

@@ -112,6 +112,21 @@ def test_a_seed_that_hangs_or_is_empty_is_named_and_the_rest_go_on(moody, scratc
     assert [finding["kind"] for finding in result["findings"]] == ["hang"]
 
 
+@pytest.mark.parametrize("sessions,length", [(3000, 1), (1, 5000)])
+def test_many_or_long_seeds_take_turns_with_the_tests(sessions, length, moody, scratch):
+    seeds = scratch / "seeds"
+    seeds.mkdir()
+    for n in range(sessions):
+        (seeds / f"{n:04}").write_bytes(b"PUT bread%d\r\n" % n * length)
+    options = ["-i", seeds, "--executor", "snapshot"]
+    short = fuzz(MOODY, scratch / "a", *options, "--tests", 20, server=[moody, "spins"])
+    assert short["tests"] == 20 and short["messages"] < 3000 and short["corpus"] < 300
+    assert "had been played in full" in short["printed"]
+    whole = fuzz(MOODY, scratch / "b", *options, "--method", "sfsnp", "--tests", 20,
+                 server=[moody, "spins"])
+    assert whole["messages"] > sessions * length and "played in full" not in whole["printed"]
+
+
 @pytest.mark.parametrize("mood", ["polite", "child", "thread", "late"])
 def test_a_hidden_or_late_crash_is_tied_to_its_case(mood, moody, scratch):
     out = scratch / "out"

@@ -7,9 +7,10 @@
 #include "repro/script.h"
 #include "unit/check.h"
 
-static const char description[] = "protocol p over tcp 7\n"
-                                  "message a { command \"A\" \" \" name: text = \"one\" eol }\n"
-                                  "message b { command \"B\" \" \" name: text = \"two\" eol }\n";
+static const char description[] =
+    "protocol p over tcp 7\n"
+    "message a { command \"A\" \" \" name: text = \"one\" eol }\n"
+    "message b transfers { command \"B\" \" \" name: text = \"two\" eol }\n";
 
 static const char interleaved[] = "nearmiss case 2\nprotocol p tcp 7\n"
                                   "send a \"A one\\r\\n\"\n"

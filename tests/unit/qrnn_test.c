@@ -1,5 +1,5 @@
-#include "filter/qrnn.h"
-#include "filter/samples.h"
+#include "filter/paper/qrnn.h"
+#include "filter/paper/samples.h"
 #include "unit/check.h"
 
 #include <math.h>

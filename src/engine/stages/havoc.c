@@ -15,7 +15,7 @@ enum {
     MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
 };
 
-static const char filter_blob[] = "filter.bin", test_file_blob[] = "testfile.xml";
+static const char test_file_blob[] = "testfile.xml";
 
 /* What follows the mutated message mostly repeats what was seen, so it is mostly left out. It gets
  * less still where it is dear, as when it has a mail delivered. */
@@ -40,7 +40,8 @@ struct batch {
     struct nm_place place;
     const struct nm_case *original;
     bool on_shared_server;
-    size_t suffix; /* of the test that is being made */
+    size_t suffix;           /* of the test that is being made */
+    struct nm_change change; /* likewise, for the filter */
 };
 
 static struct nm_mutation start_mutation(struct batch *batch)
@@ -77,13 +78,13 @@ static void focus_bytes(const struct nm_mutation *mutation, struct nm_buffer *ou
         nm_node_write(mutation->test.steps.items[mutation->focus].root, out);
 }
 
-/* The filter sees only where a message changed, which says nothing about the other levels. */
+/* The other levels break one thing on purpose, and a refusal is what they test. */
 static bool is_filtered(const struct havoc *havoc, const struct nm_strategy *strategy)
 {
     return havoc->filter != NULL && strategy->level == NM_LEVEL_BYTES;
 }
 
-static bool mutate(const struct batch *batch, struct nm_mutation *mutation,
+static bool mutate(struct batch *batch, struct nm_mutation *mutation,
                    const struct nm_strategy *strategy)
 {
     struct nm_work *work = batch->work;
@@ -96,11 +97,14 @@ static bool mutate(const struct batch *batch, struct nm_mutation *mutation,
         nm_mutation_insert_any(mutation);
     if (is_filtered(havoc, strategy)) {
         focus_bytes(mutation, &havoc->before);
+        if (mutation->focus < mutation->test.steps.count)
+            batch->change.type = mutation->test.steps.items[mutation->focus].message->index;
         if (!nm_mutate(mutation, strategy))
             return false;
         focus_bytes(mutation, &havoc->after);
-        bool drops = nm_filter_should_drop(havoc->filter, nm_buffer_span(&havoc->before),
-                                           nm_buffer_span(&havoc->after));
+        batch->change.original = nm_buffer_span(&havoc->before);
+        batch->change.mutated = nm_buffer_span(&havoc->after);
+        bool drops = nm_filter_should_drop(havoc->filter, &batch->change);
         work->job.stats.filtered += drops;
         return !drops;
     }
@@ -133,8 +137,8 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     else
         nm_yield_record(&havoc->suffix_yields[batch->suffix], result.cost, result.gain);
     if (is_filtered(havoc, nm_strategy_at(strategy)))
-        nm_filter_observe(havoc->filter, nm_buffer_span(&havoc->before),
-                          nm_buffer_span(&havoc->after), result.invalid, (double)result.cost);
+        nm_filter_observe(havoc->filter, &batch->change,
+                          (struct nm_filter_verdict){ result.invalid, result.cost, result.gain });
     return NM_OK;
 }
 
@@ -184,6 +188,18 @@ static struct nm_place choose_place(struct nm_work *work)
     }
 }
 
+static void begin_filtering(struct batch *batch, const struct nm_entry *entry)
+{
+    const struct nm_schedule *schedule = batch->work->schedule;
+    for (size_t i = 0; i < NM_MIN(batch->place.step, entry->length); i++) {
+        const char *reply = schedule->machine.states.items[entry->visits[i].to].name;
+        batch->change.state = nm_span_hash(nm_span_of_text(reply), 0);
+        batch->change.prefix =
+            nm_mix(nm_mix(batch->change.prefix, entry->visits[i].message), batch->change.state);
+    }
+    nm_filter_begin_batch(batch->havoc->filter);
+}
+
 static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
 {
     struct nm_work *work = stage->work;
@@ -205,7 +221,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     uint64_t growth = saves ? work->runner.cost / COST_TO_GROW : 0;
     uint64_t cost_limit = work->runner.cost + NM_MIN(FIRST_BATCH_COST + growth, MOST_BATCH_COST);
     if (havoc->filter != NULL)
-        nm_filter_begin_batch(havoc->filter);
+        begin_filtering(&batch, entry);
     bool ran = true;
     for (size_t i = 0; i < most && ran && !nm_work_is_done(work); i++) {
         NM_TRY(run_one(&batch, &ran, err));
@@ -228,9 +244,11 @@ static void load(struct nm_stage *stage)
     struct nm_buffer *blob = &work->bytes;
     struct nm_error err;
     nm_buffer_clear(blob);
-    if (havoc->filter != NULL && nm_worker_load_blob(work->job.worker, filter_blob, blob) &&
+    if (havoc->filter != NULL &&
+        nm_worker_load_blob(work->job.worker, nm_filter_file_name(havoc->filter), blob) &&
         nm_filter_load(havoc->filter, nm_buffer_span(blob), &err) != NM_OK)
-        nm_job_warn(&work->job, "%s is passed over: %s", filter_blob, err.text);
+        nm_job_warn(&work->job, "%s is passed over: %s", nm_filter_file_name(havoc->filter),
+                    err.text);
     nm_buffer_clear(blob);
     if (nm_worker_load_blob(work->job.worker, test_file_blob, blob) &&
         nm_test_file_read(&work->schedule->selector, &work->schedule->machine, nm_buffer_span(blob),
@@ -247,7 +265,8 @@ static enum nm_status save(struct nm_stage *stage, struct nm_error *err)
     if (havoc->filter != NULL) {
         nm_buffer_clear(blob);
         nm_filter_save(havoc->filter, blob);
-        NM_TRY(nm_worker_save_blob(work->job.worker, filter_blob, nm_buffer_span(blob), err));
+        NM_TRY(nm_worker_save_blob(work->job.worker, nm_filter_file_name(havoc->filter),
+                                   nm_buffer_span(blob), err));
     }
     if (schedule->selector.selections == 0)
         return NM_OK;
@@ -279,6 +298,8 @@ static void age(struct nm_stage *stage)
     nm_schedule_age(stage->work->schedule);
     nm_yield_age(havoc->yields, nm_strategy_count());
     nm_yield_age(havoc->suffix_yields, NM_COUNT(suffixes));
+    if (havoc->filter != NULL)
+        nm_filter_age(havoc->filter);
 }
 
 static void close_havoc(struct nm_stage *stage)

@@ -2,7 +2,7 @@
  * One walk both writes and reads, so the two cannot drift apart. Adam's averages and the round
  * under way are left out; both start afresh. */
 #include "base/cursor.h"
-#include "filter/state.h"
+#include "filter/paper/state.h"
 
 #define TAG "nearmiss filter 1\n"
 #define MOST_COUNT ((uint64_t)1 << 56)
@@ -82,7 +82,7 @@ static void transfer_ring(struct stream *stream, struct nm_sample_ring *ring, bo
 static void transfer_chosen(struct stream *stream, struct nm_trainer *trainer)
 {
     struct nm_qrnn *chosen = &trainer->chosen;
-    struct nm_filter_trial *trial = &trainer->chosen_trial;
+    struct nm_paper_filter_trial *trial = &trainer->chosen_trial;
     chosen->hidden = (unsigned)transfer_number(stream, chosen->hidden, 1, NM_QRNN_LEAST_HIDDEN,
                                                NM_QRNN_MOST_HIDDEN);
     nm_qrnn_each_weight(&chosen->weights, chosen->hidden, transfer_weight, stream);
@@ -97,9 +97,9 @@ static void transfer_chosen(struct stream *stream, struct nm_trainer *trainer)
     }
 }
 
-static void transfer(struct stream *stream, struct nm_filter *filter)
+static void transfer(struct stream *stream, struct nm_paper_filter *filter)
 {
-    struct nm_filter_stats *stats = &filter->stats;
+    struct nm_paper_filter_stats *stats = &filter->stats;
     struct nm_trainer *trainer = &filter->trainer;
     uint64_t *const counts[] = { &stats->observed, &stats->observed_invalid, &stats->offered,
                                  &stats->dropped,  &stats->bypassed,         &trainer->rounds };
@@ -123,32 +123,33 @@ static void transfer(struct stream *stream, struct nm_filter *filter)
     }
 }
 
-void nm_filter_save(const struct nm_filter *filter, struct nm_buffer *out)
+void nm_paper_filter_save(const struct nm_paper_filter *filter, struct nm_buffer *out)
 {
     /* The walk stores each value back, so it gets a copy. */
-    struct nm_filter *copy = nm_alloc(1, sizeof *copy);
+    struct nm_paper_filter *copy = nm_alloc(1, sizeof *copy);
     *copy = *filter;
     nm_buffer_add_text(out, TAG);
     transfer(&(struct stream){ .out = out }, copy);
     free(copy);
 }
 
-enum nm_status nm_filter_load(struct nm_filter *filter, struct nm_span saved, struct nm_error *err)
+enum nm_status nm_paper_filter_load(struct nm_paper_filter *filter, struct nm_span saved,
+                                    struct nm_error *err)
 {
     if (!nm_span_starts_with(saved, NM_SPAN(TAG)))
         return nm_fail(err, NM_BAD_INPUT, "not a filter saved by this version of nearmiss");
 
     struct stream stream = { .in = { .span = saved, .at = strlen(TAG) } };
-    struct nm_filter *loaded = nm_filter_new(filter->options);
+    struct nm_paper_filter *loaded = nm_paper_filter_new(filter->rng.state);
     transfer(&stream, loaded);
     if (nm_cursor_left(&stream.in) > 0)
         refuse(&stream, "bytes follow its end");
     if (stream.fault != NULL) {
-        nm_filter_free(loaded);
+        nm_paper_filter_free(loaded);
         return nm_fail(err, NM_BAD_INPUT, "the saved filter is damaged near byte %zu: %s",
                        stream.fault_at, stream.fault);
     }
-    nm_filter_review(loaded);
+    nm_paper_filter_review(loaded);
     free(filter->work);
     *filter = *loaded;
     free(loaded);

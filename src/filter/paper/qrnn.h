@@ -6,11 +6,11 @@
  *
  * A gate's units are the lanes of one vector. Lanes past the hidden size hold zero weights, get no
  * gradient, and so stay zero. */
-#ifndef NM_FILTER_QRNN_H
-#define NM_FILTER_QRNN_H
+#ifndef NM_FILTER_PAPER_QRNN_H
+#define NM_FILTER_PAPER_QRNN_H
 
 #include "base/rng.h"
-#include "filter/mask.h"
+#include "filter/paper/mask.h"
 
 enum { NM_QRNN_LEAST_HIDDEN = 2, NM_QRNN_MOST_HIDDEN = 8 };
 enum { NM_QRNN_LAYERS = 2, NM_QRNN_WAYS = 2, NM_QRNN_TAPS = 2, NM_QRNN_CLASSES = 2 };

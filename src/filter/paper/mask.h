@@ -1,7 +1,7 @@
 /* The network's input (SATFuzz, Algorithm 1): for each position, whether the mutation changed it.
  * The shorter message is padded with zero bytes. */
-#ifndef NM_FILTER_MASK_H
-#define NM_FILTER_MASK_H
+#ifndef NM_FILTER_PAPER_MASK_H
+#define NM_FILTER_PAPER_MASK_H
 
 #include "base/span.h"
 

@@ -1,7 +1,7 @@
-#include "filter/qrnn.h"
+#include "filter/paper/qrnn.h"
 
 #include "base/memory.h"
-#include "filter/kernels.h"
+#include "filter/paper/kernels.h"
 
 #include <math.h>
 

@@ -1,9 +1,7 @@
-#include "filter/policy.h"
+#include "filter/paper/policy.h"
 
 #include <math.h>
 
-#define MAKING_COST 5.0       /* of choosing and mutating a case, which dropping it wastes */
-#define LEAST_GAIN 1.1        /* less may be the sample's noise */
 #define LEAST_ADVANTAGE 0.1   /* of recall over false alarms, which chance makes equal */
 #define MOST_FALSE_ALARMS 0.5 /* past this, too few kinds of valid test are left */
 #define LOW_INVALID_RATE 0.25 /* a rate that is not worth losing more valid tests to lower */
@@ -29,21 +27,15 @@ static double predicted_sum(const struct nm_trainer *trainer, const struct nm_co
 
 static struct nm_policy forecast(const struct nm_trainer *trainer, size_t cut)
 {
-    const struct nm_filter_trial *trial = &trainer->chosen_trial;
+    const struct nm_paper_filter_trial *trial = &trainer->chosen_trial;
     double passed = predicted_sum(trainer, &trial->tests[cut], false);
     double condemned = predicted_sum(trainer, &trial->tests[cut], true);
-    double passed_cost = predicted_sum(trainer, &trial->costs[cut], false);
     double condemned_cost = predicted_sum(trainer, &trial->costs[cut], true);
     double one_in = condemned / fmax(passed, 1) * (1 - BYPASS_SHARE) / BYPASS_SHARE;
     one_in = floor(fmin(fmax(one_in, BYPASS_LEAST_ONE_IN), BYPASS_MOST_ONE_IN));
 
     const double *valid = trial->tests[cut].counts[false];
     double valid_run = valid[false] + valid[true] / one_in;
-    double making = MAKING_COST * (passed + condemned);
-    double predicting = class_weight(trainer, false) * trial->predicting[false] +
-                        class_weight(trainer, true) * trial->predicting[true];
-    double running = (passed_cost + condemned_cost / one_in) * (1 + NM_TRAINING_SHARE);
-    double speed = (making + passed_cost + condemned_cost) / fmax(making + predicting + running, 1);
     return (struct nm_policy){
         .drops = true,
         .odds = nm_cut_odds(cut),
@@ -51,13 +43,12 @@ static struct nm_policy forecast(const struct nm_trainer *trainer, size_t cut)
         .dropped_cost = condemned_cost / fmax(condemned, 1),
         .invalid_rate =
             1 - class_weight(trainer, false) * valid_run / fmax(passed + condemned / one_in, 1),
-        .gain = speed * valid_run / fmax(valid[false] + valid[true], 1),
     };
 }
 
-struct nm_policy nm_policy_choose(const struct nm_trainer *trainer, enum nm_filter_mode mode)
+struct nm_policy nm_policy_choose(const struct nm_trainer *trainer)
 {
-    struct nm_policy best = { .invalid_rate = 1, .gain = LEAST_GAIN };
+    struct nm_policy best = { .invalid_rate = 1 };
     /* Dropping thins the samples, so the opening rounds get them all. */
     if (trainer->rounds < NM_OPENING_ROUNDS)
         return best;
@@ -67,8 +58,7 @@ struct nm_policy nm_policy_choose(const struct nm_trainer *trainer, enum nm_filt
             score.false_alarms > MOST_FALSE_ALARMS)
             continue;
         struct nm_policy policy = forecast(trainer, cut);
-        if (mode == NM_FILTER_ON ? policy.invalid_rate < best.invalid_rate
-                                 : policy.gain > best.gain)
+        if (policy.invalid_rate < best.invalid_rate)
             best = policy;
     }
     return best;

@@ -1,5 +1,5 @@
 /* The compiler maps the vectors onto whatever the processor's baseline has. */
-#include "filter/kernels.h"
+#include "filter/paper/kernels.h"
 
 #include <math.h>
 
@@ -23,7 +23,7 @@ KERNEL nm_lanes square_root(nm_lanes x)
     return x;
 }
 
-#include "filter/kernel_body.h"
+#include "filter/paper/kernel_body.h"
 
 const struct nm_qrnn_kernels *nm_qrnn_portable_kernels(void)
 {

@@ -1,8 +1,8 @@
 /* What qrnn.c asks of an instruction set. kernel_body.h is the one implementation. */
-#ifndef NM_FILTER_KERNELS_H
-#define NM_FILTER_KERNELS_H
+#ifndef NM_FILTER_PAPER_KERNELS_H
+#define NM_FILTER_PAPER_KERNELS_H
 
-#include "filter/qrnn.h"
+#include "filter/paper/qrnn.h"
 
 /* Positions count from 1. The rows just outside a mask are zero: the convolution's padding. */
 enum { NM_QRNN_ROWS = NM_MASK_LIMIT + 2 };

@@ -1,4 +1,4 @@
-#include "filter/trainer.h"
+#include "filter/paper/trainer.h"
 
 #include "base/error.h"
 
@@ -48,7 +48,7 @@ static double train(struct nm_trainer *trainer, struct nm_rng *rng, struct nm_qr
 static double score(struct nm_trainer *trainer, struct nm_qrnn_work *work)
 {
     const struct nm_qrnn *network = &trainer->networks[trainer->entrant];
-    struct nm_filter_trial *trial = &trainer->trials[trainer->entrant];
+    struct nm_paper_filter_trial *trial = &trainer->trials[trainer->entrant];
     double total = 0;
     for (int invalid = 0; invalid < 2; invalid++) {
         const struct nm_sample_ring *ring = &trainer->samples.held_out[invalid];

@@ -4,7 +4,7 @@
 #ifndef NM_FILTER_KERNEL_BODY_H
 #define NM_FILTER_KERNEL_BODY_H
 
-#include "filter/kernels.h"
+#include "filter/paper/kernels.h"
 
 /* Lambert's continued fraction, cut where it is good to 1e-4. It reaches 1 at the clamp. */
 KERNEL nm_lanes hyperbolic_tangent(nm_lanes x)

@@ -1,5 +1,5 @@
 /* With AVX2, a gate is one register. */
-#include "filter/kernels.h"
+#include "filter/paper/kernels.h"
 
 #ifdef __x86_64__
 
@@ -17,7 +17,7 @@ KERNEL nm_lanes square_root(nm_lanes x)
     return _mm256_sqrt_ps(x);
 }
 
-#include "filter/kernel_body.h"
+#include "filter/paper/kernel_body.h"
 
 const struct nm_qrnn_kernels *nm_qrnn_avx2_kernels(void)
 {

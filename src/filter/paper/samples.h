@@ -1,9 +1,9 @@
 /* The recent verdicts that the networks train on, and those held out to judge them. */
-#ifndef NM_FILTER_SAMPLES_H
-#define NM_FILTER_SAMPLES_H
+#ifndef NM_FILTER_PAPER_SAMPLES_H
+#define NM_FILTER_PAPER_SAMPLES_H
 
 #include "base/rng.h"
-#include "filter/mask.h"
+#include "filter/paper/mask.h"
 
 #include <stdio.h>
 

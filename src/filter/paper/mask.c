@@ -1,4 +1,4 @@
-#include "filter/mask.h"
+#include "filter/paper/mask.h"
 
 #include "base/error.h"
 

@@ -3,11 +3,11 @@
  * In a round, each entrant trains for some steps and is then scored on the held-out samples; the
  * best F1 wins. Every size enters the opening rounds. After those, the last winner meets one other
  * size, in turn. */
-#ifndef NM_FILTER_TRAINER_H
-#define NM_FILTER_TRAINER_H
+#ifndef NM_FILTER_PAPER_TRAINER_H
+#define NM_FILTER_PAPER_TRAINER_H
 
-#include "filter/qrnn.h"
-#include "filter/samples.h"
+#include "filter/paper/qrnn.h"
+#include "filter/paper/samples.h"
 
 enum { NM_HIDDEN_SIZES = NM_QRNN_MOST_HIDDEN - NM_QRNN_LEAST_HIDDEN + 1, NM_OPENING_ROUNDS = 6 };
 
@@ -21,7 +21,7 @@ static inline float nm_cut_odds(size_t cut)
 }
 
 /* What a network did on the held-out samples. */
-struct nm_filter_trial {
+struct nm_paper_filter_trial {
     struct nm_confusion tests[NM_CUTS];
     struct nm_confusion costs[NM_CUTS]; /* the same cells, as sums of the tests' costs */
     double predicting[2];               /* the cost of predicting each class's samples */
@@ -35,11 +35,11 @@ struct nm_trainer {
 
     /* The last round's winner, frozen as it was scored. Its hidden size is 0 before that. */
     struct nm_qrnn chosen;
-    struct nm_filter_trial chosen_trial;
+    struct nm_paper_filter_trial chosen_trial;
 
     /* The round under way. */
     size_t entrant, steps, scored;
-    struct nm_filter_trial trials[NM_HIDDEN_SIZES];
+    struct nm_paper_filter_trial trials[NM_HIDDEN_SIZES];
 };
 
 /* The trainer must be all zeroes. */

@@ -1,4 +1,4 @@
-#include "filter/samples.h"
+#include "filter/paper/samples.h"
 
 #include "base/cursor.h"
 
