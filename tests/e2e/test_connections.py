@@ -152,8 +152,10 @@ def test_a_wrong_connection_is_named_with_its_line(tmp_path, description, line, 
 
 def test_a_fault_that_needs_a_message_during_a_transfer_is_found(tmp_path):
     out, server = tmp_path / "out", [sys.executable, PROGRAMS / "hasty_ftp.py"]
-    result = fuzz_until(["SIGABRT"], "ftp", out, "--port", 2121, "--only", "user,pass,pasv,stor,noop",
-                        server=server)
+    # A garbled STOR leaves its upload unsent, which is another way to the fault.
+    whole = "head,content,secfuzz,bytes,structure,rules,comparisons,sweep"
+    result = fuzz_until(["SIGABRT"], "ftp", out, "--port", 2121, "--without", whole,
+                        "--only", "user,pass,pasv,stor,noop", server=server)
     finding = folder_of(out, result, "SIGABRT")
     assert "unread-data 1\nsend stor" in (finding / "case").read_text()
     assert status_after_repro(finding, server, 2121) == 128 + signal.SIGABRT
