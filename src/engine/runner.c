@@ -299,6 +299,9 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
                                        .give_up_after = trial->gives_up ? trial->focus + 1 : 0,
                                        .spares_captives = true,
                                        .probing = trial->probing };
+    /* Where a client is fuzzed, default answers lead up to every step. */
+    options.once =
+        !trial->test->protocol->has_answers && !nm_lead_in_is_due(&runner->lead_in, trial);
     if (trial->prefix == 0) {
         /* No other case is known to start like it, but it may start like one that is saved. */
         options.prefix = trial->is_valid ? trial->test->steps.count - 1 : trial->focus;
@@ -315,6 +318,8 @@ static enum nm_status play(struct nm_runner *runner, const struct nm_trial *tria
             nm_orphans_watch(&runner->orphans, nm_runner_target(runner));
         NM_TRY(nm_instance_play(*instance, trial->test, &options, run, err));
         options.heap = NULL;
+        if (trial->prefix > 0 && runner->main.traits->saves && !fenced.watch.fence)
+            nm_lead_in_record(&runner->lead_in, trial, run);
         runner->fencing.spent += fenced.watch.fence ? run->result.cost : 0;
         *cost += run->result.cost;
         if (run->result.outcome != NM_OUTCOME_UNFAITHFUL || shared_instance(runner) == NULL)

@@ -7,6 +7,7 @@
 #include "engine/feedback/feedback.h"
 #include "engine/instance.h"
 #include "engine/job.h"
+#include "engine/lead_in.h"
 #include "engine/orphans.h"
 #include "triage/triage.h"
 
@@ -28,6 +29,7 @@ struct nm_runner {
     bool may_fence; /* the heap guard is at work in the main server */
     struct nm_budget fencing;
     uint64_t fenced_tests;
+    struct nm_lead_in lead_in;
 
     /* If not NULL, sees the run of every test. */
     void (*onlooker)(void *context, const struct nm_trial *trial, const struct nm_run *run);

@@ -9,6 +9,7 @@ struct nm_trial {
     const struct nm_case *test;
     size_t prefix;       /* so many steps are shared with other cases, and worth a snapshot */
     size_t focus;        /* the step that was changed */
+    size_t more_to_come; /* tests with the same prefix, where the number is known */
     bool gives_up;       /* ends after the focus if that is rejected */
     bool is_one_of_many; /* others are much like it, so they may share the testing of a hang-up */
     bool is_valid;

@@ -69,24 +69,24 @@ static void attend(struct nm_player *player, unsigned connection)
     player->progress = player->company->lines[connection].state;
 }
 
-/* True when the server has sent something on another connection, or has closed one. */
-static bool overhear(struct nm_player *player)
+static enum nm_effect_on_others overhear(struct nm_player *player)
 {
     unsigned in_use = player->connection;
-    bool has_heard = false;
+    enum nm_effect_on_others reach = NM_REACHED_NONE;
     for (unsigned i = 0; i < NM_MAX_CONNECTIONS; i++) {
         const struct line *line = &player->company->lines[i];
         if (i == in_use || !line->is_opened || line->state->ended)
             continue;
         struct nm_answer answer;
         nm_target_overhear(player->target, i, &answer);
-        has_heard |= answer.bytes.size > 0 || answer.ended;
+        if (answer.bytes.size > 0 || answer.ended)
+            reach = NM_MAX(reach, answer.bytes.size > 0 ? NM_WROTE_TO_ANOTHER : NM_DROPPED_ANOTHER);
         attend(player, i);
         nm_player_receive(player, &answer);
         merge(player->company, i);
     }
     attend(player, in_use);
-    return has_heard;
+    return reach;
 }
 
 static enum nm_status open_line(struct nm_player *player, struct nm_error *err)
@@ -170,7 +170,8 @@ static enum nm_status take_step(struct nm_player *player, const struct nm_case *
     turn.ended |= player->is_over;
     merge(company, step->connection);
     run->served_together |= turn.reply != NULL && follows_another(player);
-    turn.reached_another = overhear(player) && step->act == NM_ACT_SEND && !player->is_over;
+    enum nm_effect_on_others reach = overhear(player);
+    turn.reach = step->act == NM_ACT_SEND && !player->is_over ? reach : NM_REACHED_NONE;
     NM_PUSH(company->turns, turn);
     return NM_OK;
 }

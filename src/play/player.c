@@ -10,7 +10,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { PROBE_HIT_COST = 2 }; /* microseconds, for a trap */
+/* Counted microseconds: for a trap, and for a message of a prefix, where a login may be dear. */
+enum { PROBE_HIT_COST = 2, LEAD_IN_COST = 300 };
 
 static const struct nm_play_options no_options;
 
@@ -119,7 +120,13 @@ static enum nm_status advance(struct nm_player *player, const struct nm_case *te
 {
     struct nm_play_state *progress = player->progress;
     player->held = 0;
-    for (size_t at = progress->turns.count; at < end && !progress->ended; at++) {
+    size_t first = progress->turns.count, prefix = player->options->prefix;
+    bool is_timed = player->config.times_cost && first < prefix;
+    uint64_t began = is_timed ? nm_clock_nanoseconds() : 0;
+    for (size_t at = first; at < end && !progress->ended; at++) {
+        if (at == prefix && at > first)
+            player->lead_in_cost =
+                is_timed ? (nm_clock_nanoseconds() - began) / 1000 : (at - first) * LEAD_IN_COST;
         NM_TRY(nm_player_answer_until(player, test->steps.items[at].message, err));
         if (progress->ended)
             break;
@@ -295,6 +302,7 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     uint64_t began = player->config.times_cost ? nm_clock_nanoseconds() : 0;
     NM_TRY(start_from(player, &slot, err));
     *run = (struct nm_run){ .resumed_at = progress->turns.count };
+    player->lead_in_cost = 0;
     size_t alone = nm_case_steps_alone(test);
     NM_TRY(alone == test->steps.count ? play_alone(player, test, alone, run, err)
                                       : nm_company_play(player, test, run, err));
@@ -303,6 +311,7 @@ static enum nm_status play(struct nm_player *player, const struct nm_case *test,
     run->result.cost += PROBE_HIT_COST * run->result.compared.operand_count;
     if (player->config.times_cost)
         run->result.cost = (nm_clock_nanoseconds() - began) / 1000 + 1;
+    run->lead_in_cost = player->lead_in_cost;
     run->judge = &progress->judge;
     run->greeting = progress->greeting;
     run->as_sent = player->as_sent;

@@ -20,6 +20,9 @@ struct nm_player_config {
     uint64_t *messages;             /* if not NULL, counts those that the server receives */
 };
 
+/* What a message did to the other connections. */
+enum nm_effect_on_others { NM_REACHED_NONE, NM_DROPPED_ANOTHER, NM_WROTE_TO_ANOTHER };
+
 /* One step of a case, as it went. */
 struct nm_turn {
     const struct nm_message *message; /* as the server would read its bytes */
@@ -28,7 +31,7 @@ struct nm_turn {
     struct nm_span upload;            /* what it carried over the second connection */
     const struct nm_node *filled_in;  /* the tree that was sent, if it may hold a secret; or NULL */
     bool ended;                       /* its connection */
-    bool reached_another;             /* it drew bytes on another connection, or had one closed */
+    enum nm_effect_on_others reach;
     unsigned connection;
     enum nm_act act; /* unless it sends, `message` only has the act's name */
 };
@@ -40,8 +43,9 @@ struct nm_run {
     const struct nm_event *greeting; /* or NULL */
     const struct nm_turn *turns;     /* the steps that reached the server, from the first */
     size_t turn_count;
-    size_t resumed_at; /* so many of them were not sent again */
-    bool withheld;     /* it stopped at a message that may not be sent */
+    size_t resumed_at;     /* so many of them were not sent again */
+    uint64_t lead_in_cost; /* of what came between those and the end of the prefix */
+    bool withheld;         /* it stopped at a message that may not be sent */
     struct nm_result result;
     struct nm_case as_sent; /* if it was recorded and has answers: with the default ones too */
 

@@ -23,7 +23,8 @@ struct nm_player {
     struct nm_buffer unwrapped; /* what an answer carried through the tunnel */
     const struct nm_play_options *options;
     uint64_t unsavable; /* the key of a prefix that the target would not save */
-    size_t held;        /* messages that wait for the step that they are joined with */
+    uint64_t lead_in_cost;
+    size_t held; /* messages that wait for the step that they are joined with */
     NM_ARRAY(uint32_t) carried_features; /* new ones, from a saving that failed */
     struct nm_endings endings;
 

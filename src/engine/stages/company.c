@@ -79,9 +79,9 @@ static void look(void *context, const struct nm_run *run)
         return;
     bool has_met = false;
     for (size_t i = 0; i < run->turn_count; i++) {
-        if (run->turns[i].reached_another)
+        if (run->turns[i].reach != NM_REACHED_NONE)
             note_meeting(company, i);
-        has_met |= run->turns[i].reached_another;
+        has_met |= run->turns[i].reach == NM_WROTE_TO_ANOTHER;
     }
     company->tests_with_meetings += has_met;
 }

@@ -3,7 +3,7 @@
 #include "plan/test_file.h"
 
 enum {
-    FIRST_TESTS = 160, /* a snapshot costs about twenty tests */
+    FIRST_TESTS = 160, /* a snapshot costs about as much as half of these */
     MOST_TESTS = 640,
     TESTS_TO_GROW = 200, /* in the campaign, for each test that a batch gains */
     LEAST_TESTS = 8,
@@ -40,6 +40,7 @@ struct batch {
     struct nm_place place;
     const struct nm_case *original;
     bool on_shared_server;
+    size_t left;             /* tests, at most */
     size_t suffix;           /* of the test that is being made */
     struct nm_change change; /* likewise, for the filter */
 };
@@ -123,6 +124,7 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     struct nm_trial trial = {
         .test = &mutation->test,
         .prefix = batch->place.step,
+        .more_to_come = batch->left,
         .focus = mutation->focus,
         .gives_up = nm_job_has(&work->job, NM_PART_STACKING) && !nm_rng_one_in(&work->rng, 4),
         .is_one_of_many = nm_job_has(&work->job, NM_PART_STACKING),
@@ -224,6 +226,7 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
         begin_filtering(&batch, entry);
     bool ran = true;
     for (size_t i = 0; i < most && ran && !nm_work_is_done(work); i++) {
+        batch.left = most - i - 1;
         NM_TRY(run_one(&batch, &ran, err));
         if (i + 1 >= LEAST_TESTS && work->runner.cost >= cost_limit)
             break;
