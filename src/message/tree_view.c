@@ -1,6 +1,7 @@
 #include "message/tree_view.h"
 
 #include "base/text.h"
+#include "message/mask.h"
 #include "protocol/transform.h"
 
 #include <ctype.h>
@@ -115,7 +116,18 @@ void nm_tree_text(const struct nm_node *root, const struct nm_tree_notes *notes,
     add_lines(root, root->bytes.bytes, 0, notes, out);
 }
 
-static void add_objects(const struct nm_node *node, const uint8_t *base, json_t *array)
+static void set_hex(const struct nm_protocol *protocol, struct nm_span bytes, json_t *object)
+{
+    struct nm_buffer safe = { 0 };
+    nm_mask_values(protocol, bytes, &safe);
+    json_object_set_new(object, "hex", nm_json_hex(nm_buffer_span(&safe)));
+    if (!nm_span_equal(nm_buffer_span(&safe), bytes))
+        json_object_set_new(object, "masked", json_true());
+    nm_buffer_free(&safe);
+}
+
+static void add_objects(const struct nm_protocol *protocol, const struct nm_node *node,
+                        const uint8_t *base, json_t *array)
 {
     json_t *fields = array;
     if (nm_node_is_leaf(node) || (node->parent != NULL && !is_mere_grouping(node))) {
@@ -129,19 +141,20 @@ static void add_objects(const struct nm_node *node, const uint8_t *base, json_t 
         if (flaw_of(node) != NULL)
             json_object_set_new(field, "flaw", json_string(flaw_of(node)));
         if (nm_node_is_leaf(node))
-            json_object_set_new(field, "hex", nm_json_hex(node->bytes));
+            set_hex(protocol, node->bytes, field);
         else
             json_object_set_new(field, "fields", fields = json_array());
         json_array_append_new(array, field);
     }
     for (const struct nm_node *child = node->first; child != NULL; child = child->next)
         if (is_shown(child))
-            add_objects(child, base_inside(node, base), fields);
+            add_objects(protocol, child, base_inside(node, base), fields);
 }
 
-json_t *nm_tree_json(const struct nm_node *root)
+void nm_tree_json(const struct nm_protocol *protocol, const struct nm_node *root, json_t *object)
 {
     json_t *fields = json_array();
-    add_objects(root, root->bytes.bytes, fields);
-    return fields;
+    add_objects(protocol, root, root->bytes.bytes, fields);
+    set_hex(protocol, root->bytes, object);
+    json_object_set_new(object, "fields", fields);
 }

@@ -5,6 +5,8 @@
 #include "base/json.h"
 #include "message/node.h"
 
+struct nm_protocol;
+
 /* What comes before the reason why a field is wrong. */
 #define NM_TREE_MARK "  <- "
 
@@ -20,7 +22,7 @@ struct nm_tree_notes {
 void nm_tree_text(const struct nm_node *root, const struct nm_tree_notes *notes,
                   struct nm_buffer *out);
 
-/* An array of the fields, each with its own. */
-json_t *nm_tree_json(const struct nm_node *root);
+/* Gives the object the message's "hex", and its "fields", each with its own. Secrets are masked. */
+void nm_tree_json(const struct nm_protocol *protocol, const struct nm_node *root, json_t *object);
 
 #endif

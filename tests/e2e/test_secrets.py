@@ -164,3 +164,14 @@ def test_set_takes_effect_in_a_case_that_holds_the_old_values(server, scratch, h
 def test_a_case_is_barred_only_by_refusing_a_valid_step(server, scratch, lines, fault, status):
     case = ftp_case(scratch, "USER anonymous", "PASS fuzz@example.org", *lines)
     nearmiss("replay", case, "--", server, "fuzz@example.org", fault, status=status)
+
+
+@pytest.mark.parametrize("protocol", ["ftp", "smtp", "http", "imap", "mqtt"])
+def test_show_masks_a_secret_in_json_too(protocol, tmp_path):
+    def all_bytes(node):
+        return bytes.fromhex(node.get("hex", "")) + b"".join(map(all_bytes, node.get("fields", [])))
+
+    lines = json_lines(nearmiss("show", protocol, "--set", f"password={SECRET}", "--json"))
+    (tmp_path / "shown").write_bytes(b"".join(map(all_bytes, lines)))
+    assert not shows_secret(tmp_path / "shown")
+    assert any(line.get("masked") for line in lines)

@@ -28,15 +28,16 @@ static const char *verdict_name(const struct nm_event *reply)
                                                  : "no verdict";
 }
 
-static void print_json(const struct viewer *viewer, const struct nm_event *event)
+static void print_json(const struct viewer *viewer, const struct nm_protocol *protocol,
+                       const struct nm_event *event)
 {
     bool is_reply = event->from == NM_SERVER;
-    nm_json_print(
-        json_pack("{so sI ss so so so}", "input",
-                  viewer->path != NULL ? nm_json_text(viewer->path) : json_null(), "session",
-                  (json_int_t)viewer->session, "from", is_reply ? "server" : "client", "type",
-                  nm_json_text(is_reply ? event->class_name : event->message->name), "hex",
-                  nm_json_hex(event->root->bytes), "fields", nm_tree_json(event->root)));
+    json_t *line = json_pack(
+        "{so sI ss so}", "input", viewer->path != NULL ? nm_json_text(viewer->path) : json_null(),
+        "session", (json_int_t)viewer->session, "from", is_reply ? "server" : "client", "type",
+        nm_json_text(is_reply ? event->class_name : event->message->name));
+    nm_tree_json(protocol, event->root, line);
+    nm_json_print(line);
 }
 
 static void add_heading(const struct nm_session *session, const struct nm_event *event,
@@ -62,7 +63,7 @@ static void print_session(const struct viewer *viewer, const struct nm_session *
     for (size_t i = 0, index = 0; i < session->events.count; i++) {
         const struct nm_event *event = session->events.items[i];
         if (viewer->json) {
-            print_json(viewer, event);
+            print_json(viewer, session->protocol, event);
             continue;
         }
         add_heading(session, event, index, &text);
