@@ -1,6 +1,7 @@
 #include "fault/stack.h"
 
 #include "base/fd.h"
+#include "base/map.h"
 #include "fault/moved_code.h"
 #include "fault/symbols.h"
 
@@ -23,6 +24,11 @@ struct nm_address_space {
     struct nm_registers registers;
     struct nm_backtrace *backtrace;
     size_t unwound;
+
+    /* A known crash is hit again and again, and libdw goes through all symbols for each frame. */
+    struct nm_frames named;
+    struct nm_map places; /* by address: in `named`, from 1 */
+    struct nm_arena arena;
 };
 
 bool nm_stack_copy(struct nm_stack *stack, pid_t tid)
@@ -113,6 +119,8 @@ struct nm_address_space *nm_address_space_open(struct nm_span maps, int root)
 void nm_address_space_close(struct nm_address_space *layout)
 {
     dwfl_end(layout->dwfl);
+    nm_map_free(&layout->places);
+    nm_arena_free(&layout->arena);
     free(layout);
 }
 
@@ -199,6 +207,21 @@ void nm_address_space_unwind(struct nm_address_space *layout, const struct nm_st
         out->is_smashed = !nm_machine_can_map(out->addresses[--out->count] + 1);
 }
 
+static struct nm_frame named_frame(struct nm_address_space *layout, Dwfl_Module *module,
+                                   uint64_t address, struct nm_arena *arena)
+{
+    uint64_t *place = nm_map_at(&layout->places, address);
+    if (*place == 0) {
+        nm_symbols_add_frames(module, address, false, &layout->arena, &layout->named);
+        *place = layout->named.count;
+    }
+    struct nm_frame frame = layout->named.items[*place - 1];
+    frame.module = nm_arena_text(arena, nm_span_of_text(frame.module));
+    if (frame.function != NULL)
+        frame.function = nm_arena_text(arena, nm_span_of_text(frame.function));
+    return frame;
+}
+
 void nm_address_space_frames(struct nm_address_space *layout, const uint64_t *addresses,
                              size_t count, bool with_source, struct nm_arena *arena,
                              struct nm_fault *fault)
@@ -207,8 +230,10 @@ void nm_address_space_frames(struct nm_address_space *layout, const uint64_t *ad
     for (size_t i = 0; i < count; i++) {
         Dwfl_Module *module = module_at(layout, addresses[i]);
         size_t first = frames.count;
-        if (module != NULL)
-            nm_symbols_add_frames(module, addresses[i], with_source, arena, &frames);
+        if (module != NULL && with_source)
+            nm_symbols_add_frames(module, addresses[i], true, arena, &frames);
+        else if (module != NULL)
+            NM_ARENA_PUSH(arena, frames, named_frame(layout, module, addresses[i], arena));
         else
             NM_ARENA_PUSH(arena, frames, (struct nm_frame){ .module = "?" });
         /* A checker's report gives an address again for each function that is inlined there. */

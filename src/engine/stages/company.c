@@ -21,6 +21,7 @@ enum {
     SURE_MEETINGS = 3,
     TESTS_FOR_A_MEETING = 12,
     EAGER_TESTS = 20000,
+    EAGER_COST = 4000000, /* a stream that flows by itself looks like meetings too, and is dear */
     LONGEST_START = 24,
     MOST_DRAWS = 16,
 };
@@ -47,7 +48,8 @@ struct company {
 static uint64_t share_of(const struct company *company)
 {
     if (company->tests_with_meetings >= NM_MAX(SURE_MEETINGS, company->tests / TESTS_FOR_A_MEETING))
-        return company->tests < EAGER_TESTS ? PERCENT_MEETING : PERCENT_MET;
+        return company->tests < EAGER_TESTS && company->cost < EAGER_COST ? PERCENT_MEETING
+                                                                          : PERCENT_MET;
     return company->serves_together || company->tests < TRIAL_TESTS ? PERCENT_SIDE_BY_SIDE
                                                                     : PERCENT_ONE_AT_A_TIME;
 }
