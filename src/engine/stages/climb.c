@@ -6,7 +6,8 @@
 
 enum {
     PERCENT = 4,
-    PERCENT_WHEN_FLAT = 25, /* while a foothold is unexplored, and nothing else opens code */
+    PERCENT_WHEN_FLAT = 25,  /* while a foothold is unexplored, and nothing else opens code */
+    HALVING_COST = 10000000, /* spent in vain: a large server never runs out of footholds */
     MOST_AT_ONCE = 48, /* comparers that share their first exploration; each costs a trap a run */
     MOST_HITS_A_MESSAGE = 3,
     WATCHED_STEPS = 6, /* at a case's end */
@@ -23,7 +24,8 @@ struct climb {
     struct nm_prober prober;
     NM_ARRAY(struct nm_ascent *) ascents;
     size_t covered;
-    uint64_t covered_at; /* the cost at which that last grew */
+    uint64_t covered_at;    /* the cost at which that last grew */
+    uint64_t spent_in_vain; /* since the stage itself last brought something */
     uint32_t serial;
     struct nm_arena arena; /* for one move */
 
@@ -362,20 +364,25 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
         climb->covered_at = work->runner.cost;
     climb->covered = covered;
     bool is_flat = work->runner.cost - climb->covered_at > work->runner.cost / 4;
-    stage->budget.percent = is_flat && has_unexplored_ground(climb) ? PERCENT_WHEN_FLAT : PERCENT;
+    uint64_t eager =
+        (uint64_t)PERCENT_WHEN_FLAT * HALVING_COST / (HALVING_COST + climb->spent_in_vain);
+    stage->budget.percent =
+        is_flat && has_unexplored_ground(climb) ? NM_MAX(eager, PERCENT) : PERCENT;
     while (nm_stage_may_go_on(stage) && nm_coverage_module_count(work->seen.coverage) > 0) {
         nm_frontier_update(&work->seen.frontier);
         add_ascents(climb);
         struct nm_ascent *ascent = choose_ascent(climb);
         if (ascent == NULL)
             break;
-        uint64_t before = work->runner.cost;
+        uint64_t before = work->runner.cost, kept = stage->yield.kept;
         climb->party.count = 0;
         NM_PUSH(climb->party, ascent);
         NM_TRY(ascent->footholds.count == 0 ? set_out(climb, ascent, err)
                                             : go_on(climb, ascent, err));
         for (size_t i = 0; i < climb->party.count; i++)
             climb->party.items[i]->spent += (work->runner.cost - before) / climb->party.count + 1;
+        climb->spent_in_vain =
+            stage->yield.kept > kept ? 0 : climb->spent_in_vain + work->runner.cost - before;
         if (work->runner.cost == before)
             break;
     }
