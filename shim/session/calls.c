@@ -82,6 +82,23 @@ static long tell_id(struct nm_syscall *call)
     return call->number == SYS_getpid ? nm_session.pid : nm_session.parent_pid;
 }
 
+/* The kernel could not undo it. A server may check that it has worked. */
+static long pretend_to_lead(struct nm_syscall *call)
+{
+    if (call->number == SYS_setsid)
+        return nm_session.led_by = nm_session.group = nm_session.pid;
+    int pid = (int)call->args[0], group = (int)call->args[1];
+    if (pid == 0 || pid == nm_session.pid)
+        nm_session.group = group != 0 ? group : nm_session.pid;
+    return 0;
+}
+
+static long tell_leader(struct nm_syscall *call)
+{
+    int leader = call->number == SYS_getsid ? nm_session.led_by : nm_session.group;
+    return leader != 0 ? leader : pass_about_self(call);
+}
+
 #define CALL(name, handler) [SYS_##name] = { handler, false }
 #define ON_FD(name, handler) [SYS_##name] = { handler, true }
 
@@ -96,13 +113,14 @@ static const struct handling handlings[] = {
     CALL(sysinfo, nm_pass), CALL(times, nm_pass), CALL(getrusage, nm_pass),
     CALL(getrlimit, nm_pass), CALL(getuid, nm_pass), CALL(geteuid, nm_pass), CALL(getgid, nm_pass),
     CALL(getegid, nm_pass), CALL(getresuid, nm_pass), CALL(getresgid, nm_pass),
-    CALL(getgroups, nm_pass), CALL(getpgrp, nm_pass), CALL(getpriority, nm_pass),
+    CALL(getgroups, nm_pass), CALL(getpgrp, tell_leader), CALL(getpriority, nm_pass),
     CALL(getcpu, nm_pass), CALL(capget, nm_pass), CALL(clock_getres, nm_pass),
     CALL(gettimeofday, nm_pass), CALL(time, nm_pass), CALL(mincore, nm_pass), CALL(msync, nm_pass),
     CALL(sched_get_priority_max, nm_pass), CALL(sched_get_priority_min, nm_pass),
     ON_FD(fstat, nm_pass), ON_FD(fstatfs, nm_pass), ON_FD(fgetxattr, nm_pass),
     ON_FD(flistxattr, nm_pass), ON_FD(timerfd_settime, nm_pass), ON_FD(timerfd_gettime, nm_pass),
-    CALL(getpgid, pass_about_self), CALL(getsid, pass_about_self),
+    CALL(getpgid, tell_leader), CALL(getsid, tell_leader),
+    CALL(setsid, pretend_to_lead), CALL(setpgid, pretend_to_lead),
     CALL(sched_getaffinity, pass_about_self), CALL(sched_getparam, pass_about_self),
     CALL(sched_getscheduler, pass_about_self),
     CALL(getpid, tell_id), CALL(getppid, tell_id), CALL(gettid, tell_id),
@@ -113,8 +131,8 @@ static const struct handling handlings[] = {
     ON_FD(flock, pretend), CALL(mlock, pretend), CALL(munlock, pretend), CALL(mlockall, pretend),
     CALL(set_robust_list, pretend), CALL(rseq, pretend), CALL(membarrier, pretend),
     CALL(setpriority, pretend), CALL(sched_setaffinity, pretend), CALL(sched_setparam, pretend),
-    CALL(sched_setscheduler, pretend), CALL(sched_setattr, pretend), CALL(setsid, pretend),
-    CALL(setpgid, pretend), CALL(timer_settime, pretend), CALL(timer_delete, pretend),
+    CALL(sched_setscheduler, pretend), CALL(sched_setattr, pretend),
+    CALL(timer_settime, pretend), CALL(timer_delete, pretend),
     CALL(clone3, deny), CALL(openat2, deny), CALL(copy_file_range, deny), CALL(preadv2, deny),
     CALL(pwritev2, deny), CALL(sched_getattr, deny),
     CALL(seccomp, leave_filter_out), CALL(rt_sigreturn, give_up), CALL(io_uring_enter, give_up),

@@ -133,6 +133,17 @@ def test_stock_proftpd_is_measured_through_its_wrapper_over_many_inputs(scratch)
     assert result["edges"]["covered"] > growth[-2]["edges"]["covered"] + 500
 
 
+@pytest.mark.parametrize("flags", [["-O2"], ["-Os"], ["-Os", "-no-pie", "-fno-pie"]], ids=" ".join)
+def test_a_stripped_build_without_unwinding_tables_gives_much_the_same_figures(scratch, flags):
+    server = compile_c(scratch, "ftp", "-fno-asynchronous-unwind-tables", "-DPLANTED=0", *flags,
+                       EXAMPLES / "ftp.c", *SERVICE)
+    inputs = write_sessions(scratch, [FTP_SESSION])
+    _, blocks, edges = covered(cover("ftp", inputs, "--", server))
+    subprocess.run(["strip", server], check=True)
+    _, bare_blocks, bare_edges = covered(cover("ftp", inputs, "--", server))
+    assert (bare_blocks, bare_edges) == pytest.approx((blocks, edges), rel=0.1)
+
+
 @pytest.mark.parametrize("options, status, words", [
     ([], 0, "Never entered, of the named functions in ftp:"),
     (["--cover-library", "libnone"], 2, "loaded no library of that name"),

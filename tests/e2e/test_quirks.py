@@ -84,3 +84,10 @@ def test_a_server_that_makes_up_reply_codes_does_not_flood_the_corpus(quirky, sc
     assert result["corpus"] < 2000
     resumed = fuzz(LINES, scratch / "out", "--resume", "--tests", 20000, *options, server=server)
     assert resumed["corpus"] <= result["corpus"] + 512
+
+
+@pytest.mark.parametrize("quirk", ["leads-session", "leads-group"])
+def test_a_process_that_checks_whom_it_leads_gets_snapshots(quirk, quirky, scratch):
+    result = fuzz(LINES, scratch / "out", "--tests", 50, "--executor", "snapshot",
+                  server=[quirky, quirk])
+    assert result["tests"] == 50 and result["stability"] == 1

@@ -12,6 +12,7 @@ struct nm_shim_session {
     bool can_rewind; /* false before the first snapshot, under the fork executor, or if spoilt */
     enum nm_process_role role;
     int pid, parent_pid; /* as the server knows them */
+    int group, led_by;   /* 0, or the process group and the session that it thinks it is in */
     bool is_child;       /* forked since the connection came */
     bool broke_own_pipe; /* so a SIGPIPE is not for a peer that has left */
     bool expects_answer;

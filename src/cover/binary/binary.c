@@ -217,6 +217,21 @@ struct nm_span nm_binary_section(const struct nm_binary *binary, const char *nam
     return (struct nm_span){ 0 };
 }
 
+void nm_binary_each_pointer(const struct nm_binary *binary,
+                            void (*visit)(void *context, uint64_t address), void *context)
+{
+    uint64_t word;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        uint64_t aligned = (binary->segments.items[i].address + 7) / 8 * 8;
+        struct nm_span bytes = nm_binary_bytes(binary, aligned);
+        for (size_t at = 0; at + sizeof word <= bytes.size; at += sizeof word) {
+            memcpy(&word, bytes.bytes + at, sizeof word);
+            if (word > binary->low && word < binary->high)
+                visit(context, word);
+        }
+    }
+}
+
 bool nm_binary_bias(const struct nm_binary *binary, uint64_t start, uint64_t offset, uint64_t *bias)
 {
     for (size_t i = 0; i < binary->segments.count; i++) {

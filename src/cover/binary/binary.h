@@ -51,6 +51,10 @@ struct nm_span nm_binary_bytes(const struct nm_binary *binary, uint64_t address)
 struct nm_span nm_binary_section(const struct nm_binary *binary, const char *name,
                                  uint64_t *address);
 
+/* Visits each aligned word, of the data or of its relocations, that is an address in the binary. */
+void nm_binary_each_pointer(const struct nm_binary *binary,
+                            void (*visit)(void *context, uint64_t address), void *context);
+
 /* The load bias, from an executable mapping's start and file offset as /proc/PID/maps has them.
  * False when no executable segment lies there. */
 NM_MUST_USE bool nm_binary_bias(const struct nm_binary *binary, uint64_t start, uint64_t offset,

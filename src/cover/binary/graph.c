@@ -145,8 +145,15 @@ static bool runs_on(enum nm_control_flow flow)
     return flow == NM_FLOW_NEXT || flow == NM_FLOW_CALL || flow == NM_FLOW_BRANCH;
 }
 
-static void mark_label(struct builder *builder, const bool *jumps_anywhere, uint64_t address)
+struct labelling {
+    struct builder *builder;
+    const bool *jumps_anywhere;
+};
+
+static void mark_label(void *context, uint64_t address)
 {
+    struct builder *builder = ((struct labelling *)context)->builder;
+    const bool *jumps_anywhere = ((struct labelling *)context)->jumps_anywhere;
     const struct nm_listing *listing = &builder->listing;
     const struct nm_routine *routine = nm_listing_routine(listing, address);
     if (routine == NULL || !jumps_anywhere[builder->owner[routine - listing->routines.items]])
@@ -160,20 +167,11 @@ static void mark_label(struct builder *builder, const bool *jumps_anywhere, uint
 static void mark_labels(struct builder *builder)
 {
     const struct nm_listing *listing = &builder->listing;
-    const struct nm_binary *binary = listing->binary;
     bool *jumps_anywhere = nm_alloc(listing->routines.count, sizeof *jumps_anywhere);
     for (size_t i = 0; i < builder->unresolved.count; i++)
         jumps_anywhere[builder->owner[builder->unresolved.items[i].routine]] = true;
-    uint64_t word;
-    for (size_t i = 0; i < binary->segments.count; i++) {
-        uint64_t aligned = (binary->segments.items[i].address + 7) / 8 * 8;
-        struct nm_span bytes = nm_binary_bytes(binary, aligned);
-        for (size_t at = 0; at + sizeof word <= bytes.size; at += sizeof word) {
-            memcpy(&word, bytes.bytes + at, sizeof word);
-            if (word > binary->low && word < binary->high)
-                mark_label(builder, jumps_anywhere, word);
-        }
-    }
+    nm_binary_each_pointer(listing->binary, mark_label,
+                           &(struct labelling){ builder, jumps_anywhere });
     free(jumps_anywhere);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cover/binary/search.h"
 #include "cover/binary/symbols.h"
+#include "cover/binary/undeclared.h"
 
 static const char *const imports_that_never_return[] = {
     "_Exit",         "_Unwind_Resume", "_ZSt9terminatev",
@@ -153,6 +154,7 @@ enum nm_status nm_listing_make(const struct nm_binary *binary, struct nm_listing
     NM_TRY(nm_decoder_open(&decoder, err));
     *out = (struct nm_listing){ .binary = binary };
     struct nm_code_ranges extents = nm_extents_find(binary);
+    nm_undeclared_find(binary, &decoder, &extents);
     for (size_t i = 0; i < extents.count; i++)
         if (extents.items[i].address + extents.items[i].size <= UINT32_MAX)
             add_routine(out, &decoder, &extents.items[i]);

@@ -113,6 +113,18 @@ static void *serve(void *argument)
     return NULL;
 }
 
+static void serve_as_leader(int fd)
+{
+    if (fork() != 0) {
+        close(fd);
+        return;
+    }
+    if (is("leads-session") ? setsid() == getpid() && getsid(0) == getpid() : setpgid(0, 0) == 0)
+        if (getpgrp() == getpid() && getpgid(0) == getpid())
+            serve((void *)(size_t)fd);
+    _exit(0);
+}
+
 int main(int argc, char **argv)
 {
     quirk = argc > 1 ? argv[1] : "";
@@ -123,7 +135,9 @@ int main(int argc, char **argv)
         return 1;
     for (int fd; (fd = accept(listener, NULL, NULL)) >= 0;) {
         pthread_t thread;
-        if (seats_taken >= SEATS) {
+        if (is("leads-session") || is("leads-group")) {
+            serve_as_leader(fd);
+        } else if (seats_taken >= SEATS) {
             dprintf(fd, "500 full\r\n");
             close(fd);
         } else if (seats_taken++, pthread_create(&thread, NULL, serve, (void *)(size_t)fd) == 0) {
