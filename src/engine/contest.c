@@ -115,12 +115,15 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
                               const char **objection, struct nm_error *err)
 {
     size_t differing = 0, unfaithful = 0, features = 0, shared = 0;
+    struct nm_arena *arena = &contest->arena;
+    const char *cause = NULL;
     for (size_t i = 0; i < contest->count; i++) {
         struct probe *probe = &contest->probes[i];
         struct nm_run run;
         NM_TRY(play(contest, instance, probe, i < TRACED_PROBES, &run, err));
         if (run.result.outcome == NM_OUTCOME_UNFAITHFUL) {
             unfaithful++;
+            cause = nm_arena_text(arena, run.result.fault.report);
             continue;
         }
         features += run.result.feature_count;
@@ -135,12 +138,12 @@ static enum nm_status compare(struct contest *contest, struct nm_instance *insta
     bool by_blocks = nm_coverage_source(contest->server.target.coverage) == NM_COVERAGE_BREAKPOINTS;
     /* A running server keeps state by design, and the alternative is far slower. */
     size_t tolerated = instance->traits->keeps_state ? contest->count / 4 : 0;
-    struct nm_arena *arena = &contest->arena;
     if (differing > tolerated)
         *objection = nm_arena_format(arena, "other replies or outcomes in %zu of %zu", differing,
                                      contest->count);
     else if (unfaithful * 2 > contest->count)
-        *objection = nm_arena_format(arena, "cannot run %zu of %zu", unfaithful, contest->count);
+        *objection = nm_arena_format(arena, "cannot run %zu of %zu sessions, as %s", unfaithful,
+                                     contest->count, cause);
     else if (by_blocks && (double)shared < least_overlap * (double)features)
         *objection = nm_arena_format(arena, "only %zu of its %zu blocks agree", shared, features);
     return NM_OK;
