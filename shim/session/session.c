@@ -18,6 +18,7 @@
 #include "session/io/descriptors.h"
 #include "session/io/ends.h"
 #include "session/io/journal.h"
+#include "session/memory/mapped_files.h"
 #include "session/memory/mappings.h"
 #include "session/memory/pages.h"
 #include "session/process/children.h"
@@ -58,7 +59,9 @@ static void prepare_to_hold(uint32_t index, uint32_t generation)
     nm_stand_in_forget();
     nm_descriptors_save();
     nm_process_save();
-    nm_session.can_rewind = nm_shared->session.rewinds && nm_mappings_save() && nm_pages_save();
+    bool knows_regions = nm_mappings_save();
+    nm_mapped_files_save();
+    nm_session.can_rewind = nm_shared->session.rewinds && knows_regions && nm_pages_save();
 }
 
 /* Returns in each runner. From its first fork on, the saved process must write to no memory that
@@ -179,6 +182,7 @@ static _Noreturn void serve(void)
         if (!nm_slot->busy) {
             nm_slot->busy = true;
             nm_process_resume();
+            nm_mapped_files_put_back();
         }
         struct nm_order order = nm_shared->session.order;
         if (order.kind != NM_ORDER_SAVE)
@@ -318,6 +322,7 @@ static void take_over(int connection, ucontext_t *context)
     nm_alarm_start();
     nm_heap_enter_session();
     nm_mappings_start();
+    nm_mapped_files_start();
     nm_pages_start();
     nm_stand_in_start();
     nm_descriptors_classify();

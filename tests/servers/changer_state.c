@@ -24,7 +24,7 @@ enum { PAGE = 4096, PAGES = 64, FDS_SHOWN = 32, SOMEONE = 1234 };
 #define MEMORY (MAP_PRIVATE | MAP_ANONYMOUS)
 
 static char *const new_mapping = (char *)0x200000000000;
-static int counter, *on_heap, *shared, reader, record, spare, channel[2], home, proc;
+static int counter, *on_heap, *shared, *in_file, reader, record, spare, channel[2], home, proc;
 static __thread int of_thread;
 static char *filled, *untouched, *reserved, *first_break;
 static int (*plug_in_count)(int limit);
@@ -62,6 +62,9 @@ void changer_prepare(void)
     reserved = mmap(NULL, PAGES * PAGE, PROT_NONE, MEMORY, -1, 0);
     shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *shared = 5;
+    int locks = open(".", O_RDWR | O_TMPFILE, 0600);
+    must(ftruncate(locks, sizeof *in_file));
+    in_file = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, locks, 0); /* past its end */
     madvise(untouched, PAGE, MADV_WIPEONFORK);
     madvise(reserved, PAGE, MADV_DONTFORK);
     *untouched = 9;
@@ -95,7 +98,7 @@ static void show_memory(FILE *out)
         size += (size_t)got;
     maps[size] = '\0';
     close(fd);
-    fprintf(out, "memory %d %d %d %d %d", counter, *on_heap, *shared, of_thread,
+    fprintf(out, "memory %d %d %d %d %d %d", counter, *on_heap, *shared, *in_file, of_thread,
             untouched[1 << 27]);
     show_page(out, maps, filled + 5 * PAGE);
     show_page(out, maps, untouched);
@@ -177,6 +180,7 @@ static void *count_and_end(void *unused)
 CHANGE(global) { counter++; }
 CHANGE(heap) { ++*on_heap; }
 CHANGE(shared) { ++*shared; }
+CHANGE(mapped_file) { ++*in_file; }
 CHANGE(thread_local) { of_thread++; }
 CHANGE(fresh_page) { untouched[1 << 27]++; }
 CHANGE(by_kernel) { must(pread(reader, filled + 5 * PAGE, 1, 0)); }
@@ -232,7 +236,7 @@ static const struct {
     ROW(pipe), ROW(overwrite), ROW(append), ROW(create), ROW(truncate), ROW(delete), ROW(rename),
     ROW(mode), ROW(hold), ROW(enter), ROW(folder), ROW(umask), ROW(handler), ROW(mask), ROW(alarm),
     ROW(user), ROW(user_for_good), ROW(limit), ROW(root), ROW(thread), ROW(helper), ROW(plug_in),
-    ROW(guess), ROW(shared), ROW(unknown_call),
+    ROW(guess), ROW(shared), ROW(mapped_file), ROW(unknown_call),
 };
 /* clang-format on */
 

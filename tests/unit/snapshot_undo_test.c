@@ -6,12 +6,12 @@
 enum { TEXT_SIZE = 2048 };
 
 static const char *const rewound[] = {
-    "global",  "heap",   "thread_local",  "fresh_page", "by_kernel",     "break",  "map",
-    "protect", "drop",   "map_over",      "commit",     "open",          "close",  "reopen",
-    "replace", "flags",  "offset",        "pipe",       "close_on_exec", "append", "overwrite",
-    "create",  "delete", "rename",        "truncate",   "mode",          "folder", "umask",
-    "handler", "mask",   "alarm",         "user",       "thread",        "enter",  "shared",
-    "root",    "limit",  "user_for_good",
+    "global",  "heap",   "thread_local",  "fresh_page",  "by_kernel",     "break",  "map",
+    "protect", "drop",   "map_over",      "commit",      "open",          "close",  "reopen",
+    "replace", "flags",  "offset",        "pipe",        "close_on_exec", "append", "overwrite",
+    "create",  "delete", "rename",        "truncate",    "mode",          "folder", "umask",
+    "handler", "mask",   "alarm",         "user",        "thread",        "enter",  "shared",
+    "root",    "limit",  "user_for_good", "mapped_file",
 };
 
 static const char *const forked[] = { "remap", "helper", "unknown_call" };

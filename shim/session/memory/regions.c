@@ -36,6 +36,7 @@ struct nm_region nm_parse_region(const char **text)
     while (**text && **text != '\n' && **text != '/')
         ++*text;
     region.is_anonymous |= nm_starts_with(*text, "/dev/zero ") || nm_starts_with(*text, "/SYSV");
+    region.is_ours = nm_starts_with(*text, "/memfd:nearmiss");
     while (**text && *(*text)++ != '\n')
         continue;
     return region;

@@ -8,6 +8,7 @@ struct nm_region {
     uintptr_t start, end;
     int protection;
     bool is_shared, is_anonymous;
+    bool is_ours; /* what nearmiss shares with the server */
 };
 
 /* Takes one line of /proc/PID/maps. */
