@@ -133,16 +133,20 @@ void nm_faults_start(void)
     nm_return_traps_start();
     nm_spins_start();
     nm_real_signals_start();
-    nm_install_handler(SIGSYS, on_system_call);
+    /* A thread that is stopped leaves its place on its own stack, since all may share one for
+     * signals. */
+    nm_install_handler(SIGSYS, on_system_call, 0);
 }
 
 void nm_faults_catch(void)
 {
     for (uint64_t left = nm_real_signals(); left; left &= left - 1) {
         int signal = __builtin_ctzll(left) + 1;
-        nm_install_handler(signal, signal == SIGSYS    ? on_system_call
-                                   : signal == SIGPROF ? on_tick
-                                                       : on_fault);
+        nm_install_handler(signal,
+                           signal == SIGSYS    ? on_system_call
+                           : signal == SIGPROF ? on_tick
+                                               : on_fault,
+                           SA_ONSTACK);
     }
     nm_real_signals_unblock();
 }

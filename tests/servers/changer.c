@@ -102,12 +102,14 @@ static void *job;
 
 static void *work(void *unused)
 {
+    static char signal_stack[1 << 16];
+    sigaltstack(&(stack_t){ signal_stack, .ss_size = sizeof signal_stack }, NULL);
     while (sem_wait(&has_job) == 0)
         converse(job);
     return unused;
 }
 
-/* Its workers are older than the connection, and block every signal. */
+/* Its workers are older than the connection, block every signal, and share a stack for them. */
 static void serve_in_pool(void)
 {
     sigset_t all;

@@ -76,11 +76,11 @@ struct nm_syscall *nm_call_on_stack(const struct nm_syscall *call, uintptr_t sta
 }
 
 /* No signal is masked meanwhile, so a handler may leave without returning. */
-void nm_install_handler(int signal, void (*handler)(int, siginfo_t *, void *))
+void nm_install_handler(int signal, void (*handler)(int, siginfo_t *, void *), int more_flags)
 {
     struct nm_action action = {
         .handler = handler,
-        .flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART | HAS_RESTORER,
+        .flags = more_flags | SA_SIGINFO | SA_NODEFER | SA_RESTART | HAS_RESTORER,
         .restorer = nm_signal_return,
     };
     nm_sys(SYS_rt_sigaction, signal, &action, NULL, sizeof action.mask);

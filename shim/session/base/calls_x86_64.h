@@ -50,7 +50,7 @@ void nm_set_key_rights(uint32_t rights);
 /* Stops the kernel from writing to this thread's own storage. */
 void nm_release_thread_storage(void);
 
-void nm_install_handler(int signal, void (*handler)(int, siginfo_t *, void *));
+void nm_install_handler(int signal, void (*handler)(int, siginfo_t *, void *), int more_flags);
 /* Runs one of the server's handlers, keeping the vector registers. */
 void nm_run_handler(const struct nm_action *action, int signal, siginfo_t *info);
 

@@ -11,6 +11,7 @@ enum {
     CHECK_MILLISECONDS = 100,
     /* A server that is asleep for this many checks on end is stuck in the kernel. */
     IDLE_CHECKS = 5,
+    IDLE_CHECKS_AT_START = 25, /* its port may be open well before anything accepts there */
     MAX_CHECKS = 600,
 };
 
@@ -36,7 +37,8 @@ static bool await_ring(struct nm_bell *bell, uint32_t rings, long milliseconds)
 bool nm_bell_await_answer(struct nm_server *server, struct nm_shared_session *shared,
                           uint32_t rings)
 {
-    for (int checks = 0, idle = 0; checks < MAX_CHECKS && idle < IDLE_CHECKS; checks++) {
+    int most_idle = shared->opening != NM_OPEN_NOWHERE ? IDLE_CHECKS_AT_START : IDLE_CHECKS;
+    for (int checks = 0, idle = 0; checks < MAX_CHECKS && idle < most_idle; checks++) {
         if (await_ring(&shared->answer, rings, CHECK_MILLISECONDS))
             return true;
         nm_server_output(server);
