@@ -98,6 +98,18 @@ static enum nm_status shorten_focus(struct nm_keeping *keeping, struct nm_novelt
     return NM_OK;
 }
 
+/* Its mutations will run on a clean server, so its replies there are the ones to go by. */
+static enum nm_status observe_afresh(struct nm_keeping *keeping, struct nm_novelty *novelty,
+                                     struct nm_error *err)
+{
+    struct nm_run run;
+    struct nm_play_options options = { .prefix = novelty->focus, .once = true };
+    NM_TRY(nm_runner_chore(keeping->runner, &novelty->test, &options, &run, err));
+    if (run.result.outcome == NM_OUTCOME_FINISHED && run.turn_count > 0)
+        nm_runner_observe(keeping->runner, novelty, &run);
+    return NM_OK;
+}
+
 /* Adds all the code that the case reaches to what was new in it. */
 static enum nm_status trace(struct nm_keeping *keeping, const struct nm_case *test,
                             struct nm_features *features, struct nm_error *err)
@@ -200,6 +212,8 @@ enum nm_status nm_keep_novelties(struct nm_keeping *keeping, struct nm_error *er
     /* The list can grow meanwhile, as trimming happens on new code. */
     for (size_t i = 0; i < keeping->runner->novelties.count; i++) {
         struct nm_novelty novelty = keeping->runner->novelties.items[i];
+        if (novelty.has_past)
+            NM_TRY(observe_afresh(keeping, &novelty, err));
         if (novelty.merit == NM_MERIT_CODE && novelty.rule == NULL &&
             nm_job_has(keeping->runner->job, NM_PART_TRIMMING)) {
             NM_TRY(drop_idle_steps(keeping, &novelty, err));

@@ -139,6 +139,7 @@ static void weigh(struct nm_runner *runner, const struct nm_trial *trial, const 
         novelty.merit = NM_MERIT_VALID;
         novelty.test = *trial->test;
     }
+    novelty.has_past = trial->on_shared_server;
     if (novelty.merit != NM_MERIT_NONE && (is_sound(run) || trial->is_valid))
         queue(runner, novelty, run);
 }

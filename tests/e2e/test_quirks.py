@@ -91,3 +91,9 @@ def test_a_process_that_checks_whom_it_leads_gets_snapshots(quirk, quirky, scrat
     result = fuzz(LINES, scratch / "out", "--tests", 50, "--executor", "snapshot",
                   server=[quirky, quirk])
     assert result["tests"] == 50 and result["stability"] == 1
+
+
+def test_what_earlier_clients_left_on_the_running_server_makes_no_case_unstable(scratch):
+    server = compile_c(scratch, "quirky", "-O2", PROGRAMS / "quirky.c")
+    result = fuzz(LINES, scratch / "out", "--tests", 20000, server=[server, "remembers"])
+    assert result["executor"] == "snapshot" and result["stability"] == 1

@@ -32,6 +32,8 @@ struct nm_novelty {
     const struct nm_visit *visits; /* one for each step; NULL until it has been run here */
     uint64_t cost;
     enum nm_outcome outcome;
+    bool
+        has_past; /* it ran on a server that had served others, and may have drawn what they left */
 };
 
 struct nm_feedback {

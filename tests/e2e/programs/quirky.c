@@ -15,7 +15,7 @@ enum { PORT = 7171, SEATS = 2, LONG = 40, MANY = 15 };
 static const char *quirk;
 static int *volatile nowhere;
 static volatile bool spinning = true;
-static atomic_int seats_taken;
+static atomic_int seats_taken, clients_seen;
 
 static bool is(const char *name)
 {
@@ -72,6 +72,18 @@ static size_t count_commas(const char *line)
     return count;
 }
 
+/* Each count of earlier clients has code of its own, and a few of them change the reply. */
+static unsigned recall(void)
+{
+    static volatile unsigned sum;
+    sum = 0;
+#pragma GCC unroll 32
+    for (int count = 1; count <= 32; count++)
+        if (clients_seen > count)
+            sum++;
+    return sum > 4;
+}
+
 static void answer(int fd, char *line, char *name)
 {
     line[strcspn(line, "\r\n")] = '\0';
@@ -91,7 +103,7 @@ static void answer(int fd, char *line, char *name)
         fail_in_shared_code(line);
     if (is("spins") && strcmp(line, "PUT spin") == 0)
         spin();
-    unsigned sum = 0;
+    unsigned sum = is("remembers") ? recall() : 0;
     for (const char *at = line; is("any-code") && *at != '\0'; at++)
         sum = sum * 31 + (unsigned char)*at;
     dprintf(fd, "%u 1\r\n", 200 + sum % 400);
@@ -102,6 +114,7 @@ static void *serve(void *argument)
     int fd = (int)(size_t)argument;
     char line[1 << 16], name[LONG] = "";
     struct iovec room = { line, sizeof line - 1 };
+    clients_seen++;
     dprintf(fd, "220 hello\r\n");
     for (ssize_t size;
          (size = is("unseen-reads") ? preadv2(fd, &room, 1, -1, 0) : readv(fd, &room, 1)) > 0;) {
