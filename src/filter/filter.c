@@ -6,26 +6,24 @@
 #include "filter/paper/samples.h"
 #include "plan/yield.h"
 
-enum {
-    MOST_INVALID_IN_BATCH = 4,
-    /* Refused inputs crash servers too, and the network must go on hearing of them. */
-    PASSED_FOR_A_BYPASS = 9,
-    MOST_DROPPED_IN_A_ROW = 199,
-    AUTO_BYPASSES_ONE_IN = 4,
-};
+enum { MOST_INVALID_IN_BATCH = 4, BYPASS_AT_LEAST_ONE_IN = 200 };
 
-static const double certain = 0.9;
+enum question { IS_INVALID, OPENS_CODE, QUESTIONS };
+
+static const double certain = 0.9, auto_bypass_share = 0.25, wanted_invalid_rate = 0.4;
 
 struct nm_filter {
     struct nm_filter_options options;
     struct nm_paper_filter *paper; /* in that mode alone */
     size_t invalid_in_batch;
 
-    struct nm_neuron neuron;
+    struct nm_neuron neurons[QUESTIONS];
+    struct nm_rng rng;
     struct nm_traits traits; /* of the last offer, as are the next two */
-    double chance;
+    double chances[QUESTIONS];
     bool is_condemned;
-    size_t passed_in_a_row, dropped_in_a_row;
+    double bar; /* that a condemned test has to clear */
+    size_t dropped_in_a_row;
     struct nm_yield yields[2]; /* by is_condemned */
 };
 
@@ -33,6 +31,8 @@ struct nm_filter *nm_filter_new(struct nm_filter_options options)
 {
     struct nm_filter *filter = nm_alloc(1, sizeof *filter);
     filter->options = options;
+    filter->rng.state = options.seed;
+    filter->bar = 0.01;
     if (options.mode == NM_FILTER_PAPER)
         filter->paper = nm_paper_filter_new(options.seed);
     return filter;
@@ -54,31 +54,33 @@ static bool dropping_pays(const struct nm_filter *filter)
     return 2 * (condemned->recent_gain + 1) < expected;
 }
 
-static bool bypasses(const struct nm_filter *filter)
+/* Up or down, until the wanted share of events counts. */
+static void move_bar(struct nm_filter *filter, bool counts, double wanted_share)
 {
-    if (filter->options.mode == NM_FILTER_AUTO)
-        return !dropping_pays(filter) || filter->dropped_in_a_row + 1 >= AUTO_BYPASSES_ONE_IN;
-    return filter->passed_in_a_row >= PASSED_FOR_A_BYPASS ||
-           filter->dropped_in_a_row >= MOST_DROPPED_IN_A_ROW;
+    static const double step = 0.02, lowest = 1e-9;
+    filter->bar = NM_MAX(filter->bar * (1 + step * (counts - wanted_share)), lowest);
 }
 
 bool nm_filter_should_drop(struct nm_filter *filter, const struct nm_change *change)
 {
     if (filter->paper != NULL)
         return nm_paper_filter_should_drop(filter->paper, change->original, change->mutated);
+    bool is_on = filter->options.mode == NM_FILTER_ON;
     nm_traits_of(change, &filter->traits);
-    filter->chance = nm_neuron_predict(&filter->neuron, &filter->traits);
-    filter->is_condemned = filter->chance > (filter->options.mode == NM_FILTER_ON ? 0.5 : certain);
-    if (!filter->is_condemned) {
-        filter->passed_in_a_row++;
+    for (size_t i = 0; i < QUESTIONS; i++)
+        filter->chances[i] = nm_neuron_predict(&filter->neurons[i], &filter->traits);
+    filter->is_condemned = filter->chances[IS_INVALID] > (is_on ? 0.5 : certain);
+    if (!filter->is_condemned || !(is_on || dropping_pays(filter)))
         return false;
-    }
-    if (!bypasses(filter)) {
-        filter->dropped_in_a_row++;
-        return true;
-    }
-    filter->passed_in_a_row = filter->dropped_in_a_row = 0;
-    return false;
+
+    /* Refused inputs open code and crash servers too. The likelier that is, the more of them run.
+     */
+    bool bypasses = filter->chances[OPENS_CODE] * nm_rng_fraction(&filter->rng) >= filter->bar;
+    if (!is_on)
+        move_bar(filter, bypasses, auto_bypass_share);
+    filter->dropped_in_a_row =
+        bypasses ? 0 : (filter->dropped_in_a_row + 1) % BYPASS_AT_LEAST_ONE_IN;
+    return filter->dropped_in_a_row > 0;
 }
 
 void nm_filter_observe(struct nm_filter *filter, const struct nm_change *change,
@@ -94,8 +96,12 @@ void nm_filter_observe(struct nm_filter *filter, const struct nm_change *change,
                                 (double)verdict.cost);
         return;
     }
-    nm_neuron_learn(&filter->neuron, &filter->traits, verdict.invalid - filter->chance);
-    nm_yield_record(&filter->yields[filter->is_condemned], verdict.cost, verdict.gain);
+    const bool answers[QUESTIONS] = { verdict.invalid, verdict.opened_code };
+    for (size_t i = 0; i < QUESTIONS; i++)
+        nm_neuron_learn(&filter->neurons[i], &filter->traits, answers[i] - filter->chances[i]);
+    if (filter->options.mode == NM_FILTER_ON)
+        move_bar(filter, verdict.invalid, wanted_invalid_rate);
+    nm_yield_record(&filter->yields[filter->is_condemned], verdict.cost, verdict.opened_code);
 }
 
 void nm_filter_begin_batch(struct nm_filter *filter)
@@ -115,7 +121,7 @@ void nm_filter_age(struct nm_filter *filter)
 
 const char *nm_filter_file_name(const struct nm_filter *filter)
 {
-    return filter->paper != NULL ? "filter.bin" : "neuron.bin";
+    return filter->paper != NULL ? "filter.bin" : "neurons.bin";
 }
 
 void nm_filter_save(const struct nm_filter *filter, struct nm_buffer *out)
@@ -123,11 +129,11 @@ void nm_filter_save(const struct nm_filter *filter, struct nm_buffer *out)
     if (filter->paper != NULL)
         nm_paper_filter_save(filter->paper, out);
     else
-        nm_neuron_save(&filter->neuron, out);
+        nm_neurons_save(filter->neurons, QUESTIONS, out);
 }
 
 enum nm_status nm_filter_load(struct nm_filter *filter, struct nm_span saved, struct nm_error *err)
 {
     return filter->paper != NULL ? nm_paper_filter_load(filter->paper, saved, err)
-                                 : nm_neuron_load(&filter->neuron, saved, err);
+                                 : nm_neurons_load(filter->neurons, QUESTIONS, saved, err);
 }

@@ -12,8 +12,8 @@
 #include <stdio.h>
 
 enum nm_filter_mode {
-    NM_FILTER_AUTO,  /* drops all but certain refusals, and only while they find less than others */
-    NM_FILTER_ON,    /* drops whatever is likelier to be refused than not */
+    NM_FILTER_AUTO,  /* drops only certain refusals, and only while they find less than others */
+    NM_FILTER_ON,    /* drops likely refusals, until they are under half of the tests */
     NM_FILTER_PAPER, /* SATFuzz's own network */
 };
 
@@ -26,7 +26,7 @@ struct nm_filter_options {
 struct nm_filter_verdict {
     bool invalid; /* the mutated message drew a rejection, no reply or a close */
     uint64_t cost;
-    double gain;
+    bool opened_code;
 };
 
 struct nm_filter;

@@ -29,19 +29,20 @@ void nm_neuron_learn(struct nm_neuron *neuron, const struct nm_traits *traits, d
     }
 }
 
-void nm_neuron_save(const struct nm_neuron *neuron, struct nm_buffer *out)
+void nm_neurons_save(const struct nm_neuron *neurons, size_t count, struct nm_buffer *out)
 {
     nm_buffer_add_text(out, TAG);
-    nm_buffer_add(out, nm_span_of(neuron->inputs, sizeof neuron->inputs));
+    nm_buffer_add(out, nm_span_of(neurons, count * sizeof *neurons));
 }
 
-enum nm_status nm_neuron_load(struct nm_neuron *neuron, struct nm_span saved, struct nm_error *err)
+enum nm_status nm_neurons_load(struct nm_neuron *neurons, size_t count, struct nm_span saved,
+                               struct nm_error *err)
 {
     if (!nm_span_starts_with(saved, NM_SPAN(TAG)))
         return nm_fail(err, NM_BAD_INPUT, "not a filter saved by this version of nearmiss");
-    if (saved.size != strlen(TAG) + sizeof neuron->inputs)
+    if (saved.size != strlen(TAG) + count * sizeof *neurons)
         return nm_fail(err, NM_BAD_INPUT, "the saved filter has %zu bytes, and should have %zu",
-                       saved.size, strlen(TAG) + sizeof neuron->inputs);
-    memcpy(neuron->inputs, saved.bytes + strlen(TAG), sizeof neuron->inputs);
+                       saved.size, strlen(TAG) + count * sizeof *neurons);
+    memcpy(neurons, saved.bytes + strlen(TAG), count * sizeof *neurons);
     return NM_OK;
 }

@@ -16,14 +16,14 @@ struct nm_neuron {
     } inputs[NM_NEURON_INPUTS];
 };
 
-/* The chance that a test with these traits is invalid. */
+/* The chance that the answer is yes for a test with these traits. */
 double nm_neuron_predict(const struct nm_neuron *neuron, const struct nm_traits *traits);
 
-/* The error is the verdict, 1 for invalid, less the predicted chance. */
+/* The error is the answer, 1 for yes, less the predicted chance. */
 void nm_neuron_learn(struct nm_neuron *neuron, const struct nm_traits *traits, double error);
 
-void nm_neuron_save(const struct nm_neuron *neuron, struct nm_buffer *out);
-NM_MUST_USE enum nm_status nm_neuron_load(struct nm_neuron *neuron, struct nm_span saved,
-                                          struct nm_error *err);
+void nm_neurons_save(const struct nm_neuron *neurons, size_t count, struct nm_buffer *out);
+NM_MUST_USE enum nm_status nm_neurons_load(struct nm_neuron *neurons, size_t count,
+                                           struct nm_span saved, struct nm_error *err);
 
 #endif

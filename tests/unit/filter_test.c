@@ -33,9 +33,10 @@ static bool by_state(const struct nm_change *change, size_t at)
 struct campaign {
     struct nm_filter *filter;
     refuses_fn *refuses;
-    double gains[2]; /* of a valid test and an invalid one */
+    bool opens_code[2]; /* a valid test, and an invalid one */
     struct nm_rng rng;
-    size_t dropped;
+    uint64_t lucky_type; /* not 0: its tests open code */
+    size_t dropped, run_by_type[4];
 };
 
 static struct campaign start(enum nm_filter_mode mode, refuses_fn *refuses)
@@ -61,31 +62,44 @@ static double run(struct campaign *campaign, size_t tests)
         }
         bool invalid = campaign->refuses(&change, at);
         nm_filter_observe(campaign->filter, &change,
-                          (struct nm_filter_verdict){ invalid, 100, campaign->gains[invalid] });
+                          (struct nm_filter_verdict){ invalid, 100,
+                                                      campaign->opens_code[invalid] ||
+                                                          (campaign->lucky_type != 0 &&
+                                                           change.type == campaign->lucky_type) });
+        campaign->run_by_type[change.type]++;
         invalid_tests += invalid;
         done++;
     }
     return (double)invalid_tests / (double)tests;
 }
 
-TEST(refusals_are_learned_by_place_bytes_type_and_state_and_a_tenth_still_run)
+TEST(refusals_are_learned_by_place_bytes_type_and_state)
 {
     refuses_fn *const servers[] = { by_place, by_new_byte, by_type, by_state };
     for (size_t i = 0; i < NM_COUNT(servers); i++) {
         struct campaign campaign = start(NM_FILTER_ON, servers[i]);
         run(&campaign, 2000);
         double rate = run(&campaign, 1000);
-        CHECK(rate > 0.08 && rate < 0.2);
+        CHECK(rate > 0.35 && rate < 0.45);
         nm_filter_free(campaign.filter);
     }
 }
 
+TEST(the_refusals_that_still_run_are_those_that_open_code)
+{
+    struct campaign campaign = start(NM_FILTER_ON, by_type);
+    campaign.lucky_type = 2;
+    run(&campaign, 3000);
+    CHECK(campaign.run_by_type[2] > 5 * (campaign.run_by_type[1] + campaign.run_by_type[3]));
+    nm_filter_free(campaign.filter);
+}
+
 TEST(auto_drops_only_while_refused_tests_find_less_than_the_others)
 {
-    const double gains[][2] = { { 1, 0 }, { 1, 1 }, { 0, 0 } };
+    const bool gains[][2] = { { true, false }, { true, true }, { false, false } };
     for (size_t i = 0; i < NM_COUNT(gains); i++) {
         struct campaign campaign = start(NM_FILTER_AUTO, by_place);
-        memcpy(campaign.gains, gains[i], sizeof campaign.gains);
+        memcpy(campaign.opens_code, gains[i], sizeof campaign.opens_code);
         double rate = run(&campaign, 3000);
         CHECK(i == 0 ? rate > 0.4 && rate < 0.6 : campaign.dropped == 0);
         nm_filter_free(campaign.filter);
@@ -112,13 +126,16 @@ TEST(a_loaded_filter_drops_at_once_and_damaged_bytes_are_refused)
 {
     struct campaign first = start(NM_FILTER_ON, by_new_byte);
     struct campaign second = start(NM_FILTER_ON, by_new_byte);
-    struct nm_buffer saved = { 0 };
+    struct nm_buffer saved = { 0 }, again = { 0 };
     run(&first, 3000);
     nm_filter_save(first.filter, &saved);
     CHECK_FAILS(nm_filter_load(second.filter, NM_SPAN("hello"), &err), "not a filter");
     CHECK_FAILS(nm_filter_load(second.filter, nm_span_of(saved.bytes, 100), &err), "has 100 bytes");
     CHECK_OK(nm_filter_load(second.filter, nm_buffer_span(&saved), &err));
-    CHECK(run(&second, 50) < 0.25);
+    nm_filter_save(second.filter, &again);
+    CHECK(nm_span_equal(nm_buffer_span(&saved), nm_buffer_span(&again)));
+    CHECK(run(&second, 50) < 0.5);
+    nm_buffer_free(&again);
     nm_buffer_free(&saved);
     nm_filter_free(first.filter);
     nm_filter_free(second.filter);
@@ -159,7 +176,8 @@ TEST(observed_samples_are_written_as_lines_that_read_back)
     nm_filter_free(filter);
 }
 
-RUN_TESTS(CASE(refusals_are_learned_by_place_bytes_type_and_state_and_a_tenth_still_run),
+RUN_TESTS(CASE(refusals_are_learned_by_place_bytes_type_and_state),
+          CASE(the_refusals_that_still_run_are_those_that_open_code),
           CASE(auto_drops_only_while_refused_tests_find_less_than_the_others),
           CASE(only_the_papers_filter_ends_a_batch_and_only_for_invalid_tests),
           CASE(a_loaded_filter_drops_at_once_and_damaged_bytes_are_refused),

@@ -12,6 +12,7 @@ enum {
     FIRST_BATCH_COST = 30000,
     MOST_BATCH_COST = 120000,
     COST_TO_GROW = 200,
+    CODE_GAIN = 1,   /* what new code is worth */
     MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
 };
 
@@ -139,8 +140,9 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     else
         nm_yield_record(&havoc->suffix_yields[batch->suffix], result.cost, result.gain);
     if (is_filtered(havoc, nm_strategy_at(strategy)))
-        nm_filter_observe(havoc->filter, &batch->change,
-                          (struct nm_filter_verdict){ result.invalid, result.cost, result.gain });
+        nm_filter_observe(
+            havoc->filter, &batch->change,
+            (struct nm_filter_verdict){ result.invalid, result.cost, result.gain >= CODE_GAIN });
     return NM_OK;
 }
 
