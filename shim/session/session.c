@@ -128,10 +128,10 @@ static bool save(uint32_t index)
 /* In the order of their numbers, as on a running server. */
 static void hang_up_all(void)
 {
-    for (uint8_t client = 0; client < NM_MAX_CLIENTS; client++) {
+    for (unsigned client = 0; client < NM_MAX_CLIENTS; client++) {
         if (client > 0 && !(nm_clients->others >> client & 1))
             continue;
-        nm_clients->in_use = client;
+        nm_clients->in_use = (uint8_t)client;
         nm_connection_hang_up();
         nm_settle();
     }

@@ -3,6 +3,8 @@
 #include "executor/heap_link.h"
 #include "executor/snapshot/saved_server.h"
 
+#include <stdio.h>
+
 /* A lone process is quicker, so a few sessions that need more may go to a slower executor. */
 enum { LEAST_CALLS_FOR_FAMILY = 2, SESSIONS_FOR_A_CALL = 16 };
 
@@ -81,7 +83,7 @@ static void give_up(struct snapshot *snapshot, const char *reason, struct nm_ans
     if (is_open(snapshot)) {
         give_order(snapshot, (struct nm_order){ NM_ORDER_END, .skips_hang_up = true });
         snapshot->shared->progress.verdict = NM_SESSION_UNFAITHFUL;
-        strcpy(snapshot->shared->reason, reason);
+        snprintf(snapshot->shared->reason, sizeof snapshot->shared->reason, "%s", reason);
     }
     answer->ended = answer->ends_all = true;
 }

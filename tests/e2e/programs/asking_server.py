@@ -1,6 +1,6 @@
-"""A server on port 7676 that makes requests of its client. After SYNC it asks at once, and takes no
-command until it has its answer. After WATCH it asks two seconds later. PLANTED FAULT: it aborts on a
-long remark in the answer to that one."""
+"""A server on port 7676 that makes requests of its client. After SYNC it asks at once, and
+takes no command until it has its answer. After WATCH it asks two seconds later. PLANTED FAULT:
+it aborts on a long remark in the answer to that one."""
 import contextlib
 import os
 import select
