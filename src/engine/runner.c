@@ -190,7 +190,10 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
         suspect.history = nm_instance_history(instance, run, &arena);
     suspect.first_test = nm_pool_tests(runner->job->member);
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
-    if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0)
+    /* A hang that did not recur was likely only slow, and that is dear to shrink each time. */
+    bool is_doubtful = symptom->kind == NM_HANG && nm_triage_has_missed(&runner->triage, symptom);
+    if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0 &&
+        !is_doubtful)
         suspect.rerun = rerun;
     suspect.is_from_snapshot = instance->traits->saves;
     /* A server that we run may only have been slow, where it seemed to hang and does not again. */

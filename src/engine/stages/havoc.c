@@ -12,8 +12,9 @@ enum {
     FIRST_BATCH_COST = 30000,
     MOST_BATCH_COST = 120000,
     COST_TO_GROW = 200,
-    CODE_GAIN = 1,   /* what new code is worth */
-    MOST_DRAWS = 64, /* for one test, of strategies that do not apply or cases that are filtered */
+    MOST_OVERRUN = 4, /* times that cost, for the sake of the least number of tests */
+    CODE_GAIN = 1,    /* what new code is worth */
+    MOST_DRAWS = 64,  /* for one test, of strategies that do not apply or cases that are filtered */
 };
 
 static const char test_file_blob[] = "testfile.xml";
@@ -223,14 +224,15 @@ static enum nm_status run(struct nm_stage *stage, struct nm_error *err)
     size_t most = saves ? NM_MIN(FIRST_TESTS + work->job.stats.tests / TESTS_TO_GROW, MOST_TESTS)
                         : LEAST_TESTS;
     uint64_t growth = saves ? work->runner.cost / COST_TO_GROW : 0;
-    uint64_t cost_limit = work->runner.cost + NM_MIN(FIRST_BATCH_COST + growth, MOST_BATCH_COST);
+    uint64_t began = work->runner.cost;
+    uint64_t allowed = NM_MIN(FIRST_BATCH_COST + growth, MOST_BATCH_COST);
     if (havoc->filter != NULL)
         begin_filtering(&batch, entry);
     bool ran = true;
     for (size_t i = 0; i < most && ran && !nm_work_is_done(work); i++) {
         batch.left = most - i - 1;
         NM_TRY(run_one(&batch, &ran, err));
-        if (i + 1 >= LEAST_TESTS && work->runner.cost >= cost_limit)
+        if (work->runner.cost - began >= allowed * (i + 1 < LEAST_TESTS ? MOST_OVERRUN : 1))
             break;
         if (havoc->filter != NULL && nm_filter_ends_batch(havoc->filter))
             break;
