@@ -58,7 +58,7 @@ static bool dropping_pays(const struct nm_filter *filter)
 static void move_bar(struct nm_filter *filter, bool counts, double wanted_share)
 {
     static const double step = 0.02, lowest = 1e-9;
-    filter->bar = NM_MAX(filter->bar * (1 + step * (counts - wanted_share)), lowest);
+    filter->bar = NM_MIN(NM_MAX(filter->bar * (1 + step * (counts - wanted_share)), lowest), 1);
 }
 
 bool nm_filter_should_drop(struct nm_filter *filter, const struct nm_change *change)
@@ -73,8 +73,7 @@ bool nm_filter_should_drop(struct nm_filter *filter, const struct nm_change *cha
     if (!filter->is_condemned || !(is_on || dropping_pays(filter)))
         return false;
 
-    /* Refused inputs open code and crash servers too. The likelier that is, the more of them run.
-     */
+    /* Refused inputs open code and crash servers too. The likelier that is, the more run. */
     bool bypasses = filter->chances[OPENS_CODE] * nm_rng_fraction(&filter->rng) >= filter->bar;
     if (!is_on)
         move_bar(filter, bypasses, auto_bypass_share);
