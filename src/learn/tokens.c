@@ -14,6 +14,7 @@ enum {
     MOST_OFFERS = 256, /* weighed for one dialogue */
     LONGEST_MARK = 24,
     LEAST_RANDOM = 4,
+    LEAST_SIZED = 8, /* smaller sizes are too common as bytes */
     MOST_BINARY = 64,
 };
 
@@ -92,29 +93,38 @@ static size_t end_of_look_ahead(const struct search *search)
     return NM_MIN(search->dialogue->exchanges.count, search->source + 1 + LOOK_AHEAD);
 }
 
+static void mark_use(const struct search *search, size_t index,
+                     const struct nm_learned_token *token, struct nm_span use)
+{
+    struct nm_arena *arena = &search->study->arena;
+    struct nm_learned_token *kept = NM_NEW(arena, struct nm_learned_token, 1);
+    *kept = *token;
+    nm_mark(&search->dialogue->exchanges.items[index].marks, arena,
+            (struct nm_part){ NM_ROLE_TOKEN, use, .token = kept });
+}
+
+static bool is_refuted(const struct search *search, size_t at)
+{
+    return nm_map_find(&search->study->evidence->no_token_at, at) != NULL;
+}
+
 static void mark_uses(struct search *search, const struct nm_learned_token *token,
                       struct nm_span value)
 {
-    struct nm_arena *arena = &search->study->arena;
     bool in_text = nm_study_is_text(search->study, NM_FROM_CLIENT);
     search->offers++;
     if (is_echo(search, value, in_text))
         return;
-    struct nm_learned_token *kept = NULL;
+    bool came_back = false;
     for (size_t i = search->source + 1; i < search->dialogue->exchanges.count; i++) {
-        if (kept == NULL && i == end_of_look_ahead(search))
+        if (!came_back && i == end_of_look_ahead(search))
             return;
         struct nm_span request = request_at(search, i);
         size_t at = find_value(request, value, in_text);
-        if (at == NM_NOT_FOUND || nm_map_find(&search->study->evidence->no_token_at, at) != NULL)
+        if (at == NM_NOT_FOUND || is_refuted(search, at))
             continue;
-        if (kept == NULL) {
-            kept = NM_NEW(arena, struct nm_learned_token, 1);
-            *kept = *token;
-        }
-        nm_mark(&search->dialogue->exchanges.items[i].marks, arena,
-                (struct nm_part){ NM_ROLE_TOKEN, nm_span_slice(request, at, value.size),
-                                  .token = kept });
+        came_back = true;
+        mark_use(search, i, token, nm_span_slice(request, at, value.size));
     }
 }
 
@@ -240,10 +250,37 @@ static struct nm_span stale_bytes(const struct search *search, size_t size)
     return best;
 }
 
+/* A seed from a server with a fixed generator holds a token that does not look random. One that
+ * follows its own size is known by that: the next request has the same size in just one new place. */
+static size_t stale_after_size(const struct search *search, size_t size)
+{
+    struct nm_span asked = request_at(search, search->source);
+    struct nm_span next = request_at(search, search->source + 1);
+    size_t found = NM_NOT_FOUND;
+    for (size_t at = 0; at + size < next.size; at++) {
+        if (next.bytes[at] != size || (at < asked.size && asked.bytes[at] == size))
+            continue;
+        if (found != NM_NOT_FOUND)
+            return NM_NOT_FOUND;
+        found = at + 1;
+        at += size;
+    }
+    return found;
+}
+
 static void offer_bytes(struct search *search, struct nm_span reply, size_t at, size_t size)
 {
     struct nm_learned_token token = { &search->dialogue->exchanges.items[search->source],
                                       .offset = at, .size = size };
+    bool follows_its_size = size >= LEAST_SIZED && at > 0 && reply.bytes[at - 1] == size;
+    size_t use = token.source->reply.size == 0 && follows_its_size ? stale_after_size(search, size)
+                                                                   : NM_NOT_FOUND;
+    if (use != NM_NOT_FOUND && !is_refuted(search, use)) {
+        size_t next = search->source + 1;
+        search->offers++;
+        mark_use(search, next, &token, nm_span_slice(request_at(search, next), use, size));
+        return;
+    }
     struct nm_span value =
         token.source->reply.size > 0 ? nm_span_slice(reply, at, size) : stale_bytes(search, size);
     if (value.size > 0)

@@ -35,7 +35,7 @@ struct nm_entry {
     size_t new_code; /* blocks; 0 where it brought only an edge or a loop count */
     size_t prospect; /* blocks behind the comparisons that input moves, and it comes closest to */
     struct nm_yield yield; /* of the tests made from it */
-    int outcome;           /* the executor's word for how it ended */
+    bool harms;            /* the server, which then may do anything */
     bool imported;         /* from another worker, and not yet mutated here */
 };
 

@@ -64,6 +64,13 @@ def test_the_build_without_faults_shows_none_and_the_switch_turns_the_guard_off(
     assert result["findings"] == []
 
 
+def test_cases_that_damage_the_heap_do_not_count_against_stability(scratch):
+    result = fuzz(SHELF, scratch / "out", "--tests", 1500, "--only", "name,mark,trim",
+                  server=example("shelf"))
+    assert "heap-buffer-overflow in planted_off_by_one" in titles(result)
+    assert result["stability"] == 1 and result["stability_sample"] >= 20
+
+
 @pytest.mark.parametrize("executor, model, message", [
     ("snapshot", "epoll", "sum"), ("fork", "loop", "swap"), ("reuse", "thread", "drop"),
     ("restart", "fork", "name"), ("snapshot", "loop", "pad"), ("snapshot", "fork", "split"),

@@ -139,6 +139,19 @@ TEST(a_seed_without_replies_gets_its_binary_token_from_replays)
     CHECK_BYTES(second_request_after(NM_SPAN("MG\x81\0\4WXYZ")), "MG\4\0\x08WXYZnote");
 }
 
+TEST(a_stale_token_that_does_not_look_random_is_known_by_the_size_before_it)
+{
+    given(TALK(S("MG\1\0\x0a\1\1\1\1\1\1\1\1\1\0"
+                 "MG\2\0\x12\1\1\1\1\1\1\1\1\1\x08\1\1\1\1\1\1\1\1"
+                 "MG\x09\0\0")));
+    replayed(TALK(S("1"), S("MG\x81\0\x09\x08\xa1\xb2\xc3\xd4\xe5\xf6\x97\x88"), S("2"),
+                  S("MG\xff\0\0")));
+    replayed(TALK(S("1"), S("MG\x81\0\x09\x08\x5e\x6f\x70\x81\x92\xa3\xb4\xc5"), S("2"),
+                  S("MG\xff\0\0")));
+    CHECK_BYTES(second_request_after(NM_SPAN("MG\x81\0\x09\x08STUVWXYZ")),
+                "MG\2\0\x12\1\1\1\1\1\1\1\1\1\x08STUVWXYZ");
+}
+
 TEST(a_session_number_that_the_server_counts_up_is_a_token)
 {
     given(TALK(S("\1\0\3bob"), S("\x81\0\4\0\0\0\x2a"), S("\4\0\6\0\0\0\x2ahi"), S("\x84\0\0")));
@@ -453,6 +466,7 @@ RUN_TESTS(CASE(a_random_word_that_comes_back_is_a_token),
           CASE(a_seed_that_gives_an_address_to_call_gets_a_second_connection),
           CASE(a_stale_token_goes_by_its_label_before_its_looks),
           CASE(a_seed_without_replies_gets_its_binary_token_from_replays),
+          CASE(a_stale_token_that_does_not_look_random_is_known_by_the_size_before_it),
           CASE(a_session_number_that_the_server_counts_up_is_a_token),
           CASE(a_nonce_that_the_live_server_sends_sooner_is_no_token),
           CASE(a_word_that_the_live_server_sends_sooner_is_no_token),

@@ -7,6 +7,7 @@ enum {
     LEAST_SAMPLE = 24, /* so that the figure is good to a few points */
     RECENT = 16,       /* audits, of which most must disagree to rule an executor out */
     RESTARTING_SECONDS = 2,
+    MOST_DRAWS = 16 * LEAST_SAMPLE, /* since every case may be one that harms */
 };
 
 static const double share_of_time = 0.02;
@@ -46,10 +47,12 @@ static enum nm_status audit_one(struct nm_stage *stage, struct nm_error *err)
     const struct nm_corpus *corpus = &work->schedule->corpus;
     const struct nm_entry *entry =
         &corpus->entries.items[nm_rng_below(&audit->rng, corpus->entries.count)];
+    if (entry->harms)
+        return NM_OK;
     bool is_used = audit->fresh.player != NULL;
     struct nm_run run;
     NM_TRY(play(stage, entry->steps, &run, err));
-    bool same = run.turn_count == entry->length && (int)run.result.outcome == entry->outcome;
+    bool same = run.turn_count == entry->length && run.result.outcome == NM_OUTCOME_FINISHED;
     const struct nm_reply_state *states = work->schedule->machine.states.items;
     for (size_t i = 0; same && i < entry->length; i++)
         same = states[entry->visits[i].to].stands_for_many ||
@@ -103,8 +106,8 @@ static enum nm_status complete_sample(struct nm_stage *stage, struct nm_error *e
     uint64_t wanted = (LEAST_SAMPLE + job->campaign->workers - 1) / job->campaign->workers;
     double start = nm_clock_seconds();
     enum nm_status status = NM_OK;
-    while (status == NM_OK && job->stats.audited < wanted &&
-           stage->work->schedule->corpus.entries.count > 0) {
+    size_t draws = stage->work->schedule->corpus.entries.count > 0 ? MOST_DRAWS : 0;
+    while (status == NM_OK && job->stats.audited < wanted && draws-- > 0) {
         /* A server that is slow to start is started once for the rest of the sample. */
         if (nm_clock_seconds() - start < RESTARTING_SECONDS)
             nm_instance_close(&audit->fresh);

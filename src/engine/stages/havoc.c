@@ -179,16 +179,19 @@ static void share_out_strategies(const struct batch *batch)
     nm_yield_weigh(havoc->suffix_yields, havoc->suffix_shares, NM_COUNT(suffixes));
 }
 
-/* Cases with company cannot be saved midway, and have a stage and a share of their own. */
+/* Cases with company cannot be saved midway, and have a stage and a share of their own. Most
+ * mutations of a case that harms the server only hit the same fault again. */
 static struct nm_place choose_place(struct nm_work *work)
 {
-    enum { MOST_CHOICES = 8 };
+    enum { MOST_CHOICES = 8, HARMFUL_ONE_IN = 8 };
     struct nm_schedule *schedule = work->schedule;
     for (size_t choices = 1;; choices++) {
         struct nm_place place =
             nm_schedule_choose(schedule, work->job.campaign->method.chooser, &work->rng);
-        if (choices == MOST_CHOICES ||
-            !nm_case_has_company(schedule->corpus.entries.items[place.entry].steps))
+        const struct nm_entry *entry = &schedule->corpus.entries.items[place.entry];
+        bool is_passed_over = nm_case_has_company(entry->steps) ||
+                              (entry->harms && !nm_rng_one_in(&work->rng, HARMFUL_ONE_IN));
+        if (choices == MOST_CHOICES || !is_passed_over)
             return place;
     }
 }
