@@ -179,6 +179,24 @@ struct nm_case nm_recordings_to_case(struct nm_session *session,
     return test;
 }
 
+/* A last field that is there for stray bytes would take all the datagrams that follow. */
+static size_t first_datagram_size(const struct nm_protocol *protocol, struct nm_span bytes,
+                                  struct nm_arena *arena)
+{
+    const struct nm_node *root = nm_parse_message(arena, protocol, 0, NULL, bytes, false).root;
+    const struct nm_node *last = root;
+    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
+        last = node;
+    const struct nm_constants *usual = &last->type->values;
+    bool is_stray = last->type->kind == NM_BYTES && usual->count == 1 &&
+                    usual->items[0].bytes.size == 0 && root->bytes.size == bytes.size;
+    if (!is_stray || last->bytes.size == 0)
+        return root->bytes.size;
+    struct nm_parsed next = nm_parse_message(arena, protocol, 0, NULL, last->bytes, false);
+    bool is_sound = next.message != protocol->unknown && !next.root->flawed && !next.starved;
+    return root->bytes.size - (is_sound ? last->bytes.size : 0);
+}
+
 struct nm_recording nm_record_stream(const struct nm_protocol *protocol, struct nm_span bytes,
                                      struct nm_arena *arena)
 {
@@ -188,8 +206,7 @@ struct nm_recording nm_record_stream(const struct nm_protocol *protocol, struct 
         size_t size = bytes.size;
         if (protocol->transport == NM_UDP) {
             nm_arena_reset(&trees);
-            struct nm_parsed parsed = nm_parse_message(&trees, protocol, 0, NULL, bytes, false);
-            size = NM_MAX(parsed.root->bytes.size, 1);
+            size = NM_MAX(first_datagram_size(protocol, bytes, &trees), 1);
         }
         nm_recording_add(&recording, arena, NM_FROM_CLIENT, nm_span_slice(bytes, 0, size));
         bytes = nm_span_slice(bytes, size, SIZE_MAX);

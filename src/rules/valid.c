@@ -106,6 +106,8 @@ void nm_compose_step(struct nm_composer *composer, struct nm_step step)
 
 void nm_compose_trial(struct nm_composer *composer, const struct nm_step *step)
 {
+    for (const struct nm_node *node = step->root; node; node = nm_node_walk(step->root, node))
+        composer->effort++;
     nm_session_branch(&composer->trial, &composer->session);
     nm_judge_branch(&composer->trial_judge, &composer->judge);
     nm_session_send(&composer->trial, step, true);

@@ -26,6 +26,7 @@ struct nm_composer {
     struct nm_rng spare_rng;
     struct nm_buffer text; /* for whoever edits its steps */
     unsigned depth;
+    uint64_t effort; /* the fields of all the steps that were ever tried */
 };
 
 void nm_composer_init(struct nm_composer *composer, const struct nm_protocol *protocol);

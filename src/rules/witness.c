@@ -17,7 +17,13 @@ struct search {
     struct nm_rng *rng;
     struct nm_arena *scratch;
     bool on_history;
+    uint64_t last_effort; /* of the composer */
 };
+
+static bool may_go_on(const struct search *search)
+{
+    return search->composer->effort < search->last_effort;
+}
 
 static bool is_on_unknown_only(const struct nm_protocol *protocol, const struct nm_rule *rule)
 {
@@ -69,7 +75,7 @@ static bool attempt_variant(const struct search *search, struct nm_attempt *atte
                             bool varied_way)
 {
     bool has_prefix = false;
-    for (size_t i = 0; i < ATTEMPTS_PER_PREFIX; i++, attempt->varied = true) {
+    for (size_t i = 0; i < ATTEMPTS_PER_PREFIX && may_go_on(search); i++, attempt->varied = true) {
         if (!has_prefix && !begin(search, attempt->message, varied_way))
             continue;
         if (nm_break_rule(search->composer, attempt, search->rng))
@@ -83,7 +89,7 @@ static struct search start_search(struct nm_composer *composer, const struct nm_
                                   struct nm_rng *rng, struct nm_arena *scratch)
 {
     return (struct search){ composer, rule, rng, scratch,
-                            nm_rule_uses(rule, NM_TEST_STATE, NM_TEST_REPLIED) };
+                            nm_rule_uses(rule, NM_TEST_STATE, NM_TEST_REPLIED), UINT64_MAX };
 }
 
 bool nm_witness_draw(struct nm_composer *composer, const struct nm_rule *rule, struct nm_rng *rng,
@@ -124,7 +130,7 @@ static void find_out_of_order(const struct search *search, struct collection *co
 {
     struct nm_composer *composer = search->composer;
     const struct nm_protocol *protocol = composer->protocol;
-    for (size_t state = 0; state < protocol->state_count; state++) {
+    for (size_t state = 0; state < protocol->state_count && may_go_on(search); state++) {
         bool is_there = false;
         for (size_t i = 0; i < protocol->message_count && !protocol->states[state].captive; i++) {
             const struct nm_message *message = &protocol->messages[i];
@@ -207,12 +213,13 @@ static void find_by_lengthening(const struct search *search, struct collection *
     }
 }
 
-void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule, size_t wanted,
+static void find_until(uint64_t last_effort, struct nm_composer *composer, const struct nm_rule *rule, size_t wanted,
                        uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out)
 {
     struct nm_arena scratch = { 0 };
     struct nm_rng rng = { nm_span_hash(nm_span_of_text(rule->id), seed) };
     struct search search = start_search(composer, rule, &rng, &scratch);
+    search.last_effort = last_effort;
     struct collection collection = { .witnesses = out, .arena = arena };
     if (rule->implied_by.count > 0 || message_for(&search, 0) == NULL)
         return;
@@ -234,23 +241,32 @@ void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule,
         if (attempt_variant(&search, &attempt, variant >= usual && variant % 2 == 0))
             keep_if_new(&search, &attempt, &collection);
     }
-    if (collection.kept.count == 0 && !rule->live)
+    if (collection.kept.count == 0 && !rule->live && may_go_on(&search))
         find_after_sources(&search, &collection);
-    if (collection.kept.count == 0 && !rule->live)
+    if (collection.kept.count == 0 && !rule->live && may_go_on(&search))
         find_by_lengthening(&search, &collection);
     nm_composer_begin(composer, arena, NULL);
     nm_map_free(&collection.kept);
     nm_arena_free(&scratch);
 }
 
-void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t seed,
+void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule, size_t wanted,
+                       uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out)
+{
+    find_until(UINT64_MAX, composer, rule, wanted, seed, arena, out);
+}
+
+/* A third of the effort is shared equally, and the rest goes to the rules that need it first. */
+void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t effort, uint64_t seed,
                            struct nm_arena *arena, struct nm_witnesses *out)
 {
     const struct nm_protocol *protocol = composer->protocol;
     struct nm_witnesses *by_rule = NM_NEW(arena, struct nm_witnesses, protocol->rule_count + 1);
     size_t most = 0;
+    uint64_t last_effort = composer->effort + effort / 3 * 2;
     for (size_t i = 0; i < protocol->rule_count; i++) {
-        nm_witnesses_find(composer, &protocol->rules[i], wanted, seed, arena, &by_rule[i]);
+        last_effort += effort / 3 / protocol->rule_count;
+        find_until(last_effort, composer, &protocol->rules[i], wanted, seed, arena, &by_rule[i]);
         most = NM_MAX(most, by_rule[i].count);
     }
     for (size_t round = 0; round < most; round++)

@@ -101,7 +101,7 @@ static _Noreturn void serve_streams(int listener)
 }
 
 /* Answers with the sender's port: twice for "twice", never for "quiet", and for "move" from a new
- * port, where it then waits for one datagram. */
+ * port, where it then waits for one datagram. It passes "relay" on to itself. */
 static _Noreturn void serve_datagrams(int first)
 {
     for (int fd = first;;) {
@@ -110,6 +110,8 @@ static _Noreturn void serve_datagrams(int first)
         char text[64] = "";
         recvfrom(fd, text, sizeof text - 1, 0, (struct sockaddr *)&peer, &size);
         int replies = strcmp(text, "quiet") == 0 ? 0 : strcmp(text, "twice") == 0 ? 2 : 1;
+        if (strcmp(text, "relay") == 0)
+            getsockname(fd, (struct sockaddr *)&peer, &size);
         const char *where = fd == first ? "first" : "moved";
         fd = strcmp(text, "move") == 0 ? awkward_bind(AF_INET, SOCK_DGRAM, 0) : first;
         snprintf(text, sizeof text, "%s %05u", where, ntohs(peer.sin6_port));

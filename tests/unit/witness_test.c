@@ -137,6 +137,22 @@ TEST(every_rule_has_witnesses_that_are_valid_up_to_the_step_that_breaks_it_alone
     with_each_protocol(check_witnesses);
 }
 
+static void check_effort(struct fixture *fixture)
+{
+    struct nm_composer *composer = &fixture->composer;
+    struct nm_witnesses all = { 0 }, some = { 0 };
+    nm_witnesses_find_all(composer, 6, UINT32_MAX, 0, &fixture->arena, &all);
+    uint64_t whole = composer->effort;
+    nm_witnesses_find_all(composer, 6, whole / 4, 0, &fixture->arena, &some);
+    CHECK(composer->effort - whole < whole / 2);
+    CHECK(some.count > 0 && some.count < all.count);
+}
+
+TEST(the_search_for_all_witnesses_keeps_to_the_effort_that_it_is_given)
+{
+    with_each_protocol(check_effort);
+}
+
 static struct nm_witnesses witnesses_of(struct fixture *fixture, const char *id)
 {
     struct nm_witnesses witnesses = { 0 };
@@ -205,4 +221,5 @@ RUN_TESTS(CASE(the_suffix_ends_even_where_a_message_reads_back_as_another),
           CASE(every_message_has_a_valid_session_and_varied_ones_are_valid_too),
           CASE(every_rule_has_witnesses_that_are_valid_up_to_the_step_that_breaks_it_alone),
           CASE(witnesses_lie_just_past_a_limit_and_far_past_it_and_in_each_forbidding_state),
+          CASE(the_search_for_all_witnesses_keeps_to_the_effort_that_it_is_given),
           CASE(the_suite_fuzzes_every_message_after_a_valid_prefix))

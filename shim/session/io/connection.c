@@ -241,6 +241,13 @@ bool nm_connection_is_client(const void *address, size_t size)
            nm_address_port(address) == nm_address_port(&connection->client);
 }
 
+static bool is_own_address(const void *address, size_t size)
+{
+    union nm_socket_address copy = { 0 };
+    memcpy(&copy, address, NM_MIN(size, sizeof copy));
+    return nm_address_port(&copy) == nm_address_port(&connection->server) && is_loopback(&copy);
+}
+
 void nm_connection_follow(long fd, bool is_connected)
 {
     union nm_socket_address own = { 0 };
@@ -416,6 +423,8 @@ long nm_connection_send(struct nm_fd *entry, const struct msghdr *message, int f
     } else if (is_stream || !message->msg_name ||
                nm_connection_is_client(message->msg_name, message->msg_namelen)) {
         add_to_reply(nm_client_number(entry), message);
+    } else if (is_own_address(message->msg_name, message->msg_namelen)) {
+        nm_session_give_up("it sends a datagram to itself");
     }
     return (long)size;
 }

@@ -6,6 +6,7 @@
 enum {
     WITNESSES_A_RULE = 6,      /* enough to break it in each of its usual places */
     FIXED_LIST_COST = 2000000, /* from here on, one is enough for most rules */
+    FIXED_LIST_EFFORT = 3000000, /* a few seconds; the built-in descriptions need less */
     DRAWS_A_BATCH = 8,
     BATCH_COST = 20000, /* about that of a batch of mutations */
     OPEN_RULE_SHARE = 8,
@@ -48,7 +49,7 @@ static enum nm_status run_fixed_list(struct nm_stage *stage, struct nm_error *er
     struct nm_work *work = stage->work;
     struct nm_arena arena = { 0 };
     struct nm_witnesses witnesses = { 0 };
-    nm_witnesses_find_all(&work->composer, WITNESSES_A_RULE, work->job.campaign->seed, &arena,
+    nm_witnesses_find_all(&work->composer, WITNESSES_A_RULE, FIXED_LIST_EFFORT, work->job.campaign->seed, &arena,
                           &witnesses);
     enum nm_status status = NM_OK;
     for (size_t i = 0; i < witnesses.count && status == NM_OK && nm_stage_may_go_on(stage); i++)
