@@ -12,12 +12,12 @@ import common
 from subjects import Figures, Subject
 
 # Close together at first, where "how soon?" is decided.
-MOMENTS = [1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 450, 600]
+MOMENTS = [1, 2, 4, 8, 15, 30, 60, 120, 300, 600]
 
 
 def as_sent(subject: Subject) -> list[object]:
     """How a peer's cases are read: as the bytes that it sent, and nothing more."""
-    return [common.ROOT / "bench/as_sent.nm", f"--port={subject.port}"]
+    return [common.ROOT / "bench/as_sent.nm", *subject.way_in()]
 
 
 def replay(subject: Subject, reading: Sequence[object], cases: Sequence[Path], out: Path) -> None:
@@ -42,33 +42,36 @@ def erase(objects: Path) -> None:
         notes.with_suffix(".gcda").chmod(0o666)
 
 
-def count(objects: Path, out: Path) -> int:
-    """A branch of a header counts once."""
+def count(objects: Path, out: Path) -> Figures:
+    """The branches taken, and all that were linked. A branch of a header counts once."""
     written = [counts for counts in objects.rglob("*.gcda") if counts.stat().st_size > 0]
     reports = subprocess.run(["gcov", "--branch-probabilities", "--json-format", "--stdout",
                               *written], cwd=out, capture_output=True, check=True)
-    return len({(Path(source["file"]).name, line["line_number"], index)
-                for report in reports.stdout.splitlines() for source in json.loads(report)["files"]
-                for line in source["lines"] for index, branch in enumerate(line["branches"])
-                if branch["count"] > 0})
+    counts = [((Path(source["file"]).name, line["line_number"], index), branch["count"])
+              for report in reports.stdout.splitlines() for source in json.loads(report)["files"]
+              if not source["file"].startswith("/usr/")
+              for line in source["lines"] for index, branch in enumerate(line["branches"])]
+    return {"branches": len({place for place, times in counts if times > 0}),
+            "total": len({place for place, _ in counts})}
 
 
 def over_time(subject: Subject, run: Figures, moments: Sequence[float], out: Path) -> Figures:
-    """Gives "curve": the branches at each moment. Cases written after the last one are left out."""
+    """Gives the last count, and "curve": the branches at each moment. Cases written after the last
+    moment are left out."""
     objects = Path(subject.gcov_objects)
     erase(objects)
     ages = {case: case.stat().st_mtime - run["began"] for case in Path(run["cases"]).iterdir()}
     curve: list[tuple[float, int]] = []
-    branches = 0
+    counted: Figures = {"branches": 0}
     for moment in moments:
         due = [case for case, age in ages.items() if age <= moment]
         if due:
             replay(subject, run["reading"], due, out)
-            branches = count(objects, out)
+            counted = count(objects, out)
         for case in due:
             del ages[case]
-        curve.append((moment, branches))
-    return {"curve": curve}
+        curve.append((moment, counted["branches"]))
+    return {**counted, "curve": curve}
 
 
 def moments_until(seconds: float) -> list[float]:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Shows whether a long campaign holds its speed and its use of the machine.
 
-usage: endurance.py PROTOCOL -o OUT [--minutes N] [--set NAME=VALUE]... -- SERVER [ARG...]
+usage: endurance.py PROTOCOL -o OUT [--minutes N] [-j N] [--set NAME=VALUE]... -- SERVER [ARG...]
 Speed is also given for each second of processor time, which other work on the machine spoils less.
 """
 import argparse
@@ -55,13 +55,14 @@ def main() -> None:
     parser.add_argument("protocol")
     parser.add_argument("-o", dest="out", type=Path, required=True)
     parser.add_argument("--minutes", type=int, default=30)
+    parser.add_argument("-j", dest="workers", default="1")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("server", nargs="+")
     args = parser.parse_args()
 
     process = subprocess.Popen(
         [NEARMISS, "fuzz", args.protocol, "-o", args.out, "-t", f"{args.minutes * 60 + 10}s",
-         *(f"--set={setting}" for setting in args.set), "--", *args.server],
+         "-j", args.workers, *(f"--set={setting}" for setting in args.set), "--", *args.server],
         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     print("minute  tests/s  tests/cpu-s  own MB  all MB  disk MB  "
           "descriptors  processes  corpus  blocks")

@@ -2,14 +2,16 @@
 """Runs another fuzzer for a time, and prints what it sent, as JSON. subjects.py starts this in new
 network, mount and process namespaces, so the fuzzer has loopback alone and nothing outlives it.
 
-The figures come from the packets, so the fuzzer needs no patch. A test is a connection on which
+The figures come from TCP's packets, so the fuzzer needs no patch. A test is a connection on which
 something was sent, and a message is a segment. A test's mutated message is its first that no
 earlier test sent; a test that has none is not judged.
 """
 import argparse
+import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -26,7 +28,7 @@ ACCEPTING = re.compile(rb"(\w+/\d\.\d )?[123]\d\d")
 
 @dataclass
 class Connection:
-    messages: int = 0
+    has_sent: bool = False
     has_mutated: bool = False
     awaits_verdict: bool = False
 
@@ -34,15 +36,13 @@ class Connection:
 @dataclass
 class Tally:
     tests: int = 0
-    messages: int = 0
     judged: int = 0
     accepted: int = 0
     seen: set[int] = field(default_factory=set)
 
     def request(self, connection: Connection, data: bytes) -> None:
-        self.tests += connection.messages == 0
-        self.messages += 1
-        connection.messages += 1
+        self.tests += not connection.has_sent
+        connection.has_sent = True
         connection.awaits_verdict = not connection.has_mutated and hash(data) not in self.seen
         connection.has_mutated |= connection.awaits_verdict
         self.judged += connection.awaits_verdict
@@ -76,6 +76,13 @@ def watch(wire: socket.socket, port: int, deadline: float,
         elif data and source == port and destination in connections:
             tally.reply(connections[destination], data)
     return tally
+
+
+def interrupt(fuzzer: "subprocess.Popen[bytes]") -> None:
+    """Gives it a moment to write its own statistics."""
+    fuzzer.send_signal(signal.SIGINT)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        fuzzer.wait(3)
 
 
 def empty_in_place(folder: str) -> list[str]:
@@ -114,11 +121,13 @@ def main() -> None:
         began, start = time.time(), time.monotonic()
         fuzzer = subprocess.Popen(args.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         tally = watch(wire, args.port, start + args.seconds, fuzzer)
-    if fuzzer.poll() or tally.judged == 0:
+    if fuzzer.poll():
         sys.exit(1)
-    print(json.dumps({"began": began, "seconds": time.monotonic() - start, "tests": tally.tests,
-                      "messages": tally.messages, "judged": tally.judged,
-                      "invalid_rate": 1 - tally.accepted / tally.judged}))
+    seconds = time.monotonic() - start
+    interrupt(fuzzer)
+    print(json.dumps({"began": began, "seconds": seconds, "tests": tally.tests,
+                      "judged": tally.judged,
+                      "invalid_rate": 1 - tally.accepted / tally.judged if tally.judged else None}))
 
 
 if __name__ == "__main__":

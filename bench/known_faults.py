@@ -9,7 +9,6 @@ import argparse
 import json
 import math
 import re
-import struct
 import subprocess
 import time
 from functools import partial
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Callable
 
 import common
+import replays
 import subjects
 import tools
 from subjects import Figures, Subject
@@ -64,13 +64,11 @@ def nearmiss(subject: Subject, seconds: int, out: Path) -> Figures:
     return sightings.times
 
 
-def as_case(replay_file: bytes) -> str:
+def as_case(replay_file: Path) -> str:
     lines = ["nearmiss case 1", "protocol as_sent tcp 0"]
-    while len(replay_file) >= 4:
-        end = 4 + struct.unpack_from("<I", replay_file)[0]
-        escaped = "".join(f"\\x{byte:02x}" for byte in replay_file[4:end])
+    for message in replays.read(replay_file):
+        escaped = "".join(f"\\x{byte:02x}" for byte in message)
         lines.append(f'send write "{escaped}"')
-        replay_file = replay_file[end:]
     return "\n".join([*lines, ""])
 
 
@@ -78,7 +76,7 @@ def aflnet(subject: Subject, afl_fuzz: Path, setting: str, seconds: int, out: Pa
     sightings = Sightings(subject)
 
     def replayed_title(crash: Path) -> str:
-        (out / "crash").write_text(as_case(crash.read_bytes()))
+        (out / "crash").write_text(as_case(crash))
         command = [common.NEARMISS.absolute(), "replay", out / "crash", f"--port={subject.port}",
                    f"--protocol={common.ROOT / 'bench/as_sent.nm'}", "--json",
                    "--", *subject.server]

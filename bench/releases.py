@@ -32,7 +32,7 @@ def count_branches(subject: Subject, run: Figures, out: Path) -> Figures:
     objects = Path(subject.gcov_objects)
     branches.erase(objects)
     branches.replay(subject, run["reading"], list(Path(run["cases"]).iterdir()), out)
-    return {"branches": branches.count(objects, out)}
+    return branches.count(objects, out)
 
 
 def run_pair(args: argparse.Namespace, subject: Subject, number: int) -> list[Figures]:

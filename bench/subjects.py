@@ -1,4 +1,4 @@
-"""The servers that the comparisons test, and AFLNet's runs on them.
+"""The servers that the comparisons test, and other fuzzers' runs on them.
 
 The TOML file that names their ready binaries is described in docs/internals/benchmarks.md.
 """
@@ -16,6 +16,8 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 import common
 
 Figures = dict[str, Any]
+AFL_ENVIRONMENT = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1",
+                   "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1", "AFL_SKIP_CRASHES": "1"}
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Subject:
     port: int
     folder: str
     server: list[str]
+    transport: str = "tcp"
     seeds: str = ""
     parameters: dict[str, str] = field(default_factory=dict)
     scratch: list[str] = field(default_factory=list)
@@ -32,13 +35,20 @@ class Subject:
     gcov_objects: str = ""
     gcov_executor: str = "reuse"
     aflnet: dict[str, list[str]] = field(default_factory=dict)
+    aflpp: list[str] = field(default_factory=list)
+    nyx_net: str = ""
+    has_baseline: bool = False
     boofuzz_server: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
+
+    def way_in(self) -> list[str]:
+        transport = [] if self.transport == "tcp" else [f"--transport={self.transport}"]
+        return [f"--port={self.port}", *transport]
 
     def options(self) -> list[str]:
         """For the built-in description."""
         settings = [f"--set={name}={value}" for name, value in self.parameters.items()]
-        return [*settings, f"--port={self.port}"]
+        return [*settings, *self.way_in()]
 
     def inputs(self) -> list[str]:
         return ["-i", self.seeds] if self.seeds else []
@@ -106,7 +116,5 @@ def run_peer(subject: Subject, out: Path, seconds: float, command: Sequence[obje
 def run_aflnet(afl_fuzz: Path, subject: Subject, setting: str, seconds: float, out: Path,
                is_enough: Callable[[], bool] = lambda: False) -> Figures:
     command = [afl_fuzz.absolute(), "-i", subject.seeds, "-o", out / "afl", "-m", "none",
-               "-N", f"tcp://127.0.0.1/{subject.port}", *subject.aflnet[setting]]
-    environment = {"AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_UI": "1",
-                   "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1", "AFL_SKIP_CRASHES": "1"}
-    return run_peer(subject, out, seconds, command, environment, is_enough)
+               "-N", f"{subject.transport}://127.0.0.1/{subject.port}", *subject.aflnet[setting]]
+    return run_peer(subject, out, seconds, command, AFL_ENVIRONMENT, is_enough)

@@ -2,6 +2,8 @@
 the cases that it kept, and how `nearmiss cover` is to read them."""
 import argparse
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -10,8 +12,11 @@ from typing import Sequence
 
 import branches
 import common
+import replays
 import subjects
 from subjects import Figures, Subject
+
+DELIMITER = b"-=^..^=-"
 
 
 def add_arguments(parser: argparse.ArgumentParser, seconds: int, runs: int = 3) -> None:
@@ -33,21 +38,49 @@ def record(figures: Figures, began: float, cases: Path, reading: Sequence[object
 
 
 def nearmiss(subject: Subject, protocol: str, options: Sequence[str], seconds: int,
-             out: Path) -> Figures:
-    settings = [f"--port={subject.port}", "--learn"] if protocol == "auto" else subject.options()
+             out: Path, program: Path = common.NEARMISS) -> Figures:
+    settings = [*subject.way_in(), "--learn"] if protocol == "auto" else subject.options()
     campaign = out / "campaign"
     began = time.time()
     summary = common.campaign(protocol, campaign,
                               [*settings, *options, *subject.inputs(), "-t", f"{seconds}s"],
-                              subject.server, cwd=Path(subject.folder))
+                              subject.server, cwd=Path(subject.folder), nearmiss=program.absolute())
     # Time spent on starting counts, as it does for the peers.
     summary["seconds"] = time.time() - began
     return record(summary, began, campaign / "corpus", [campaign / "description.nm", *settings])
 
 
+def own_count(afl_folder: Path) -> Figures:
+    """Of tests, since not all show on the wire. There is none until the seeds have been run."""
+    return {"tests": int(count) for path in afl_folder.glob("fuzzer_stats")
+            for count in re.findall(r"execs_done *: (\d+)", path.read_text())}
+
+
 def aflnet(subject: Subject, afl_fuzz: Path, setting: str, seconds: int, out: Path) -> Figures:
+    """Seeds count even if the time ends before AFLNet has gone through them."""
+    seeds(subject, out)
     figures = subjects.run_aflnet(afl_fuzz, subject, setting, seconds, out)
-    return record(figures, figures["began"], out / "afl/replayable-queue",
+    shutil.copytree(out / "afl/replayable-queue", out / "cases", dirs_exist_ok=True)
+    return record(figures | own_count(out / "afl"), figures["began"], out / "cases",
+                  branches.as_sent(subject))
+
+
+def aflpp(subject: Subject, desock: Path, seconds: int, out: Path) -> Figures:
+    """AFL++ has one input for a session, which libdesock cuts into messages at a delimiter."""
+    (out / "seeds").mkdir()
+    for seed in Path(seeds(subject, out)["cases"]).iterdir():
+        (out / "seeds" / seed.name).write_bytes(DELIMITER.join(replays.read(seed)))
+    (out / "delimiter.dict").write_bytes(b'"' + DELIMITER + b'"\n')
+    command = ["afl-fuzz", "-i", out / "seeds", "-o", out / "afl", "-x", out / "delimiter.dict",
+               *subject.aflpp]
+    figures = subjects.run_peer(subject, out, seconds, command,
+                                {**subjects.AFL_ENVIRONMENT, "AFL_DEFER_FORKSRV": "1",
+                                 "AFL_PRELOAD": str(desock.absolute())})
+    for kept in (out / "afl/default/queue").glob("id*"):
+        case = out / "cases" / kept.name
+        replays.write(case, [part for part in kept.read_bytes().split(DELIMITER) if part])
+        shutil.copystat(kept, case)
+    return record(figures | own_count(out / "afl/default"), figures["began"], out / "cases",
                   branches.as_sent(subject))
 
 
@@ -63,5 +96,6 @@ def boofuzz(subject: Subject, checkout: Path, seconds: int, out: Path) -> Figure
 
 def seeds(subject: Subject, out: Path) -> Figures:
     subprocess.run([common.NEARMISS, "export", subject.seeds, f"--protocol={subject.protocol}",
-                    "--as=aflnet", "-o", out / "cases"], stdout=subprocess.DEVNULL, check=True)
+                    f"--transport={subject.transport}", "--as=aflnet", "-o", out / "cases"],
+                   stdout=subprocess.DEVNULL, check=True)
     return record({}, time.time(), out / "cases", branches.as_sent(subject))

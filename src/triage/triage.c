@@ -160,12 +160,6 @@ bool nm_triage_is_first_sight(const struct nm_triage *triage, const struct nm_sy
            *nm_map_find(&triage->misses, symptom->signature) == 1;
 }
 
-bool nm_triage_has_missed(const struct nm_triage *triage, const struct nm_symptom *symptom)
-{
-    return nm_map_find(&triage->verdicts, symptom->signature) == NULL &&
-           *nm_map_find(&triage->misses, symptom->signature) > 1;
-}
-
 struct shrinking {
     const struct nm_suspect *suspect;
     uint64_t trials, cost;

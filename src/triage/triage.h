@@ -70,9 +70,6 @@ bool nm_triage_wants(struct nm_triage *triage, const struct nm_symptom *symptom,
 /* For a symptom that it wants. */
 bool nm_triage_is_first_sight(const struct nm_triage *triage, const struct nm_symptom *symptom);
 
-/* Whether it has been tried before, and did not recur. */
-bool nm_triage_has_missed(const struct nm_triage *triage, const struct nm_symptom *symptom);
-
 /* Cases that showed a fault that is not confirmed yet; NULL for none. */
 struct nm_scenario *nm_triage_sightings(const struct nm_triage *triage, uint64_t signature);
 

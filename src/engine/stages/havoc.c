@@ -13,7 +13,6 @@ enum {
     MOST_BATCH_COST = 120000,
     COST_TO_GROW = 200,
     MOST_OVERRUN = 4, /* times that cost, for the sake of the least number of tests */
-    CODE_GAIN = 1,    /* what new code is worth */
     MOST_DRAWS = 64,  /* for one test, of strategies that do not apply or cases that are filtered */
 };
 
@@ -143,7 +142,7 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     if (is_filtered(havoc, nm_strategy_at(strategy)))
         nm_filter_observe(
             havoc->filter, &batch->change,
-            (struct nm_filter_verdict){ result.invalid, result.cost, result.gain >= CODE_GAIN });
+            (struct nm_filter_verdict){ result.invalid, result.cost, result.gain >= nm_code_feedback.gain });
     return NM_OK;
 }
 
