@@ -149,7 +149,8 @@ def main() -> None:
     if not args.peers_only:
         print("\n" + ratio_table(contests))
     if rows := [long_row(one.subject, one.long_run) for one in contests if one.long_run]:
-        print("\n" + common.table(["Server", f"nearmiss, {args.long} s", "Nyx-Net, 24 hours"], rows))
+        headings = ["Server", f"nearmiss, {args.long} s", "Nyx-Net, 24 hours"]
+        print("\n" + common.table(headings, rows))
     for contest in contests if args.plot else []:
         draw(contest, args.out / f"branches-{contest.subject.name.lower()}.svg")
 
