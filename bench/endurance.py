@@ -66,9 +66,9 @@ def main() -> None:
         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     print("minute  tests/s  tests/cpu-s  own MB  all MB  disk MB  "
           "descriptors  processes  corpus  blocks")
-    tests, seconds = 0, 0.0
+    tests, seconds, start = 0, 0.0, time.monotonic()
     for minute in range(1, args.minutes + 1):
-        time.sleep(60)
+        time.sleep(max(start + 60 * minute - time.monotonic(), 0))
         if process.poll() is not None:
             raise SystemExit(f"the campaign ended early, with status {process.returncode}")
         summary = json.loads((args.out / "summary.json").read_text())

@@ -267,7 +267,7 @@ RUN_RIG_TESTS(
     RIG_CASE(a_second_connection_carries_data_both_ways_and_can_be_saved),
     RIG_CASE(waiting_for_a_second_connection_is_no_hang),
     RIG_CASE(datagrams_keep_their_bounds_and_follow_the_server_to_a_new_port),
-CASE(a_datagram_that_the_server_sends_itself_needs_a_running_server),
+    RIG_CASE(a_datagram_that_the_server_sends_itself_needs_a_running_server),
     RIG_CASE(a_crash_has_the_same_site_in_any_process_or_thread_and_under_restart),
     RIG_CASE(an_abort_or_a_broken_stack_is_placed_in_the_servers_own_code),
     RIG_CASE(a_spin_is_placed_in_the_function_that_never_returns), RIG_CASE(a_deadlock_is_a_hang),
