@@ -66,7 +66,8 @@ BEGINS_QUICK_MODE = """root=$1 folder=$2; shift 2
 ask() {
     STRONGSWAN_CONF=$folder/strongswan.conf \\
     LD_LIBRARY_PATH=$root/usr/lib/ipsec:$root/usr/lib/ipsec/plugins \\
-    "$root/usr/sbin/swanctl" "$@" --uri "unix://$folder/stand-ins/run/charon.vici" 2>/dev/null
+    timeout -s KILL 2 "$root/usr/sbin/swanctl" "$@" \\
+        --uri "unix://$folder/stand-ins/run/charon.vici" 2>/dev/null
 }
 (until ask --list-sas | grep -q ESTABLISHED; do sleep 0.1; done; ask --initiate -c host -i main) &
 "$@" 2>>"$(dirname "$folder")/logs/charon" || { kill $!; exit 1; }
