@@ -1,9 +1,11 @@
 """One run of each fuzzer on a subject. Besides its counts, a run gives when it began, the folder of
 the cases that it kept, and how `nearmiss cover` is to read them."""
 import argparse
+import csv
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -50,10 +52,12 @@ def nearmiss(subject: Subject, protocol: str, options: Sequence[str], seconds: i
     return record(summary, began, campaign / "corpus", [campaign / "description.nm", *settings])
 
 
-def own_count(afl_folder: Path) -> Figures:
-    """Of tests, since not all show on the wire. There is none until the seeds have been run."""
-    return {"tests": int(count) for path in afl_folder.glob("fuzzer_stats")
-            for count in re.findall(r"execs_done *: (\d+)", path.read_text())}
+def aflnet_rate(afl_folder: Path) -> float:
+    """The mean of those that it has logged. Its total is written too seldom, and over UDP no test
+    shows on the wire."""
+    with (afl_folder / "plot_data").open(newline="") as file:
+        rates = [float(row["execs_per_sec"]) for row in csv.DictReader(file, skipinitialspace=True)]
+    return statistics.fmean(rates or [0])
 
 
 def aflnet(subject: Subject, afl_fuzz: Path, setting: str, seconds: int, out: Path) -> Figures:
@@ -61,8 +65,8 @@ def aflnet(subject: Subject, afl_fuzz: Path, setting: str, seconds: int, out: Pa
     seeds(subject, out)
     figures = subjects.run_aflnet(afl_fuzz, subject, setting, seconds, out)
     shutil.copytree(out / "afl/replayable-queue", out / "cases", dirs_exist_ok=True)
-    return record(figures | own_count(out / "afl"), figures["began"], out / "cases",
-                  branches.as_sent(subject))
+    figures["tests"] = aflnet_rate(out / "afl") * figures["seconds"]
+    return record(figures, figures["began"], out / "cases", branches.as_sent(subject))
 
 
 def aflpp(subject: Subject, desock: Path, seconds: int, out: Path) -> Figures:
@@ -80,8 +84,9 @@ def aflpp(subject: Subject, desock: Path, seconds: int, out: Path) -> Figures:
         case = out / "cases" / kept.name
         replays.write(case, [part for part in kept.read_bytes().split(DELIMITER) if part])
         shutil.copystat(kept, case)
-    return record(figures | own_count(out / "afl/default"), figures["began"], out / "cases",
-                  branches.as_sent(subject))
+    totals = (out / "afl/default/fuzzer_stats").read_text()
+    figures["tests"] = int(re.findall(r"execs_done *: (\d+)", totals)[0])
+    return record(figures, figures["began"], out / "cases", branches.as_sent(subject))
 
 
 def boofuzz(subject: Subject, checkout: Path, seconds: int, out: Path) -> Figures:
