@@ -1,4 +1,5 @@
 """Several connections in one test, on the example broker."""
+import json
 import signal
 import sys
 
@@ -159,3 +160,16 @@ def test_a_fault_that_needs_a_message_during_a_transfer_is_found(tmp_path):
     finding = folder_of(out, result, "SIGABRT")
     assert "unread-data 1\nsend stor" in (finding / "case").read_text()
     assert status_after_repro(finding, server, 2121) == 128 + signal.SIGABRT
+
+
+@pytest.mark.parametrize("behaviour, least, most", [("relay", 0.15, 1), ("stream", 0, 0.08)])
+def test_clients_that_meet_get_more_time_but_not_those_that_hear_a_stream(
+        tmp_path, description, behaviour, least, most):
+    out = tmp_path / "out"
+    fuzz(description, out, "--tests", 6000, "--executor", "reuse",
+         server=[sys.executable, PROGRAMS / "ticker.py", behaviour], status=0)
+    stats = json.loads(next(out.glob("workers/*/stats.json")).read_text())["stats"]
+    costs = {row["name"]: row["cost"] for row in stats["strategies"]}
+    with_company = {"connections", "add-client", "outlive", "leave-early", "come-back", "interject",
+                    "stop-reading", "add-silent-client", "shift-step", "share-value"}
+    assert least < sum(costs.get(name, 0) for name in with_company) / sum(costs.values()) < most

@@ -17,11 +17,12 @@ enum { PERCENT_ON_RUNNING_SERVER = 15 };
 
 enum {
     TRIAL_TESTS = 200, /* with the share of side by side, before it is taken for one at a time */
-    /* A late reply can look like a meeting, but not often when the case is varied. */
     SURE_MEETINGS = 3,
     TESTS_FOR_A_MEETING = 12,
+    /* A late reply or a stream looks like a meeting, but comes after a refused message too. */
+    MEETINGS_FOR_A_COINCIDENCE = 4,
     EAGER_TESTS = 20000,
-    EAGER_COST = 4000000, /* a stream that flows by itself looks like meetings too, and is dear */
+    EAGER_COST = 4000000,
     LONGEST_START = 24,
     MOST_DRAWS = 16,
 };
@@ -40,14 +41,21 @@ struct company {
     NM_ARRAY(uint32_t) entries; /* of the corpus: those with company */
     size_t entries_seen;
     double *shares; /* of the ordinary strategies */
-    uint64_t tests, tests_with_meetings, cost;
+    uint64_t tests, tests_with_meetings, tests_with_coincidences, cost;
     struct nm_budget running_server;
     bool serves_together;
 };
 
+static bool connects_its_clients(const struct company *company)
+{
+    uint64_t meetings = company->tests_with_meetings;
+    return meetings >= NM_MAX(SURE_MEETINGS, company->tests / TESTS_FOR_A_MEETING) &&
+           meetings >= MEETINGS_FOR_A_COINCIDENCE * company->tests_with_coincidences;
+}
+
 static uint64_t share_of(const struct company *company)
 {
-    if (company->tests_with_meetings >= NM_MAX(SURE_MEETINGS, company->tests / TESTS_FOR_A_MEETING))
+    if (connects_its_clients(company))
         return company->tests < EAGER_TESTS && company->cost < EAGER_COST ? PERCENT_MEETING
                                                                           : PERCENT_MET;
     return company->serves_together || company->tests < TRIAL_TESTS ? PERCENT_SIDE_BY_SIDE
@@ -72,6 +80,13 @@ static void note_meeting(struct company *company, size_t step)
     NM_ARENA_PUSH(arena, company->meetings, (struct meeting){ nm_case_copy(arena, &test), step });
 }
 
+/* One message and one reply, since a line before the refused one may have been passed on. */
+static bool is_plain_refusal(const struct nm_turn *turn)
+{
+    return turn->reply != NULL && turn->reply->verdict == NM_VERDICT_REJECT && !turn->ended &&
+           turn->end_event - turn->first_event == 2;
+}
+
 static void look(void *context, const struct nm_run *run)
 {
     struct company *company = context;
@@ -79,13 +94,16 @@ static void look(void *context, const struct nm_run *run)
     company->serves_together |= run->served_together;
     if (!run->served_together || run->result.outcome != NM_OUTCOME_FINISHED)
         return;
-    bool has_met = false;
+    bool has_met = false, has_coincided = false;
     for (size_t i = 0; i < run->turn_count; i++) {
-        if (run->turns[i].reach != NM_REACHED_NONE)
+        const struct nm_turn *turn = &run->turns[i];
+        if (turn->reach != NM_REACHED_NONE)
             note_meeting(company, i);
-        has_met |= run->turns[i].reach == NM_WROTE_TO_ANOTHER;
+        has_met |= turn->reach == NM_WROTE_TO_ANOTHER;
+        has_coincided |= turn->reach == NM_WROTE_TO_ANOTHER && is_plain_refusal(turn);
     }
     company->tests_with_meetings += has_met;
+    company->tests_with_coincidences += has_coincided;
 }
 
 /* One that has company already, a valid session, or any. */
