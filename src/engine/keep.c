@@ -185,7 +185,8 @@ static void add_to_corpus(struct nm_keeping *keeping, const struct nm_novelty *n
     nm_corpus_add(corpus,
                   &(struct nm_entry){ steps, novelty->name, novelty->visits, steps->steps.count,
                                       novelty->focus, novelty->merit, novelty->new_code,
-                                      .harms = novelty->outcome != NM_OUTCOME_FINISHED, .imported = imported });
+                                      .harms = novelty->outcome != NM_OUTCOME_FINISHED,
+                                      .imported = imported });
 }
 
 void nm_keep_import(struct nm_keeping *keeping, const struct nm_novelty *import)

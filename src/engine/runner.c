@@ -191,7 +191,8 @@ static void add_suspect(struct nm_runner *runner, const struct nm_instance *inst
     suspect.first_test = nm_pool_tests(runner->job->member);
     suspect.credit = trial->source != NULL ? &trial->source->findings : NULL;
     /* A hang that did not recur was likely only slow, and that is dear to shrink each time. */
-    bool is_doubtful = symptom->kind == NM_HANG && !nm_triage_is_first_sight(&runner->triage, symptom);
+    bool is_doubtful =
+        symptom->kind == NM_HANG && !nm_triage_is_first_sight(&runner->triage, symptom);
     if (instance == &runner->main && !instance->traits->is_remote && test->steps.count > 0 &&
         !is_doubtful)
         suspect.rerun = rerun;

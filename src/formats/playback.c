@@ -185,8 +185,8 @@ static size_t first_datagram_size(const struct nm_protocol *protocol, struct nm_
 {
     const struct nm_node *root = nm_parse_message(arena, protocol, 0, NULL, bytes, false).root;
     const struct nm_node *last = root;
-    for (const struct nm_node *node = root; node != NULL; node = nm_node_walk(root, node))
-        last = node;
+    for (const struct nm_node *next; (next = nm_node_walk(root, last)) != NULL;)
+        last = next;
     const struct nm_constants *usual = &last->type->values;
     bool is_stray = last->type->kind == NM_BYTES && usual->count == 1 &&
                     usual->items[0].bytes.size == 0 && root->bytes.size == bytes.size;

@@ -251,7 +251,8 @@ static struct nm_span stale_bytes(const struct search *search, size_t size)
 }
 
 /* A seed from a server with a fixed generator holds a token that does not look random. One that
- * follows its own size is known by that: the next request has the same size in just one new place. */
+ * follows its own size is known by that: the next request has the same size in just one new place.
+ */
 static size_t stale_after_size(const struct search *search, size_t size)
 {
     struct nm_span asked = request_at(search, search->source);

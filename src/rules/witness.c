@@ -88,8 +88,9 @@ static bool attempt_variant(const struct search *search, struct nm_attempt *atte
 static struct search start_search(struct nm_composer *composer, const struct nm_rule *rule,
                                   struct nm_rng *rng, struct nm_arena *scratch)
 {
-    return (struct search){ composer, rule, rng, scratch,
-                            nm_rule_uses(rule, NM_TEST_STATE, NM_TEST_REPLIED), UINT64_MAX };
+    return (struct search){
+        composer, rule, rng, scratch, nm_rule_uses(rule, NM_TEST_STATE, NM_TEST_REPLIED), UINT64_MAX
+    };
 }
 
 bool nm_witness_draw(struct nm_composer *composer, const struct nm_rule *rule, struct nm_rng *rng,
@@ -213,8 +214,9 @@ static void find_by_lengthening(const struct search *search, struct collection *
     }
 }
 
-static void find_until(uint64_t last_effort, struct nm_composer *composer, const struct nm_rule *rule, size_t wanted,
-                       uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out)
+static void find_until(uint64_t last_effort, struct nm_composer *composer,
+                       const struct nm_rule *rule, size_t wanted, uint64_t seed,
+                       struct nm_arena *arena, struct nm_witnesses *out)
 {
     struct nm_arena scratch = { 0 };
     struct nm_rng rng = { nm_span_hash(nm_span_of_text(rule->id), seed) };
@@ -257,8 +259,8 @@ void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule,
 }
 
 /* A third of the effort is shared equally, and the rest goes to the rules that need it first. */
-void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t effort, uint64_t seed,
-                           struct nm_arena *arena, struct nm_witnesses *out)
+void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t effort,
+                           uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out)
 {
     const struct nm_protocol *protocol = composer->protocol;
     struct nm_witnesses *by_rule = NM_NEW(arena, struct nm_witnesses, protocol->rule_count + 1);

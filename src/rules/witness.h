@@ -25,8 +25,8 @@ void nm_witnesses_find(struct nm_composer *composer, const struct nm_rule *rule,
 
 /* Those of every rule, ordered so that each rule has had one before any has two. Past about
  * that effort of the composer, rules are left with fewer or none. */
-void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t effort, uint64_t seed,
-                           struct nm_arena *arena, struct nm_witnesses *out);
+void nm_witnesses_find_all(struct nm_composer *composer, size_t wanted, uint64_t effort,
+                           uint64_t seed, struct nm_arena *arena, struct nm_witnesses *out);
 
 /* One more at random, with varied valid parts, for a rule that has paid. It makes a few attempts,
  * whose remains stay in the arena, so give one that is reset often. */

@@ -140,9 +140,9 @@ static enum nm_status run_test(const struct batch *batch, const struct nm_mutati
     else
         nm_yield_record(&havoc->suffix_yields[batch->suffix], result.cost, result.gain);
     if (is_filtered(havoc, nm_strategy_at(strategy)))
-        nm_filter_observe(
-            havoc->filter, &batch->change,
-            (struct nm_filter_verdict){ result.invalid, result.cost, result.gain >= nm_code_feedback.gain });
+        nm_filter_observe(havoc->filter, &batch->change,
+                          (struct nm_filter_verdict){ result.invalid, result.cost,
+                                                      result.gain >= nm_code_feedback.gain });
     return NM_OK;
 }
 

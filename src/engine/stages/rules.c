@@ -4,8 +4,8 @@
 #include "rules/witness.h"
 
 enum {
-    WITNESSES_A_RULE = 6,      /* enough to break it in each of its usual places */
-    FIXED_LIST_COST = 2000000, /* from here on, one is enough for most rules */
+    WITNESSES_A_RULE = 6,        /* enough to break it in each of its usual places */
+    FIXED_LIST_COST = 2000000,   /* from here on, one is enough for most rules */
     FIXED_LIST_EFFORT = 3000000, /* a few seconds; the built-in descriptions need less */
     DRAWS_A_BATCH = 8,
     BATCH_COST = 20000, /* about that of a batch of mutations */
@@ -49,8 +49,8 @@ static enum nm_status run_fixed_list(struct nm_stage *stage, struct nm_error *er
     struct nm_work *work = stage->work;
     struct nm_arena arena = { 0 };
     struct nm_witnesses witnesses = { 0 };
-    nm_witnesses_find_all(&work->composer, WITNESSES_A_RULE, FIXED_LIST_EFFORT, work->job.campaign->seed, &arena,
-                          &witnesses);
+    nm_witnesses_find_all(&work->composer, WITNESSES_A_RULE, FIXED_LIST_EFFORT,
+                          work->job.campaign->seed, &arena, &witnesses);
     enum nm_status status = NM_OK;
     for (size_t i = 0; i < witnesses.count && status == NM_OK && nm_stage_may_go_on(stage); i++)
         if (nm_job_owns(&work->job, i) && is_worth_running(stage, witnesses.items[i].rule))
