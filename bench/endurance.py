@@ -2,7 +2,6 @@
 """Shows whether a long campaign holds its speed and its use of the machine.
 
 usage: endurance.py PROTOCOL -o OUT [--minutes N] [-j N] [--set NAME=VALUE]... -- SERVER [ARG...]
-Speed is also given for each second of processor time, which other work on the machine spoils less.
 """
 import argparse
 import json
@@ -34,11 +33,6 @@ def stat_fields(pid: int) -> list[str]:
         return []
 
 
-def processor_seconds(pids: list[int]) -> float:
-    ticks = sum(int(field) for pid in pids for field in stat_fields(pid)[11:15])
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
 def megabytes(pids: list[int]) -> float:
     pages = sum(int(field) for pid in pids for field in stat_fields(pid)[21:22])
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
@@ -64,9 +58,8 @@ def main() -> None:
         [NEARMISS, "fuzz", args.protocol, "-o", args.out, "-t", f"{args.minutes * 60 + 10}s",
          "-j", args.workers, *(f"--set={setting}" for setting in args.set), "--", *args.server],
         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    print("minute  tests/s  tests/cpu-s  own MB  all MB  disk MB  "
-          "descriptors  processes  corpus  blocks")
-    tests, seconds, start = 0, 0.0, time.monotonic()
+    print("minute  tests/s  own MB  all MB  disk MB  descriptors  processes  corpus  blocks")
+    tests, start = 0, time.monotonic()
     for minute in range(1, args.minutes + 1):
         time.sleep(max(start + 60 * minute - time.monotonic(), 0))
         if process.poll() is not None:
@@ -74,9 +67,8 @@ def main() -> None:
         summary = json.loads((args.out / "summary.json").read_text())
         own, everyone = [process.pid, *children(process.pid)], family(process.pid)
         descriptors = sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in own)
-        new_tests, new_seconds = summary["tests"] - tests, processor_seconds(everyone) - seconds
-        tests, seconds = tests + new_tests, seconds + new_seconds
-        print(f"{minute:6}  {new_tests / 60:7.0f}  {new_tests / new_seconds:11.0f}  "
+        new_tests, tests = summary["tests"] - tests, summary["tests"]
+        print(f"{minute:6}  {new_tests / 60:7.0f}  "
               f"{megabytes(own):6.0f}  {megabytes(everyone):6.0f}  "
               f"{disk_megabytes(args.out):7.1f}  {descriptors:11}  {len(everyone):9}  "
               f"{summary['corpus']:6}  {summary['coverage']['covered']:6}", flush=True)
