@@ -78,6 +78,8 @@ def test_a_child_that_brings_death_on_itself_or_its_master_has_crashed(executor,
 @pytest.mark.parametrize("executor", ONE_OF_EACH_FAMILY)
 @pytest.mark.parametrize("habit, ways", [
     ("fork", ["fail", "write_after_close", "pass_barrier", "probe_memory"]),
+    ("fork", ["run_pipeline"]),
+    ("fork exec", ["run_pipeline", "write_after_close"]),
     ("master", ["fail"]),
     ("alone", ["leave", "log_traces", "punish"]),
     ("once", ["fail"]),
@@ -86,6 +88,12 @@ def test_a_child_that_brings_death_on_itself_or_its_master_has_crashed(executor,
 ])
 def test_an_orderly_end_is_no_finding(executor, habit, ways, mortal, scratch):
     check_found(campaign(scratch, executor, ways, [mortal, *habit.split()]), None, [])
+
+
+@pytest.mark.parametrize("executor", ONE_OF_EACH_FAMILY)
+def test_a_program_that_takes_over_the_connection_may_not_break_a_pipe(executor, mortal, scratch):
+    result = campaign(scratch, executor, ["break_pipe"], [mortal, "fork", "exec"])
+    check_found(result, "crash", ["SIGPIPE in break_pipe"])
 
 
 def test_a_master_may_kill_its_workers(mortal, scratch):

@@ -15,6 +15,7 @@ struct nm_shim_session {
     int group, led_by;   /* 0, or the process group and the session that it thinks it is in */
     bool is_child;       /* forked since the connection came */
     bool broke_own_pipe; /* so a SIGPIPE is not for a peer that has left */
+    int reader_pid;      /* ours once this very process has read the connection */
     bool expects_answer;
     bool has_asked; /* in this step; the answer may come in parts */
 

@@ -353,6 +353,7 @@ static long receive_datagram(struct msghdr *message, int flags)
 long nm_connection_receive(struct nm_fd *entry, struct msghdr *message, int flags)
 {
     nm_current->is_involved = true;
+    nm_session.reader_pid = nm_session.pid;
     if (connection->is_udp && !is_side(entry))
         return receive_datagram(message, flags);
     struct nm_shared_stream *stream = stream_of(entry);

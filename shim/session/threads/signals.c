@@ -87,13 +87,14 @@ static int take_signal(uint64_t set, siginfo_t *info)
 }
 
 /* A connection's own process may end by its time limit, because its client has left, or because
- * its master tells it to. */
+ * its master tells it to. A helper ends when nobody reads its output. */
 static bool is_orderly_death(int signal)
 {
     if (nm_family && (nm_session.signals_from_relatives & nm_signal_bit(signal)))
         return !nm_is_whole_server();
     if (nm_family && signal == SIGPIPE)
-        return !nm_is_whole_server() && !nm_session.broke_own_pipe;
+        return !nm_is_whole_server() &&
+               !(nm_session.broke_own_pipe && nm_session.reader_pid == nm_session.pid);
     if (signal == SIGPIPE)
         return (nm_session.is_child || nm_shared->is_launched) &&
                (nm_session.role != NM_SERVING || !nm_session.broke_own_pipe);

@@ -42,6 +42,11 @@ static void break_pipe(int fd)
     write(ends[1], &fd, 1);
 }
 
+static void run_pipeline(int fd)
+{
+    pclose(popen("yes | head -n 1 >/dev/null; yes", "r"));
+}
+
 static void kill_self(int fd)
 {
     kill(getpid(), SIGKILL);
@@ -218,6 +223,7 @@ static const struct {
     WAY(descend),      WAY(leave),       WAY(put_down_workers),  WAY(pass_barrier),
     WAY(probe_memory), WAY(log_traces),  WAY(stop_listening),    WAY(doze),
     WAY(stall),        WAY(punish),      WAY(overflow),          WAY(race),
+    WAY(run_pipeline),
 };
 
 static void converse(int fd)
@@ -255,6 +261,8 @@ static void take_client(int fd)
         converse(fd);
     } else if (fork() == 0) {
         close(listener);
+        if (has("exec") && dup2(fd, STDIN_FILENO) == STDIN_FILENO)
+            execl("/proc/self/exe", "mortal", "handed-over", NULL);
         converse(fd);
         _exit(has("children-raise") ? raise(SIGTERM) : 0);
     } else {
@@ -265,6 +273,8 @@ static void take_client(int fd)
 int main(int count, char **words)
 {
     habits = words + 1;
+    if (has("handed-over"))
+        return converse(STDIN_FILENO), 0;
     struct sockaddr_in address = { AF_INET, htons(4000), { htonl(INADDR_LOOPBACK) } };
     pthread_t worker;
     listener = socket(AF_INET, SOCK_STREAM, 0);
