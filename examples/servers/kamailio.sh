@@ -25,5 +25,7 @@ request_route {
 }
 TEXT
 } >"$folder/kamailio.cfg"
+libraries=$(echo "$root"/usr/lib/*/kamailio)
+[ -z "$root" ] || LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$libraries
 exec "$root/usr/sbin/kamailio" -DD -E -m 16 -M 4 -f "$folder/kamailio.cfg" -Y "$folder" -w "$folder" \
-    -L "$(echo "$root"/usr/lib/*/kamailio/modules)" -P "$folder/kamailio.pid" "$@"
+    -L "$libraries/modules" -P "$folder/kamailio.pid" "$@"
