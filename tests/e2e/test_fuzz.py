@@ -51,6 +51,13 @@ def test_the_fault_free_build_gives_no_finding(scratch):
     assert result["coverage"]["covered"] > result["coverage"]["from_valid_sessions"] > 0
 
 
+def test_a_campaign_ends_at_its_count_of_tests_in_any_stage(scratch):
+    for tests in range(1000, 6000, 311):
+        result = fuzz("ftp", scratch / str(tests), *LOGIN, "--tests", tests, "--rng", 1,
+                      "--executor", "snapshot", server=example("ftp-clean"), status=0)
+        assert result["tests"] == tests
+
+
 @pytest.mark.parametrize("executor,tests", [("snapshot", 6000), ("reuse", 1500)])
 def test_a_seed_repeats_the_corpus(executor, tests, scratch):
     def corpus(name, seed):

@@ -86,6 +86,10 @@ static void copy_log(void *context, const struct nm_run *run)
 enum nm_status nm_prober_run(struct nm_prober *prober, const struct nm_case *test, size_t focus,
                              size_t from, struct nm_error *err)
 {
+    if (nm_work_is_done(prober->work)) {
+        prober->operands.count = prober->strings.count = 0;
+        return NM_OK;
+    }
     prober->probing.from_step = from;
     struct nm_trial trial = {
         test, focus, focus, .source = prober->source, .look = copy_log, .context = prober

@@ -24,7 +24,8 @@ void nm_prober_arm(struct nm_prober *prober, struct nm_comparer *comparer, uint3
  */
 void nm_prober_arm_widely(struct nm_prober *prober, bool even_if_barren);
 
-/* Probes the case from step `from` on. The steps before `focus` are its prefix. */
+/* Probes the case from step `from` on. The steps before `focus` are its prefix. Once the campaign
+ * is over, nothing is run and the log is empty. */
 NM_MUST_USE enum nm_status nm_prober_run(struct nm_prober *prober, const struct nm_case *test,
                                          size_t focus, size_t from, struct nm_error *err);
 
