@@ -158,7 +158,8 @@ def test_a_file_name_stays_text_in_a_script(tmp_path):
 
 
 def test_a_field_for_stray_bytes_does_not_take_the_datagrams_after_it(tmp_path):
-    (tmp_path / "p.nm").write_text('protocol p over udp\nmessage ask { "Q" key  u16  stray: bytes = "" }')
+    (tmp_path / "p.nm").write_text('protocol p over udp\n'
+                                   'message ask { "Q" key  u16  stray: bytes = "" }')
     (tmp_path / "seed").write_bytes(b"Q\0\1Q\0\2Q\0\3zz")
     messages = json_lines(nearmiss("check", tmp_path / "p.nm", "--json", tmp_path / "seed"))
     assert [message["type"] for message in messages] == 3 * ["ask"]
